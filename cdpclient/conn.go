@@ -1,0 +1,269 @@
+package cdpclient
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+)
+
+const (
+	// flushTimeout bounds how long closing waits for queued calls to leave.
+	flushTimeout = time.Second
+	// loggedBytes is how much of one message the wire log shows.
+	loggedBytes = 1000
+)
+
+// message is anything that the target sends.
+type message struct {
+	ID        int64           `json:"id"`
+	SessionID string          `json:"sessionId"`
+	Method    string          `json:"method"`
+	Params    json.RawMessage `json:"params"`
+	Result    json.RawMessage `json:"result"`
+	Error     *Error          `json:"error"`
+}
+
+type request struct {
+	ID        int64  `json:"id"`
+	SessionID string `json:"sessionId,omitempty"`
+	Method    string `json:"method"`
+	Params    any    `json:"params,omitempty"`
+}
+
+type call struct {
+	session *Session
+	// replies is closed if the session ends first.
+	replies chan *message
+}
+
+// conn is one socket, and routes its messages to sessions.
+type conn struct {
+	socket *websocket.Conn
+	root   *Session
+	log    io.Writer
+	logMu  sync.Mutex
+	// wake tells the writer that outbox has filled, and flushed that it has stopped.
+	wake, flushed chan struct{}
+
+	mu       sync.Mutex
+	lastID   int64
+	calls    map[int64]call
+	sessions map[string]*Session
+	outbox   [][]byte
+}
+
+func newConn(socket *websocket.Conn, log io.Writer) *conn {
+	c := &conn{
+		socket: socket, log: log,
+		wake: make(chan struct{}, 1), flushed: make(chan struct{}),
+		calls: map[int64]call{}, sessions: map[string]*Session{},
+	}
+	c.root = c.newSession(nil, "", false)
+	c.sessions[""] = c.root
+	go c.read()
+	go c.write()
+	return c
+}
+
+func (c *conn) newSession(parent *Session, id string, relayed bool) *Session {
+	return &Session{conn: c, parent: parent, id: id, relayed: relayed, done: make(chan struct{}), handlers: map[string][]*handler{}}
+}
+
+// send never blocks: a target that has stopped reading must not hold up a caller past its context.
+func (c *conn) send(s *Session, method string, params any) (int64, <-chan *message, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.err != nil {
+		return 0, nil, s.err
+	}
+	c.lastID++
+	id := c.lastID
+	data, err := c.encode(s, request{ID: id, Method: method, Params: params})
+	if err != nil {
+		return 0, nil, err
+	}
+	replies := make(chan *message, 1)
+	c.calls[id] = call{s, replies}
+	c.outbox = append(c.outbox, data)
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+	return id, replies, nil
+}
+
+func (c *conn) encode(s *Session, r request) ([]byte, error) {
+	if !s.relayed {
+		r.SessionID = s.id
+		return json.Marshal(r)
+	}
+	inner, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	c.lastID++
+	params := map[string]string{"sessionId": s.id, "message": string(inner)}
+	return c.encode(s.parent, request{ID: c.lastID, Method: "NodeWorker.sendMessageToWorker", Params: params})
+}
+
+func (c *conn) takeCall(id int64) (call, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	waiting, ok := c.calls[id]
+	delete(c.calls, id)
+	return waiting, ok
+}
+
+func (c *conn) write() {
+	defer close(c.flushed)
+	for open := true; open; {
+		select {
+		case <-c.wake:
+		case <-c.root.done:
+			open = false
+		}
+		c.mu.Lock()
+		batch := c.outbox
+		c.outbox = nil
+		c.mu.Unlock()
+		for _, data := range batch {
+			c.logWire("→", data)
+		}
+		if len(batch) > 0 && writeFrames(c.socket.NetConn(), batch) != nil {
+			// Replies may still be unread, so the reader is the one to end the sessions.
+			_ = c.socket.SetReadDeadline(time.Now().Add(flushTimeout))
+			return
+		}
+	}
+}
+
+func (c *conn) read() {
+	defer func() { _ = c.socket.Close() }()
+	for {
+		_, data, err := c.socket.ReadMessage()
+		if err != nil {
+			c.end(c.root, ErrClosed)
+			return
+		}
+		c.logWire("←", data)
+		if err := c.route(nil, data); err != nil {
+			c.end(c.root, fmt.Errorf("%w: it sent something other than the DevTools protocol (%w)", ErrClosed, err))
+			return
+		}
+	}
+}
+
+// route delivers one message. worker is the session that relayed it, if any.
+func (c *conn) route(worker *Session, data []byte) error {
+	var m message
+	if err := json.Unmarshal(data, &m); err != nil {
+		return err
+	}
+	if m.Method == "" {
+		if waiting, ok := c.takeCall(m.ID); ok {
+			waiting.replies <- &m
+		}
+		return nil
+	}
+	s := worker
+	if s == nil {
+		if s = c.session(m.SessionID); s == nil {
+			return nil
+		}
+	}
+	if err := c.followSessions(s, &m); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	handlers := s.handlers[m.Method]
+	c.mu.Unlock()
+	for _, h := range handlers {
+		h.handle(m.Params)
+	}
+	return nil
+}
+
+// followSessions acts on the events that begin, carry and end the sessions below s.
+func (c *conn) followSessions(s *Session, m *message) error {
+	var event struct{ SessionID, Message string }
+	switch m.Method {
+	case "Target.attachedToTarget", "NodeWorker.attachedToWorker":
+		if json.Unmarshal(m.Params, &event) == nil {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if s.err == nil && c.sessions[event.SessionID] == nil {
+				c.sessions[event.SessionID] = c.newSession(s, event.SessionID, m.Method == "NodeWorker.attachedToWorker")
+			}
+		}
+	case "Target.detachedFromTarget", "NodeWorker.detachedFromWorker", "NodeWorker.receivedMessageFromWorker":
+		if json.Unmarshal(m.Params, &event) != nil || event.SessionID == "" {
+			return nil
+		}
+		child := c.session(event.SessionID)
+		if child != nil && event.Message != "" {
+			return c.route(child, []byte(event.Message))
+		} else if child != nil {
+			c.end(child, ErrClosed)
+		}
+	}
+	return nil
+}
+
+func (c *conn) session(id string) *Session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sessions[id]
+}
+
+// end fails the calls of s and of every session below it.
+func (c *conn) end(s *Session, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for id, other := range c.sessions {
+		if other.isWithin(s) {
+			other.err = cause
+			close(other.done)
+			delete(c.sessions, id)
+		}
+	}
+	for id, waiting := range c.calls {
+		if waiting.session.err != nil {
+			close(waiting.replies)
+			delete(c.calls, id)
+		}
+	}
+}
+
+func (s *Session) isWithin(ancestor *Session) bool {
+	for ; s != nil; s = s.parent {
+		if s == ancestor {
+			return true
+		}
+	}
+	return false
+}
+
+// close lets queued calls leave first: the last one often undoes something in the target.
+func (c *conn) close() {
+	_ = c.socket.NetConn().SetWriteDeadline(time.Now().Add(flushTimeout))
+	c.end(c.root, ErrClosed)
+	<-c.flushed
+	_ = c.socket.Close()
+}
+
+func (c *conn) logWire(direction string, data []byte) {
+	if c.log == nil {
+		return
+	}
+	var rest string
+	if len(data) > loggedBytes {
+		data, rest = data[:loggedBytes], fmt.Sprintf("… (%d bytes)", len(data))
+	}
+	c.logMu.Lock()
+	defer c.logMu.Unlock()
+	_, _ = fmt.Fprintf(c.log, "%s %s %s%s\n", time.Now().Format("15:04:05.000"), direction, data, rest)
+}
