@@ -1,0 +1,149 @@
+package heapgraph
+
+import (
+	"path"
+	"strings"
+)
+
+// An anchor is where a programmer would start a chain: a global object, or the
+// top-level scope of a module. How V8 gets there from its own roots is noise.
+//
+// Only what is sure to be alive by design qualifies. A frame, a vm context or a
+// module that was loaded many times may be the very thing that leaks, so chains
+// run through those and on to whatever holds them.
+
+const (
+	contextPrefix       = "system / Context"
+	nativeContextPrefix = "system / NativeContext"
+)
+
+// anchors returns each anchor with its name.
+func (g *Graph) anchors() map[Node]string {
+	g.anchorsOnce.Do(func() {
+		g.anchorNames = map[Node]string{}
+		realms := g.rootedRealms()
+		for realm := range realms {
+			for _, slot := range []string{"global_object", "extension"} { // as V8 11 calls it
+				if global, ok := g.Child(realm, InternalEdge, slot); ok && g.nodeType[global] == Object {
+					g.anchorNames[global] = globalName(g.Name(global))
+				}
+			}
+			if table, ok := g.Child(realm, InternalEdge, "script_context_table"); ok {
+				for e := range g.Edges(table) {
+					if g.isScope(g.edgeTo[e]) {
+						g.anchorNames[g.edgeTo[e]] = "script"
+					}
+				}
+			}
+		}
+		g.anchorModules(realms)
+	})
+	return g.anchorNames
+}
+
+func globalName(name string) string {
+	switch {
+	case strings.HasPrefix(name, "Window"):
+		return "window"
+	case strings.Contains(name, "GlobalScope"):
+		return "self"
+	}
+	return "global"
+}
+
+// isScope reports whether n holds the variables that closures captured.
+func (g *Graph) isScope(n Node) bool {
+	name := g.Name(n)
+	return g.nodeType[n] == Object && (name == contextPrefix || strings.HasPrefix(name, contextPrefix+" /"))
+}
+
+// rootedRealms returns the native contexts that one of V8's roots holds directly.
+func (g *Graph) rootedRealms() map[Node]bool {
+	realms := map[Node]bool{}
+	for top := range g.Edges(Root) {
+		if g.Name(g.edgeTo[top]) != "(GC roots)" {
+			continue
+		}
+		for group := range g.Edges(g.edgeTo[top]) {
+			for e := range g.Edges(g.edgeTo[group]) {
+				if to := g.edgeTo[e]; g.nodeType[to] != String && strings.HasPrefix(g.Name(to), nativeContextPrefix) && g.Holds(e) {
+					realms[to] = true
+				}
+			}
+		}
+	}
+	return realms
+}
+
+// anchorModules names top-level scopes after the script of a function that
+// was made in them: a scope itself does not know its script.
+func (g *Graph) anchorModules(realms map[Node]bool) {
+	const several = Root
+	scopeOf := map[string]Node{}
+	for i, kind := range g.nodeType {
+		if kind != Closure {
+			continue
+		}
+		scope, ok := g.Child(Node(i), InternalEdge, "context")
+		if !ok || !g.isScope(scope) {
+			continue
+		}
+		if outer, ok := g.Child(scope, InternalEdge, "previous"); !ok || !realms[outer] {
+			continue
+		}
+		script := g.scriptOf(Node(i))
+		switch known, seen := scopeOf[script]; {
+		case script == "":
+		case strings.HasPrefix(g.anchorNames[scope], "script"):
+			g.anchorNames[scope] = "script " + shortScript(script)
+		case seen && known != scope:
+			scopeOf[script] = several
+		case !seen && (!strings.Contains(script, "://") || g.isModuleScope(scope)):
+			// In a page, any outermost function has such a scope. In Node, CommonJS wraps the file in one.
+			scopeOf[script] = scope
+		}
+	}
+	for script, scope := range scopeOf {
+		if name := "module " + shortScript(script); scope != several && name > g.anchorNames[scope] {
+			g.anchorNames[scope] = name
+		}
+	}
+}
+
+func (g *Graph) isModuleScope(scope Node) bool {
+	module, ok := g.Child(scope, InternalEdge, "extension")
+	return ok && strings.HasSuffix(g.Name(module), "Module")
+}
+
+// scriptOf returns the URL or path of the script that defines a function, or "".
+func (g *Graph) scriptOf(function Node) string {
+	shared, ok := g.Child(function, InternalEdge, "shared")
+	if !ok {
+		return ""
+	}
+	script, ok := g.Child(shared, InternalEdge, "script")
+	if !ok {
+		script, ok = g.Child(shared, InternalEdge, "script_or_debug_info")
+	}
+	name := strings.TrimPrefix(g.Name(script), "system / Script / ")
+	if !ok || strings.HasPrefix(name, "system /") {
+		return ""
+	}
+	return name
+}
+
+// shortScript keeps as much of a script's path or URL as tells which it is.
+func shortScript(script string) string {
+	if strings.HasPrefix(script, "node:") {
+		return script
+	}
+	script, _, _ = strings.Cut(strings.ReplaceAll(script, `\`, "/"), "?")
+	if at := strings.LastIndex(script, "node_modules/"); at >= 0 {
+		return script[at+len("node_modules/"):]
+	}
+	folder, file := path.Split(script)
+	if folder != "" && (file == "" || strings.HasPrefix(file, "index.")) {
+		return path.Join(path.Base(folder), file)
+	}
+	return file
+}

@@ -1,0 +1,207 @@
+package heapgraph
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+)
+
+// maxCount is the most nodes or edges that 32-bit handles can tell apart,
+// less the values that mean "none".
+const maxCount = math.MaxUint32 - 2
+
+// header is the file's "snapshot" member, which gives the layout of the rest.
+type header struct {
+	Meta struct {
+		NodeFields     []string          `json:"node_fields"`
+		NodeTypes      []json.RawMessage `json:"node_types"`
+		EdgeFields     []string          `json:"edge_fields"`
+		EdgeTypes      []json.RawMessage `json:"edge_types"`
+		LocationFields []string          `json:"location_fields"`
+		FunctionFields []string          `json:"trace_function_info_fields"`
+		TraceFields    []string          `json:"trace_node_fields"`
+		SampleFields   []string          `json:"sample_fields"`
+	} `json:"meta"`
+	NodeCount   uint64 `json:"node_count"`
+	EdgeCount   uint64 `json:"edge_count"`
+	ExtraNative uint64 `json:"extra_native_bytes"`
+}
+
+type reader struct {
+	*scanner
+	g      *Graph
+	size   int64
+	header *header
+	seen   map[string]bool
+	early  []earlyList
+	tree   []uint64 // trace_tree, with its brackets as numbers
+
+	stringsUsed uint64 // one more than the highest index into "strings"
+	functions   []rawFunction
+}
+
+// earlyList is a list that came before the header, as in a file with sorted keys.
+type earlyList struct {
+	name    string
+	varints []byte
+}
+
+// A table takes the rows of one of the file's flat lists.
+type table struct {
+	width int
+	take  func(rows []uint64)
+}
+
+// Read reads a .heapsnapshot or a .heaptimeline from UTF-8 JSON. size is the
+// length of the input, or 0 if that is not known; it saves some copying.
+func Read(source io.Reader, size int64) (*Graph, error) {
+	r := &reader{scanner: newScanner(source), g: &Graph{firstEdge: []Edge{0}}, size: size, seen: map[string]bool{}}
+	if r.peek() == 0 && r.pos == len(r.buf) && errors.Is(r.ended, io.EOF) {
+		return nil, errors.New("the file is empty")
+	}
+	r.members(r.section)
+	if r.peek(); r.pos < len(r.buf) {
+		r.unexpected("the end of the file")
+	} else if !errors.Is(r.ended, io.EOF) {
+		r.failAtEnd() // such as a wrong checksum
+	}
+	if r.err == nil {
+		r.finish()
+	}
+	if r.err != nil {
+		return nil, fmt.Errorf("not a valid heap snapshot: %w", r.err)
+	}
+	r.g.markDetached()
+	return r.g, nil
+}
+
+func (r *reader) section(name string) {
+	switch name {
+	case "snapshot":
+		r.once(name, r.readHeader)
+	case "strings":
+		r.once(name, func() { r.each('[', ']', func() { r.g.strings.add(r.text()) }) })
+	case "trace_tree":
+		r.once(name, func() { r.readTree(0) })
+	case "nodes", "edges", "locations", "trace_function_infos", "samples":
+		r.once(name, func() { r.readList(name) })
+	default:
+		r.skip(0)
+	}
+}
+
+func (r *reader) once(name string, read func()) {
+	if r.seen[name] {
+		r.failf("it has %q twice", name)
+		return
+	}
+	r.seen[name] = true
+	r.within(name, read)
+}
+
+// within runs read, and adds the section's name to its error.
+func (r *reader) within(name string, read func()) {
+	if r.err != nil {
+		return
+	}
+	if read(); r.err != nil {
+		r.err = fmt.Errorf("in %q: %w", name, r.err)
+	}
+}
+
+func (r *reader) readHeader() {
+	h := new(header)
+	if err := json.Unmarshal(r.smallValue(), h); err != nil {
+		r.fail(err)
+		return
+	}
+	if h.NodeCount > maxCount || h.EdgeCount > maxCount {
+		r.failf("it claims %d nodes and %d edges; the limit is %d of each", h.NodeCount, h.EdgeCount, uint64(maxCount))
+	}
+	if h.ExtraNative > maxNumber {
+		r.failf("extra_native_bytes is too large")
+	}
+	r.header, r.g.extraNative = h, h.ExtraNative
+}
+
+func (r *reader) readList(name string) {
+	if r.header != nil {
+		if t := r.table(name); r.err == nil {
+			r.numbers(t.width, t.take)
+		}
+		return
+	}
+	list := earlyList{name: name}
+	r.numbers(1, func(values []uint64) {
+		for _, value := range values {
+			list.varints = binary.AppendUvarint(list.varints, value)
+		}
+	})
+	r.early = append(r.early, list)
+}
+
+func (r *reader) replay(list earlyList) {
+	t := r.table(list.name)
+	var rows []uint64
+	for rest := list.varints; len(rest) > 0 && r.err == nil; {
+		value, length := binary.Uvarint(rest)
+		rows, rest = append(rows, value), rest[length:]
+		if len(rest) == 0 && len(rows)%t.width != 0 {
+			r.failf("its last row has %d of %d numbers", len(rows)%t.width, t.width)
+		} else if len(rest) == 0 || len(rows) == 512*t.width {
+			t.take(rows)
+			rows = rows[:0]
+		}
+	}
+}
+
+func (r *reader) table(name string) table {
+	switch name {
+	case "nodes":
+		return r.nodeTable()
+	case "edges":
+		return r.edgeTable()
+	case "locations":
+		return r.locationTable()
+	case "samples":
+		return r.tickTable()
+	default:
+		return r.functionTable()
+	}
+}
+
+// finish checks what no one section can, so that no later index is out of range.
+func (r *reader) finish() {
+	for _, name := range []string{"snapshot", "nodes", "edges", "strings"} {
+		if !r.seen[name] {
+			r.failf("it has no %q", name)
+			return
+		}
+	}
+	for _, list := range r.early {
+		r.within(list.name, func() { r.replay(list) })
+	}
+	g, h := r.g, r.header
+	switch {
+	case uint64(g.NodeCount()) != h.NodeCount:
+		r.failf("its header claims %d nodes, and it holds %d", h.NodeCount, g.NodeCount())
+	case uint64(g.EdgeCount()) != h.EdgeCount:
+		r.failf("its header claims %d edges, and it holds %d", h.EdgeCount, g.EdgeCount())
+	case g.NodeCount() == 0:
+		r.failf("it has no nodes")
+	case int(g.firstEdge[g.NodeCount()]) != g.EdgeCount():
+		r.failf("its nodes own %d edges, and it holds %d", g.firstEdge[g.NodeCount()], g.EdgeCount())
+	case r.stringsUsed > uint64(g.strings.count()):
+		r.failf("it refers to string %d, and holds only %d", r.stringsUsed-1, g.strings.count())
+	}
+	r.within("trace_tree", r.buildTrace)
+	byNode := func(a, b located) int { return cmp.Compare(a.node, b.node) }
+	if !slices.IsSortedFunc(g.locations, byNode) {
+		slices.SortStableFunc(g.locations, byNode)
+	}
+}

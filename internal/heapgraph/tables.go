@@ -1,0 +1,229 @@
+package heapgraph
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+)
+
+// column returns the position of a field that a row must have.
+func (r *reader) column(fields []string, name string) int {
+	at := slices.Index(fields, name)
+	if at < 0 {
+		r.failf("the header lists no field %q", name)
+	}
+	return at
+}
+
+// typeNames returns the names that the header gives to the values of a column.
+func (r *reader) typeNames(types []json.RawMessage, column int) (names []string) {
+	if column < 0 || column >= len(types) || json.Unmarshal(types[column], &names) != nil || len(names) > 200 {
+		r.failf("the header has no usable list of types")
+	}
+	return names
+}
+
+// capacity returns how many rows to make room for, when have are needed now
+// and the header claims a total. The header alone is never believed: the
+// file's size or the rows already read must bear it out.
+func (r *reader) capacity(have int, claimed uint64, width int) int {
+	return int(min(claimed, max(uint64(r.size)/uint64(2*width), 16*uint64(have))))
+}
+
+// extend lengthens column to length, and returns the new part too.
+func extend[T any](column []T, length, capacity int) (whole, added []T) {
+	if length > cap(column) {
+		column = append(make([]T, 0, max(length, capacity)), column...)
+	}
+	return column[:length], column[len(column):length]
+}
+
+func (r *reader) nodeTable() table {
+	g, fields := r.g, r.header.Meta.NodeFields
+	typeAt, nameAt, idAt := r.column(fields, "type"), r.column(fields, "name"), r.column(fields, "id")
+	sizeAt, edgesAt := r.column(fields, "self_size"), r.column(fields, "edge_count")
+	stateAt, traceAt := slices.Index(fields, "detachedness"), slices.Index(fields, "trace_node_id")
+	g.typeNames = slices.Clone(nodeTypeNames)
+	var types []NodeType
+	for _, name := range r.typeNames(r.header.Meta.NodeTypes, typeAt) {
+		if !slices.Contains(g.typeNames, name) {
+			g.typeNames = append(g.typeNames, name)
+		}
+		types = append(types, NodeType(slices.Index(g.typeNames, name)))
+	}
+
+	width, claimed := len(fields), r.header.NodeCount
+	var hugeBytes uint64
+	return table{width, func(rows []uint64) {
+		first := g.NodeCount()
+		end := first + len(rows)/width
+		if uint64(end) > claimed {
+			r.failf("it holds more than the %d nodes that its header claims", claimed)
+			return
+		}
+		room := r.capacity(end, claimed, width)
+		var kinds []NodeType
+		var names, ids, sizes []uint32
+		var edgeEnds []Edge
+		g.nodeType, kinds = extend(g.nodeType, end, room)
+		g.nodeName, names = extend(g.nodeName, end, room)
+		g.nodeID, ids = extend(g.nodeID, end, room)
+		g.selfSize, sizes = extend(g.selfSize, end, room)
+		g.firstEdge, edgeEnds = extend(g.firstEdge, end+1, room+1)
+
+		edges, lastName := uint64(g.firstEdge[first]), uint64(0)
+		for i := range kinds {
+			row := rows[i*width:][:width]
+			kind, name, size := row[typeAt], row[nameAt], row[sizeAt]
+			edges += row[edgesAt]
+			if kind >= uint64(len(types)) || name|row[idAt]|row[edgesAt]|edges > math.MaxUint32 {
+				r.failf("node %d has a type, name, id or edge count out of range", first+i)
+				return
+			}
+			if size >= hugeSize {
+				if hugeBytes += size; size > maxNumber || hugeBytes > maxNumber {
+					r.failf("node %d has a size out of range", first+i)
+					return
+				}
+				if g.hugeSizes == nil {
+					g.hugeSizes = map[Node]uint64{}
+				}
+				g.hugeSizes[Node(first+i)], size = size, hugeSize
+			}
+			kinds[i], names[i], ids[i] = types[kind], uint32(name), uint32(row[idAt])
+			sizes[i], edgeEnds[i] = uint32(size), Edge(edges)
+			lastName = max(lastName, name)
+		}
+		r.stringsUsed = max(r.stringsUsed, lastName+1)
+		g.domState = sparseColumn(g.domState, rows, width, stateAt, end, room)
+		g.traceID = sparseColumn(g.traceID, rows, width, traceAt, end, room)
+	}}
+}
+
+// sparseColumn adds the field at of each row to a column that stays nil for as
+// long as all its values are 0. end is the column's length afterwards.
+func sparseColumn[T domState | uint32](column []T, rows []uint64, width, at, end, room int) []T {
+	if at < 0 {
+		return column
+	}
+	if column == nil {
+		var set uint64
+		for i := at; i < len(rows); i += width {
+			set |= rows[i]
+		}
+		if set == 0 {
+			return nil
+		}
+	}
+	column, _ = extend(column, end, room)
+	added := column[end-len(rows)/width:]
+	for i := range added {
+		added[i] = T(rows[i*width+at])
+	}
+	return column
+}
+
+func (r *reader) edgeTable() table {
+	g, fields := r.g, r.header.Meta.EdgeFields
+	typeAt, nameAt, toAt := r.column(fields, "type"), r.column(fields, "name_or_index"), r.column(fields, "to_node")
+	var types []EdgeType
+	for _, name := range r.typeNames(r.header.Meta.EdgeTypes, typeAt) {
+		kind := InternalEdge // a type that V8 adds is most likely named and strong
+		if known := slices.Index(edgeTypeNames, name); known >= 0 {
+			kind = EdgeType(known)
+		}
+		types = append(types, kind)
+	}
+
+	width, claimed, offsets := len(fields), r.header.EdgeCount, r.nodeOffsets()
+	return table{width, func(rows []uint64) {
+		first := g.EdgeCount()
+		end := first + len(rows)/width
+		if uint64(end) > claimed {
+			r.failf("it holds more than the %d edges that its header claims", claimed)
+			return
+		}
+		room := r.capacity(end, claimed, width)
+		var kinds []EdgeType
+		var names []uint32
+		var targets []Node
+		g.edgeType, kinds = extend(g.edgeType, end, room)
+		g.edgeName, names = extend(g.edgeName, end, room)
+		g.edgeTo, targets = extend(g.edgeTo, end, room)
+
+		var lastName uint64
+		for i := range kinds {
+			row := rows[i*width:][:width]
+			kind, name := row[typeAt], row[nameAt]
+			to, ok := offsets.node(row[toAt])
+			if !ok {
+				r.failf("edge %d is out of range: no node starts at %d", first+i, int64(row[toAt]))
+				return
+			}
+			if kind >= uint64(len(types)) {
+				r.failf("edge %d has a type out of range", first+i)
+				return
+			}
+			kinds[i], names[i], targets[i] = types[kind], uint32(name), to
+			if types[kind].numbered() {
+				name = 0
+			}
+			lastName = max(lastName, min(name, math.MaxUint32))
+		}
+		r.stringsUsed = max(r.stringsUsed, lastName+1)
+	}}
+}
+
+// nodeOffsets turns offsets into "nodes" into nodes.
+type nodeOffsets struct{ width, count uint64 }
+
+func (r *reader) nodeOffsets() nodeOffsets {
+	return nodeOffsets{uint64(max(len(r.header.Meta.NodeFields), 1)), r.header.NodeCount}
+}
+
+func (o nodeOffsets) node(offset uint64) (Node, bool) {
+	var n uint64
+	switch o.width { // dividing by a constant is several times as fast
+	case 6:
+		n = offset / 6
+	case 7:
+		n = offset / 7
+	default:
+		n = offset / o.width
+	}
+	return Node(n), n < o.count && n*o.width == offset
+}
+
+// optionalTable takes a list that is often empty, and passes the wanted fields
+// of each row to take. Only a list that has rows needs them in the header.
+func (r *reader) optionalTable(fields, wanted []string, take func(values []uint64)) table {
+	width := max(len(fields), 1)
+	columns, values := make([]int, len(wanted)), make([]uint64, len(wanted))
+	return table{width, func(rows []uint64) {
+		for i, name := range wanted {
+			columns[i] = r.column(fields, name)
+		}
+		for ; len(rows) > 0 && r.err == nil; rows = rows[width:] {
+			for i, at := range columns {
+				values[i] = rows[at]
+			}
+			take(values)
+		}
+	}}
+}
+
+func (r *reader) locationTable() table {
+	g, offsets := r.g, r.nodeOffsets()
+	return r.optionalTable(r.header.Meta.LocationFields, []string{"object_index", "script_id", "line", "column"}, func(v []uint64) {
+		n, ok := offsets.node(v[0])
+		if !ok || uint64(len(g.locations)) == offsets.count {
+			r.failf("location %d is out of range", len(g.locations))
+			return
+		}
+		if g.locations == nil {
+			// At most one a node. Pages that are never written cost no memory.
+			g.locations = make([]located, 0, g.NodeCount())
+		}
+		g.locations = append(g.locations, located{n, Location{uint32(v[1]), uint32(v[2]), uint32(v[3])}})
+	})
+}

@@ -1,0 +1,208 @@
+package heapgraph
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	maxSteps      = 40
+	maxLoopLength = 8
+	maxWordLength = 100
+)
+
+// Words puts a path into words that a JavaScript programmer knows:
+//
+//	module cache.js, sessions (Map), Session
+//
+// Each edge must leave the node that the one before it leads to. The words
+// start at the last global object or module scope on the path, leave out V8's
+// backing stores and scopes, and fold a list into one step.
+func (g *Graph) Words(path []Edge) []string { return g.words(path, nil) }
+
+// words is Words with the names of the edges in nameless left out.
+func (g *Graph) words(path []Edge, nameless map[Edge]bool) []string {
+	if len(path) == 0 {
+		return nil
+	}
+	anchors, start := g.anchors(), g.From(path[0])
+	for i, e := range slices.Backward(path) {
+		if _, ok := anchors[g.edgeTo[e]]; ok {
+			start, path = g.edgeTo[e], path[i+1:]
+			break
+		}
+	}
+	// Of the roots that group other roots, the innermost says most.
+	for len(path) > 0 && g.nodeType[start] == Synthetic && (start == Root || g.nodeType[g.edgeTo[path[0]]] == Synthetic) {
+		start, path = g.edgeTo[path[0]], path[1:]
+	}
+
+	var steps []step
+	label, direct := "", true
+	for i, e := range path {
+		if name := g.label(e, direct); name != "" && !nameless[e] {
+			label = name
+		}
+		to := g.edgeTo[e]
+		if direct = i == len(path)-1 || !g.isPlumbing(to); direct {
+			steps = append(steps, step{label, g.noun(to, label)})
+			label = ""
+		}
+	}
+	words := append([]string{g.startWord(start)}, foldLoops(steps)...)
+	if len(words) > maxSteps {
+		gap := fmt.Sprintf("… %d more steps", len(words)-maxSteps)
+		words = slices.Replace(words, maxSteps/2, len(words)-maxSteps/2, gap)
+	}
+	return words
+}
+
+// A step is one visible object of a chain, and the name under which it is held.
+type step struct{ label, noun string }
+
+func (s step) String() string {
+	if s.label == "" {
+		return clip(s.noun)
+	}
+	noun := s.noun
+	if strings.HasPrefix(noun, "(") && strings.HasSuffix(noun, ")") {
+		noun = noun[1 : len(noun)-1]
+	}
+	return clip(s.label) + " (" + clip(noun) + ")"
+}
+
+func clip(text string) string {
+	if len(text) <= maxWordLength {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxWordLength], "") + "…"
+}
+
+// foldLoops words steps, and says a run that repeats only once.
+func foldLoops(steps []step) (words []string) {
+	for len(steps) > 0 {
+		length, times := 1, 1
+		for n := 1; n <= maxLoopLength && times == 1; n++ {
+			t := 1
+			for (t+1)*n <= len(steps) && slices.Equal(steps[:n], steps[t*n:(t+1)*n]) {
+				t++
+			}
+			if t > 2 {
+				length, times = n, t
+			}
+		}
+		for _, s := range steps[:length] {
+			words = append(words, s.String())
+		}
+		if last := &words[len(words)-1]; length > 1 {
+			*last += fmt.Sprintf(", the last %d steps ×%d", length, times)
+		} else if times > 1 {
+			*last += fmt.Sprintf(" ×%d", times)
+		}
+		steps = steps[length*times:]
+	}
+	return words
+}
+
+func (g *Graph) startWord(n Node) string {
+	if name, ok := g.anchors()[n]; ok {
+		return clip(name)
+	}
+	switch name := g.Name(n); {
+	case n == Root:
+		return "(GC roots)"
+	case g.nodeType[n] != Synthetic:
+		return clip(g.noun(n, ""))
+	case isTransientRoot(name):
+		return "a running function"
+	case name == "(Global handles)", name == "(Traced handles)", name == "(Eternal handles)", strings.HasPrefix(name, "C++ "):
+		return "native code"
+	default:
+		return clip(name)
+	}
+}
+
+// label returns the name that the program knows e by, or "". V8's own names,
+// such as bound_this, help only on an edge that leaves a visible object.
+func (g *Graph) label(e Edge, fromVisible bool) string {
+	kind := g.edgeType[e]
+	if kind.numbered() {
+		return ""
+	}
+	name := g.EdgeName(e)
+	if kind == ContextEdge || kind == PropertyEdge {
+		return name
+	}
+	if _, ok := g.weakMapTable(e); ok {
+		return "its value in a WeakMap"
+	}
+	if to := g.edgeTo[e]; !fromVisible || g.isPlumbing(to) || name == "" || name[0]-'0' <= 9 {
+		return ""
+	}
+	return name
+}
+
+// isPlumbing reports whether n is a part of the engine that no program sees.
+func (g *Graph) isPlumbing(n Node) bool {
+	switch name := g.Name(n); g.nodeType[n] {
+	case Hidden, Array, Code, Shape:
+		return true
+	case Object:
+		return strings.HasPrefix(name, "system / ")
+	case Native:
+		return name == "InternalNode" || strings.HasPrefix(name, "system / ") || strings.HasPrefix(name, "blink::Heap") ||
+			strings.HasPrefix(name, "blink::BasicHeap") || strings.HasPrefix(name, "blink::GCedHeap") || strings.HasPrefix(name, "cppgc::")
+	}
+	return false
+}
+
+// noun says what n is: its class, and a function's name unless label gave it.
+func (g *Graph) noun(n Node, label string) string {
+	switch name := g.Name(n); {
+	case g.isScope(n):
+		return "(closure scope)"
+	case g.nodeType[n] == Closure && name != "" && name != label:
+		return "Function " + name
+	case g.nodeType[n] == Synthetic, g.nodeType[n] == Hidden && name != "":
+		return name
+	}
+	return g.Class(n)
+}
+
+// Class returns the name under which DevTools counts n, except that a plain
+// object is always "Object".
+func (g *Graph) Class(n Node) string {
+	switch kind := g.nodeType[n]; kind {
+	case Object, Native:
+		name := g.Name(n)
+		if g.Detached(n) {
+			name = "Detached " + name
+		}
+		return withoutAttributes(name)
+	case Closure:
+		return "Function"
+	case RegExp:
+		return "RegExp"
+	case Code:
+		return "(compiled code)"
+	case Hidden:
+		return "(system)"
+	case String:
+		return "(string)"
+	default:
+		return "(" + g.typeNames[kind] + ")"
+	}
+}
+
+// withoutAttributes turns <div id="a"> into <div>.
+func withoutAttributes(name string) string {
+	tag := strings.TrimPrefix(name, "Detached ")
+	if !strings.HasPrefix(tag, "<") {
+		return name
+	}
+	if space := strings.IndexByte(tag, ' '); space >= 0 {
+		return name[:len(name)-len(tag)+space] + ">"
+	}
+	return name
+}
