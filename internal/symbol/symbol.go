@@ -1,0 +1,66 @@
+// Package symbol turns V8's call frames into functions with unique, stable,
+// Go-like names and the file and line that their author knows them by.
+//
+// V8 tells only a script, a position and a bare name. The class, the enclosing
+// functions and the names from before minification come from the script's text
+// and its source map. docs/names.md describes the result.
+package symbol
+
+import "context"
+
+// A Script is one piece of code that V8 compiled.
+type Script struct {
+	// URL is V8's: a bare path, a file, http or node: URL, a sourceURL, or ""
+	// for evaluated code.
+	URL string
+	// Source is the text from the target. Without it, a local path or file URL
+	// is read from disk.
+	Source string
+	// SourceMapURL is from the target. Without it, the text's own comment is used.
+	SourceMapURL string
+	// StartLine and StartColumn tell where an inline script starts in its HTML
+	// page. Frame positions include this offset.
+	StartLine, StartColumn int
+	// Remote says that the target's disk is not ours, so a local file is not
+	// trusted for having the same path.
+	Remote bool
+	// Fetch loads a map or a source through the target. It may be nil.
+	Fetch func(ctx context.Context, url string) ([]byte, error)
+}
+
+// A Frame is a function as V8 reports it.
+type Frame struct {
+	// Script is nil for builtins and for pseudo frames such as "(V8 API)".
+	Script *Script
+	Name   string
+	// Line and Column count from 0 and point at the start of the parameters.
+	// They are -1 when unknown.
+	Line, Column int
+}
+
+// A Function is a frame as its author knows it.
+type Function struct {
+	Name string
+	// File is a path with forward slashes, and empty when there is no script.
+	File string
+	// Line counts from 1, and is 0 when unknown.
+	Line int
+}
+
+// Options say where to look for files.
+type Options struct {
+	// MapDirs hold source maps that were not deployed.
+	MapDirs []string
+	// Root is the profile's folder: files under it get relative paths. It
+	// defaults to the current folder.
+	Root string
+}
+
+// A Result is what Resolve found.
+type Result struct {
+	// Functions is parallel to the frames.
+	Functions []Function
+	// Sources holds, by Function.File, the text of files that are not on disk.
+	Sources  map[string][]byte
+	Warnings []string
+}
