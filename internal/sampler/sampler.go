@@ -1,0 +1,95 @@
+// Package sampler drives V8's sampling heap profiler in one isolate.
+package sampler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/heapspy/heapspy/cdpclient"
+)
+
+const (
+	// DefaultInterval keeps the overhead under 5% on a program that does little but allocate.
+	DefaultInterval = 128 << 10
+	// MaxInterval is well inside what V8 can count.
+	MaxInterval = 1 << 30
+	// maxDepth is V8's default. Node 26 aborts when it is given 148 or more, so it is never sent.
+	maxDepth = 128
+)
+
+var (
+	// ErrBusy means that another tool has the isolate's one sampler.
+	ErrBusy = errors.New("something else is already sampling this target (DevTools, --heap-prof or another heapspy), " +
+		"and V8 has only one sampler; stop that first")
+	// ErrStopped means that another tool ended the sampling, and took the samples.
+	ErrStopped = errors.New("another tool stopped V8's sampler and took its samples")
+)
+
+// Config is what to sample.
+type Config struct {
+	// Interval is the mean number of bytes between samples.
+	Interval int64
+	// Live forgets objects once they are collected.
+	Live bool
+}
+
+// Start starts sampling. It returns ErrBusy, and disturbs nothing, if the sampler is taken.
+func Start(ctx context.Context, session *cdpclient.Session, config Config) error {
+	if config.Interval < 1 || config.Interval > MaxInterval {
+		return fmt.Errorf("the interval must be from 1 byte to 1 GiB, not %d", config.Interval)
+	}
+	// A second start would succeed, and our stop would then take the other tool's profile.
+	switch err := explain(session.Call(ctx, "HeapProfiler.getSamplingProfile", nil, nil)); {
+	case err == nil:
+		return ErrBusy
+	case !errors.Is(err, ErrStopped):
+		return err
+	}
+	return sendStart(session, config)(ctx, nil)
+}
+
+// Read returns the samples so far. Like Stop, it makes the target collect garbage.
+func Read(ctx context.Context, session *cdpclient.Session) (*Profile, error) {
+	return await(ctx, session.Send("HeapProfiler.getSamplingProfile", nil))
+}
+
+// Stop ends sampling and returns the samples.
+func Stop(ctx context.Context, session *cdpclient.Session) (*Profile, error) {
+	return await(ctx, session.Send("HeapProfiler.stopSampling", nil))
+}
+
+// Rotate returns the samples and starts afresh. The two calls travel together, so that the target
+// allocates next to nothing between them.
+func Rotate(ctx context.Context, session *cdpclient.Session, next Config) (*Profile, error) {
+	stopped := session.Send("HeapProfiler.stopSampling", nil)
+	sendStart(session, next)
+	return await(ctx, stopped)
+}
+
+func sendStart(session *cdpclient.Session, config Config) func(context.Context, any) error {
+	return session.Send("HeapProfiler.startSampling", map[string]any{
+		"samplingInterval":                 config.Interval,
+		"includeObjectsCollectedByMajorGC": !config.Live,
+		"includeObjectsCollectedByMinorGC": !config.Live,
+	})
+}
+
+func await(ctx context.Context, wait func(context.Context, any) error) (*Profile, error) {
+	var reply struct{ Profile Profile }
+	if err := wait(ctx, &reply); err != nil {
+		return nil, explain(err)
+	}
+	if reply.Profile.Head == nil {
+		return nil, errors.New("the target answered with no profile")
+	}
+	return &reply.Profile, nil
+}
+
+func explain(err error) error {
+	if refusal, ok := errors.AsType[*cdpclient.Error](err); ok && strings.Contains(refusal.Message, "not started") {
+		return ErrStopped
+	}
+	return err
+}

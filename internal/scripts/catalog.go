@@ -1,0 +1,203 @@
+// Package scripts knows an isolate's scripts by their id, and reads their text from the target.
+//
+// That takes the Debugger domain, which slows Wasm and new Function. So this package also owns the
+// domain's switch, and keeps it on only while something holds it.
+package scripts
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strings"
+	"sync"
+	"time"
+	"unique"
+
+	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/symbol"
+)
+
+const (
+	// loadTimeout bounds reading sources: names are worth less than the recording.
+	loadTimeout = 20 * time.Second
+	// keptSourceBytes is how much text of collected scripts V8 keeps for us.
+	keptSourceBytes = 8 << 20
+	// maxAnnounced bounds the list for a program that evaluates code in a loop.
+	maxAnnounced = 100_000
+)
+
+// Options say how to reach an isolate's files.
+type Options struct {
+	// Remote is set when the target's files are not on this disk.
+	Remote bool
+	// Fetch loads a file through the target.
+	Fetch func(ctx context.Context, url string) ([]byte, error)
+	// NoDebugger keeps the Debugger domain off for good. Sources then come from disk or from Fetch.
+	NoDebugger bool
+}
+
+// Ref is how a frame of V8's names its script.
+type Ref struct{ ID, URL string }
+
+// announcement is a Debugger.scriptParsed event.
+type announcement struct {
+	ScriptID, URL, SourceMapURL, Hash, ScriptLanguage string
+	StartLine, StartColumn                            int
+}
+
+type entry struct {
+	script *symbol.Script
+	hash   string
+	// asked is set once the target was asked for the text, whatever it answered.
+	asked bool
+}
+
+// Catalog holds the scripts of one isolate. It is safe for concurrent use.
+type Catalog struct {
+	session *cdpclient.Session
+	options Options
+
+	mu        sync.Mutex
+	announced map[string]announcement
+	entries   map[string]*entry
+	holders   int
+	pausers   int
+}
+
+// New makes the catalog of a session. With no session, as for a file, scripts have only their URL.
+func New(session *cdpclient.Session, options Options) *Catalog {
+	c := &Catalog{session: session, options: options, announced: map[string]announcement{}, entries: map[string]*entry{}}
+	if session == nil {
+		c.options.NoDebugger = true
+		return c
+	}
+	session.On("Debugger.scriptParsed", func(params json.RawMessage) {
+		var a announcement
+		if json.Unmarshal(params, &a) != nil || strings.HasPrefix(a.URL, "node:") {
+			return
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		// A tab that moves to another process counts its ids from the start again.
+		if known := c.entries[a.ScriptID]; known != nil && known.hash != "" && known.hash != a.Hash {
+			delete(c.entries, a.ScriptID)
+		}
+		if len(c.announced) < maxAnnounced || a.URL != "" {
+			c.announced[a.ScriptID] = a
+		}
+	})
+	return c
+}
+
+// Of makes the catalog of a session about which nothing else is known.
+func Of(ctx context.Context, session *cdpclient.Session) *Catalog {
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	if _, err := mainFrame(ctx, session); err != nil {
+		return New(session, Options{})
+	}
+	return New(session, Options{Remote: true, Fetch: FetchThroughPage(session)})
+}
+
+// Remote reports whether the text of scripts is lost with the target.
+func (c *Catalog) Remote() bool { return c.options.Remote }
+
+// Script returns the script of a frame, or nil for a builtin. Load fills in its text, before or after.
+func (c *Catalog) Script(ref Ref) *symbol.Script {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entry(ref); e != nil {
+		return e.script
+	}
+	return nil
+}
+
+func (c *Catalog) entry(ref Ref) *entry {
+	if ref.URL == "" && (ref.ID == "" || ref.ID == "0") {
+		return nil
+	}
+	key := ref.ID
+	if key == "" || key == "0" || c.options.NoDebugger {
+		key += " " + ref.URL
+	}
+	e := c.entries[key]
+	if e == nil {
+		e = &entry{script: &symbol.Script{Remote: c.options.Remote, Fetch: c.options.Fetch}, asked: strings.HasPrefix(ref.URL, "node:")}
+		c.entries[key] = e
+	}
+	e.script.URL = cmp.Or(e.script.URL, ref.URL)
+	if a, ok := c.announced[ref.ID]; ok && e.hash == "" {
+		e.hash, e.asked = a.Hash, e.asked || a.ScriptLanguage == "WebAssembly"
+		e.script.URL, e.script.SourceMapURL = cmp.Or(e.script.URL, a.URL), a.SourceMapURL
+		e.script.StartLine, e.script.StartColumn = a.StartLine, a.StartColumn
+	}
+	return e
+}
+
+// Load reads the text of the scripts that it has not read yet. What fails is left to disk or Fetch.
+func (c *Catalog) Load(ctx context.Context, refs []Ref) {
+	wanted := c.unread(refs)
+	if len(wanted) == 0 || c.options.NoDebugger {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	defer c.HoldDebugger(false)()
+	waits := make([]func(context.Context, any) error, len(wanted))
+	for i, ref := range wanted {
+		waits[i] = c.session.Send("Debugger.getScriptSource", map[string]string{"scriptId": ref.ID})
+	}
+	for i, ref := range wanted {
+		var reply struct{ ScriptSource string }
+		err := waits[i](ctx, &reply)
+		c.mu.Lock()
+		e := c.entry(ref)
+		e.asked = true
+		if err == nil {
+			// Many isolates run the same big script.
+			e.script.Source = unique.Make(reply.ScriptSource).Value()
+		}
+		c.mu.Unlock()
+	}
+}
+
+func (c *Catalog) unread(refs []Ref) (wanted []Ref) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	seen := map[*entry]bool{}
+	for _, ref := range refs {
+		if e := c.entry(ref); e != nil && !e.asked && !seen[e] {
+			seen[e], wanted = true, append(wanted, ref)
+		}
+	}
+	return wanted
+}
+
+// HoldDebugger keeps the Debugger domain on until release is called. Unless a holder asks for pauses,
+// debugger statements stay inert, and only running out of heap pauses the target. It does not wait:
+// calls that are sent afterwards find the domain on.
+func (c *Catalog) HoldDebugger(pauses bool) (release func()) {
+	if c.options.NoDebugger {
+		return func() {}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if pauses {
+		c.pausers++
+	}
+	c.session.Send("Debugger.setSkipAllPauses", map[string]bool{"skip": c.pausers == 0})
+	if c.holders++; c.holders == 1 {
+		c.session.Send("Debugger.enable", map[string]int{"maxScriptsCacheSize": keptSourceBytes})
+	}
+	c.session.Send("Debugger.setBreakpointsActive", map[string]bool{"active": c.pausers > 0})
+	return sync.OnceFunc(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if pauses {
+			c.pausers--
+		}
+		if c.holders--; c.holders == 0 {
+			c.session.Send("Debugger.disable", nil)
+		}
+	})
+}
