@@ -1,0 +1,148 @@
+// Package trend holds memory over time: the events of a recording, the series that they add up to,
+// and each series' verdict.
+//
+// A live run and a later report go the same way, from a line of the recording into a History, so
+// they cannot disagree. A History's size is bounded however long the run.
+package trend
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Version is that of the format. It changes only when an older reader would misread a newer file.
+const Version = 1
+
+// Header is the first line of a recording.
+type Header struct {
+	// Format is always "recording". Its key is how the file is recognised.
+	Format  string `json:"heapspy"`
+	Version int    `json:"version"`
+	// Kind is the command that made the recording: "watch" or "leaks".
+	Kind     string    `json:"kind"`
+	Started  time.Time `json:"started"`
+	Command  string    `json:"command,omitempty"`
+	Versions []string  `json:"versions,omitempty"`
+}
+
+// The types of event that this package gives a meaning to. Other packages may add their own.
+const (
+	TypeReading   = "reading"
+	TypeMark      = "mark"
+	TypeGC        = "gc"
+	TypeTarget    = "target"
+	TypeGone      = "gone"
+	TypeFunctions = "functions"
+	TypeWarning   = "warning"
+	TypeEnd       = "end"
+)
+
+// Event is what every line after the header has.
+type Event struct {
+	Type string `json:"type"`
+	// Second counts from the start of the recording.
+	Second float64 `json:"second"`
+	Target string  `json:"target,omitempty"`
+	// Key tells apart the things of one target that events of one type describe, for History.Latest.
+	Key string `json:"key,omitempty"`
+	// Line is the whole event, with the fields of its type.
+	Line json.RawMessage `json:"-"`
+}
+
+// Decode reads the fields of the event's own type into body.
+func (e Event) Decode(body any) error {
+	if err := json.Unmarshal(e.Line, body); err != nil {
+		return fmt.Errorf("a bad %q event: %w", e.Type, err)
+	}
+	return nil
+}
+
+// The metrics of a series.
+const (
+	JSHeap       = "js_heap"
+	JSHeapTotal  = "js_heap_total"
+	RSS          = "rss"
+	External     = "external"
+	ArrayBuffers = "array_buffers"
+	DOMNodes     = "dom_nodes"
+	Listeners    = "listeners"
+	WasmMemory   = "wasm_memory"
+	WasmInUse    = "wasm_in_use"
+	WasmCounter  = "wasm_counter"
+	PageTotal    = "page_total"
+	PageMeasured = "page_measured"
+)
+
+// IsCount reports whether a metric counts things. All others are in bytes.
+func IsCount(metric string) bool {
+	return metric == DOMNodes || metric == Listeners || metric == WasmCounter
+}
+
+// Reading is what one target measured at one moment.
+type Reading struct {
+	Values []Value `json:"values"`
+	// ForcedMS is how long the target paused for a collection that was forced for this reading.
+	ForcedMS float64 `json:"forced_ms,omitempty"`
+}
+
+// Value is one point of a series. Its target, Metric, Instance and Method say of which.
+type Value struct {
+	Metric string `json:"metric"`
+	// Instance tells apart several series of one metric in one target, such as Wasm memories.
+	Instance string  `json:"instance,omitempty"`
+	Method   string  `json:"method"`
+	Value    float64 `json:"value"`
+	// BeforeGC marks a value that includes garbage. Growth in such values proves nothing, so a series
+	// shows them only as long as it has no others.
+	BeforeGC bool    `json:"before_gc,omitempty"`
+	Limit    float64 `json:"limit,omitempty"`
+	Parts    []Part  `json:"parts,omitempty"`
+}
+
+// Part is one term of a Value that is a sum.
+type Part struct {
+	Name  string  `json:"name"`
+	Kind  string  `json:"kind,omitempty"`
+	Bytes float64 `json:"bytes"`
+}
+
+// Mark is a moment that the program named.
+type Mark struct {
+	Name string `json:"name"`
+}
+
+// GC sums the program's own collections of one kind since the reading before.
+type GC struct {
+	// Kind is "minor" or "major".
+	Kind      string  `json:"kind"`
+	Count     int     `json:"count"`
+	PauseMS   float64 `json:"pause_ms"`
+	LongestMS float64 `json:"longest_ms"`
+}
+
+// TargetInfo introduces a target.
+type TargetInfo struct {
+	Kind    string `json:"kind,omitempty"`
+	PID     int    `json:"pid,omitempty"`
+	Runtime string `json:"runtime,omitempty"`
+}
+
+// Functions ranks a target's functions by what they allocated since the start and is still alive.
+type Functions struct {
+	Interval  int64      `json:"interval"`
+	Functions []Function `json:"functions"`
+}
+
+// Function is one row of Functions.
+type Function struct {
+	Name    string `json:"name"`
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Bytes   int64  `json:"bytes"`
+	Samples int64  `json:"samples"`
+}
+
+type warning struct {
+	Text string `json:"text"`
+}
