@@ -79,17 +79,19 @@ type Graph struct {
 	hugeSizes map[Node]uint64
 	firstEdge []Edge     // one entry longer than the other columns
 	domState  []domState // nil if no node has one
+	nodePlace []uint32   // see place
 	traceID   []uint32   // nil if no node has one
 
 	edgeType []EdgeType
 	edgeName []uint32
 	edgeTo   []Node
 
-	typeNames   []string // by NodeType
-	strings     stringTable
-	locations   []located // by ascending node
-	extraNative uint64
-	trace       Trace
+	typeNames    []string // by NodeType
+	strings      stringTable
+	weakMapNames bitset     // of strings
+	locations    []Location // each one once
+	extraNative  uint64
+	trace        Trace
 
 	anchorsOnce sync.Once
 	anchorNames map[Node]string
@@ -166,16 +168,18 @@ func (g *Graph) Child(n Node, kind EdgeType, name string) (Node, bool) {
 // Line and Column count from 0.
 type Location struct{ ScriptID, Line, Column uint32 }
 
-type located struct {
-	node Node
-	Location
-}
-
 // Location returns the place of the function n, or of n's constructor.
 func (g *Graph) Location(n Node) (Location, bool) {
-	i := sort.Search(len(g.locations), func(i int) bool { return g.locations[i].node >= n })
-	if i == len(g.locations) || g.locations[i].node != n {
-		return Location{}, false
+	if place := g.place(n); place != 0 {
+		return g.locations[place-1], true
 	}
-	return g.locations[i].Location, true
+	return Location{}, false
+}
+
+// place returns 1 more than the index of n's location, or 0.
+func (g *Graph) place(n Node) uint32 {
+	if int(n) >= len(g.nodePlace) {
+		return 0
+	}
+	return g.nodePlace[n]
 }

@@ -2,49 +2,15 @@ package heapgraph
 
 import (
 	"maps"
-	"math"
 	"slices"
-	"strings"
 )
 
-// Holds reports whether e is a reason for its target to stay alive that the
-// program can answer for. A weak edge is none, nor is a handle of the inspector,
-// nor the edge from a WeakMap to a value, which lives only as long as its key.
-func (g *Graph) Holds(e Edge) bool {
-	switch g.edgeType[e] {
-	case WeakEdge:
-		return false
-	case InternalEdge:
-		if table, ok := g.weakMapTable(e); ok {
-			return g.nodeID[g.From(e)] != table
-		}
-		return !strings.HasSuffix(g.strings.at(g.edgeName[e]), "DevTools console")
-	}
-	return true
-}
-
-const weakMapMark = ") pair in WeakMap (table @"
-
-// weakMapTable tells whether the internal edge e is one of the two that lead to
-// a WeakMap's value, from its key and from the table, and returns the table's id.
-func (g *Graph) weakMapTable(e Edge) (id uint32, ok bool) {
-	if g.strings.length(g.edgeName[e]) <= len(weakMapMark) {
-		return 0, false
-	}
-	name, ok := strings.CutSuffix(g.strings.at(g.edgeName[e]), ")")
-	digits := len(strings.TrimRight(name, "0123456789"))
-	if !ok || !strings.HasSuffix(name[:digits], weakMapMark) {
-		return 0, false
-	}
-	for _, digit := range name[digits:] {
-		id = id*10 + uint32(digit-'0')
-	}
-	return id, true
-}
-
+// How a node was reached. Unreached is 0 so that a search which stops early
+// never touches most of its memory.
 const (
-	unreached Edge = math.MaxUint32 - iota
+	unreached Edge = iota
 	pathStart
+	viaEdge // and above: by the edge that is this much less
 )
 
 // Paths gives each object that the program holds one chain of edges: the
@@ -54,14 +20,24 @@ type Paths struct {
 	g     *Graph
 	via   []Edge
 	order []Node
+	// wanted, unless nil, are the nodes that are still missing: the search ends with the last.
+	wanted map[Node]bool
 }
 
 // Paths finds the chains, in time and memory linear in the size of the graph.
-func (g *Graph) Paths() *Paths {
-	p := &Paths{g: g, via: make([]Edge, g.NodeCount()), order: make([]Node, 0, g.NodeCount())}
-	for n := range p.via {
-		p.via[n] = unreached
+func (g *Graph) Paths() *Paths { return g.searchPaths(nil) }
+
+// pathsTo is Paths for a few nodes. They are usually near a root, and quick to find.
+func (g *Graph) pathsTo(nodes []Node) *Paths {
+	wanted := map[Node]bool{}
+	for _, n := range nodes {
+		wanted[n] = true
 	}
+	return g.searchPaths(wanted)
+}
+
+func (g *Graph) searchPaths(wanted map[Node]bool) *Paths {
+	p := &Paths{g: g, via: make([]Edge, g.NodeCount()), order: make([]Node, 0, g.NodeCount()), wanted: wanted}
 	for _, n := range slices.Sorted(maps.Keys(g.anchors())) {
 		p.reach(n, pathStart)
 	}
@@ -73,7 +49,7 @@ func (g *Graph) Paths() *Paths {
 	later = p.search(next, later, true)
 	next = len(p.order)
 	for _, e := range later {
-		p.reach(g.edgeTo[e], e)
+		p.reach(g.edgeTo[e], e+viaEdge)
 	}
 	p.search(next, nil, false)
 
@@ -81,7 +57,7 @@ func (g *Graph) Paths() *Paths {
 	next = len(p.order)
 	for e := range g.Edges(Root) {
 		if g.Holds(e) {
-			p.reach(g.edgeTo[e], e)
+			p.reach(g.edgeTo[e], e+viaEdge)
 		}
 	}
 	p.search(next, nil, false)
@@ -99,7 +75,13 @@ func (p *Paths) reach(n Node, via Edge) {
 // that explain little to later, in place of following them.
 func (p *Paths) search(next int, later []Edge, choosy bool) []Edge {
 	g := p.g
+	if p.foundAll() {
+		return nil
+	}
 	for ; next < len(p.order); next++ {
+		if next%1024 == 0 && p.foundAll() {
+			break
+		}
 		from := p.order[next]
 		for e := range g.Edges(from) {
 			to := g.edgeTo[e]
@@ -111,11 +93,16 @@ func (p *Paths) search(next int, later []Edge, choosy bool) []Edge {
 			case choosy && (kind == Code || kind == Synthetic && isTransientRoot(g.Name(to))):
 				later = append(later, e)
 			default:
-				p.reach(to, e)
+				p.reach(to, e+viaEdge)
 			}
 		}
 	}
 	return later
+}
+
+func (p *Paths) foundAll() bool {
+	maps.DeleteFunc(p.wanted, func(n Node, _ bool) bool { return p.Reached(n) })
+	return p.wanted != nil && len(p.wanted) == 0
 }
 
 func isTransientRoot(name string) bool {
@@ -130,7 +117,7 @@ func (p *Paths) Reached(n Node) bool { return p.via[n] != unreached }
 func (p *Paths) Order() []Node { return p.order }
 
 // Via returns the last edge of n's chain, unless n starts a chain or has none.
-func (p *Paths) Via(n Node) (Edge, bool) { return p.via[n], p.via[n] < pathStart }
+func (p *Paths) Via(n Node) (Edge, bool) { return p.via[n] - viaEdge, p.via[n] >= viaEdge }
 
 // Path returns the edges of n's chain, the one that leads to n last.
 func (p *Paths) Path(n Node) []Edge {

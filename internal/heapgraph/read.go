@@ -1,7 +1,6 @@
 package heapgraph
 
 import (
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -45,7 +44,7 @@ type reader struct {
 	functions   []rawFunction
 }
 
-// earlyList is a list that came before the header, as in a file with sorted keys.
+// earlyList is a list that came before what it depends on, as in a file with sorted keys.
 type earlyList struct {
 	name    string
 	varints []byte
@@ -77,6 +76,7 @@ func Read(source io.Reader, size int64) (*Graph, error) {
 		return nil, fmt.Errorf("not a valid heap snapshot: %w", r.err)
 	}
 	r.g.markDetached()
+	r.g.findWeakMapNames()
 	return r.g, nil
 }
 
@@ -130,7 +130,7 @@ func (r *reader) readHeader() {
 }
 
 func (r *reader) readList(name string) {
-	if r.header != nil {
+	if r.header != nil && (name != "locations" || r.g.NodeCount() > 0) {
 		if t := r.table(name); r.err == nil {
 			r.numbers(t.width, t.take)
 		}
@@ -183,6 +183,8 @@ func (r *reader) finish() {
 			return
 		}
 	}
+	// Locations go after the nodes that they belong to.
+	slices.SortFunc(r.early, func(a, b earlyList) int { return oneIf(b.name == "nodes") - oneIf(a.name == "nodes") })
 	for _, list := range r.early {
 		r.within(list.name, func() { r.replay(list) })
 	}
@@ -200,8 +202,4 @@ func (r *reader) finish() {
 		r.failf("it refers to string %d, and holds only %d", r.stringsUsed-1, g.strings.count())
 	}
 	r.within("trace_tree", r.buildTrace)
-	byNode := func(a, b located) int { return cmp.Compare(a.node, b.node) }
-	if !slices.IsSortedFunc(g.locations, byNode) {
-		slices.SortStableFunc(g.locations, byNode)
-	}
 }

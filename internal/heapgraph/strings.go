@@ -39,5 +39,3 @@ func (t *stringTable) at(i uint32) string {
 }
 
 func (t *stringTable) count() int { return len(t.refs) }
-
-func (t *stringTable) length(i uint32) int { return int(t.refs[i] & chunkMask) }

@@ -214,16 +214,21 @@ func (r *reader) optionalTable(fields, wanted []string, take func(values []uint6
 
 func (r *reader) locationTable() table {
 	g, offsets := r.g, r.nodeOffsets()
+	var places memo[Location]
 	return r.optionalTable(r.header.Meta.LocationFields, []string{"object_index", "script_id", "line", "column"}, func(v []uint64) {
 		n, ok := offsets.node(v[0])
-		if !ok || uint64(len(g.locations)) == offsets.count {
-			r.failf("location %d is out of range", len(g.locations))
+		if !ok || int(n) >= g.NodeCount() {
+			r.failf("a location is out of range: no node starts at %d", int64(v[0]))
 			return
 		}
-		if g.locations == nil {
-			// At most one a node. Pages that are never written cost no memory.
-			g.locations = make([]located, 0, g.NodeCount())
+		if g.nodePlace == nil {
+			g.nodePlace = make([]uint32, g.NodeCount())
 		}
-		g.locations = append(g.locations, located{n, Location{uint32(v[1]), uint32(v[2]), uint32(v[3])}})
+		location := Location{uint32(v[1]), uint32(v[2]), uint32(v[3])}
+		place, isNew := places.number(location, location.Line*31+location.Column)
+		if isNew {
+			g.locations = append(g.locations, location)
+		}
+		g.nodePlace[n] = place + 1
 	})
 }

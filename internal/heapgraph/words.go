@@ -134,7 +134,7 @@ func (g *Graph) label(e Edge, fromVisible bool) string {
 	if kind == ContextEdge || kind == PropertyEdge {
 		return name
 	}
-	if _, ok := g.weakMapTable(e); ok {
+	if g.isWeakMapEdge(e) {
 		return "its value in a WeakMap"
 	}
 	if to := g.edgeTo[e]; !fromVisible || g.isPlumbing(to) || name == "" || name[0]-'0' <= 9 {
@@ -173,13 +173,17 @@ func (g *Graph) noun(n Node, label string) string {
 // Class returns the name under which DevTools counts n, except that a plain
 // object is always "Object".
 func (g *Graph) Class(n Node) string {
-	switch kind := g.nodeType[n]; kind {
-	case Object, Native:
-		name := g.Name(n)
-		if g.Detached(n) {
-			name = "Detached " + name
-		}
-		return withoutAttributes(name)
+	if kind := g.nodeType[n]; kind != Object && kind != Native {
+		return g.typeClass(kind)
+	}
+	if g.Detached(n) {
+		return withoutAttributes("Detached " + g.Name(n))
+	}
+	return withoutAttributes(g.Name(n))
+}
+
+func (g *Graph) typeClass(kind NodeType) string {
+	switch kind {
 	case Closure:
 		return "Function"
 	case RegExp:

@@ -1,0 +1,136 @@
+package heapgraph
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync"
+)
+
+// An Analysis has the sizes and classes of a Graph, by the rules of Chrome
+// DevTools, so that its figures can be checked against the Summary view.
+type Analysis struct {
+	// Classes has every class, the largest retained size first.
+	Classes []Class
+	// Bytes is the size of the heap, with what the embedder holds outside the graph.
+	Bytes uint64
+
+	g *Graph
+	tree
+	classes classList
+	classOf []uint32 // by node
+	paths   func() *Paths
+}
+
+// A Class is one row of DevTools' Summary view.
+type Class struct {
+	Name string
+	// Script and Line (from 1) are those of the constructor, where it is known.
+	Script string
+	Line   int
+	Count  int
+	// Shallow is the bytes of the objects, and Retained what would be freed with them.
+	// Classes overlap in what they retain.
+	Shallow, Retained uint64
+	// Distance is the fewest steps from a root of the program to one of the objects.
+	Distance int
+}
+
+// Analyze computes dominators, sizes and classes, on two cores.
+func (g *Graph) Analyze() *Analysis {
+	a := &Analysis{g: g, paths: sync.OnceValue(g.Paths)}
+	var dominators sync.WaitGroup
+	dominators.Go(func() { a.tree = g.dominate().layOut() })
+
+	c := g.takeCensus()
+	classOfBreed := a.classes.classify(c.breeds, newShapeNames(commonShapes(c.breeds)))
+	a.classOf = c.breedOf
+	for n, b := range c.breedOf {
+		a.classOf[n] = classOfBreed[b]
+	}
+	owners := g.findOwners()
+	rows := a.emptyRows(g.sized(owners))
+
+	dominators.Wait()
+	a.weigh(g, owners)
+	a.Bytes = a.retained(0) + g.extraNative
+	a.fillRows(rows)
+	return a
+}
+
+// emptyRows returns a row for each class, with only its name and distance.
+func (a *Analysis) emptyRows(sized bitset) []Class {
+	rows := make([]Class, len(a.classes.keys))
+	scripts := a.g.scriptNames()
+	for i, key := range a.classes.keys {
+		rows[i] = Class{Name: key.name, Distance: math.MaxInt}
+		if key.located {
+			rows[i].Script, rows[i].Line = scripts[key.location.ScriptID], int(key.location.Line)+1
+		}
+	}
+	a.g.distances(func(level []Node, distance int) {
+		for _, n := range level {
+			if sized.has(uint32(n)) {
+				sized.remove(uint32(n))
+				row := &rows[a.classOf[n]]
+				row.Distance = min(row.Distance, distance)
+			}
+		}
+	})
+	for n := range sized.all() {
+		rows[a.classOf[n]].Distance = noDistance
+	}
+	return rows
+}
+
+func (a *Analysis) fillRows(rows []Class) {
+	covered := make([]slot, len(rows)) // a member within another's subtree is counted already
+	for i, n := range a.nodeAt {
+		s := slot(i)
+		size := a.shallow(s)
+		if size == 0 {
+			continue
+		}
+		class := a.classOf[n]
+		row := &rows[class]
+		row.Count++
+		row.Shallow += size
+		if s >= covered[class] {
+			row.Retained, covered[class] = row.Retained+a.retained(s), a.end[s]
+		}
+	}
+	a.Classes = slices.DeleteFunc(rows, func(row Class) bool { return row.Count == 0 })
+	slices.SortStableFunc(a.Classes, func(a, b Class) int {
+		return cmp.Or(cmp.Compare(b.Retained, a.Retained), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// Graph returns the graph that was analysed.
+func (a *Analysis) Graph() *Graph { return a.g }
+
+// Class returns the name of n's row in Classes.
+func (a *Analysis) Class(n Node) string { return a.classes.keys[a.classOf[n]].name }
+
+// Shallow returns the bytes of n, with the backing stores that only it uses.
+func (a *Analysis) Shallow(n Node) uint64 { return a.shallow(a.slotOf[n]) }
+
+// Retained returns the bytes that would be freed with n.
+func (a *Analysis) Retained(n Node) uint64 { return a.retained(a.slotOf[n]) }
+
+// scriptNames returns the URL or path of each script that has a function, by id.
+func (g *Graph) scriptNames() map[uint32]string {
+	names := map[uint32]string{}
+	tried := newBitset(len(g.locations) + 1)
+	for n, kind := range g.nodeType {
+		if kind != Closure {
+			continue
+		}
+		if place := g.place(Node(n)); place != 0 && !tried.has(place) {
+			tried.add(place)
+			if id := g.locations[place-1].ScriptID; names[id] == "" {
+				names[id] = g.scriptOf(Node(n))
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,83 @@
+package heapgraph
+
+import (
+	"iter"
+	"slices"
+)
+
+// A slot is a node's position in a tree.
+type slot = uint32
+
+// tree is the dominator tree, laid out so that all that a node retains follows
+// it directly. A subtree is then a range, and its size a difference of two sums.
+type tree struct {
+	slotOf []slot // by node
+	nodeAt []Node
+	end    []slot   // of each slot's subtree
+	before []uint64 // the shallow bytes of all earlier slots
+}
+
+// layOut turns the search's columns into a tree whose sizes are still 0.
+func (d *dominatorSearch) layOut() tree {
+	// Each link now holds the next free slot below a node, and its subtree's length.
+	links, slots := d.links, d.starts
+	clear(links)
+	for rank := d.found; rank > rootRank; rank-- {
+		links[rank]++
+		links[d.parent[rank]] += links[rank]
+	}
+	slots[rootRank], links[rootRank] = 0, makeLink(1, d.found)
+	for rank := uint32(rootRank + 1); rank <= d.found; rank++ {
+		length, above := linkValue(links[rank]), &links[d.parent[rank]]
+		slots[rank] = linkUp(*above)
+		*above += makeLink(length, 0)
+		links[rank] = makeLink(slots[rank]+1, length)
+	}
+
+	t := tree{slotOf: d.rank, nodeAt: d.node[:d.found], end: d.parent[:d.found], before: links}
+	for rank := uint32(rootRank); rank <= d.found; rank++ {
+		t.end[slots[rank]] = slots[rank] + linkValue(links[rank])
+	}
+	for n, rank := range d.rank {
+		t.slotOf[n], t.nodeAt[slots[rank]] = slots[rank], Node(n)
+	}
+	clear(t.before)
+	return t
+}
+
+// weigh fills in the sizes.
+func (t *tree) weigh(g *Graph, owners owners) {
+	for n := range Node(g.NodeCount()) {
+		t.before[t.slotOf[owners.of(n)]+1] += g.SelfSize(n)
+	}
+	for s := 1; s < len(t.before); s++ {
+		t.before[s] += t.before[s-1]
+	}
+}
+
+func (t *tree) shallow(s slot) uint64 { return t.before[s+1] - t.before[s] }
+
+func (t *tree) retained(s slot) uint64 { return t.before[t.end[s]] - t.before[s] }
+
+func (t *tree) children(s slot) iter.Seq[slot] {
+	return func(yield func(slot) bool) {
+		for child := s + 1; child < t.end[s] && yield(child); child = t.end[child] {
+		}
+	}
+}
+
+// retainedByAny returns the bytes that at least one of nodes retains.
+func (t *tree) retainedByAny(nodes []Node) (bytes uint64) {
+	slots := make([]slot, len(nodes))
+	for i, n := range nodes {
+		slots[i] = t.slotOf[n]
+	}
+	slices.Sort(slots)
+	var covered slot
+	for _, s := range slots {
+		if s >= covered {
+			bytes, covered = bytes+t.retained(s), t.end[s]
+		}
+	}
+	return bytes
+}
