@@ -1,0 +1,135 @@
+// Package snapshot takes heap snapshots of a live isolate: a Node process, a worker or a tab.
+package snapshot
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/heapgraph"
+)
+
+// answerTimeout is how long a target may take to answer at all. The snapshot itself has no limit,
+// because it takes minutes on a large heap.
+const answerTimeout = 15 * time.Second
+
+// Progress says how far a snapshot is. V8 first walks the heap, and then sends the bytes.
+type Progress struct {
+	// Walked is the part of the heap that V8 has seen, from 0 to 1.
+	Walked float64
+	Bytes  int64
+}
+
+// Write streams a snapshot to w, byte for byte as V8 sends it. The target collects its garbage and
+// pauses meanwhile. progress may be nil, and must return quickly.
+//
+// An object keeps its id from one snapshot to the next until any client disconnects. If the session
+// tracks allocations, that ends here, and the snapshot carries the traces.
+func Write(ctx context.Context, session *cdpclient.Session, w io.Writer, progress func(Progress)) error {
+	if err := ping(ctx, session); err != nil {
+		return err
+	}
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	s := &stream{w: w, report: progress, abort: abort}
+	defer s.close()
+	defer session.On("HeapProfiler.addHeapSnapshotChunk", s.onChunk)()
+	defer session.On("HeapProfiler.reportHeapSnapshotProgress", s.onProgress)()
+
+	// takeHeapSnapshot waits for the event loop, for ever on a busy target. This sends the same
+	// bytes at once, whether or not anything was being tracked.
+	err := session.Call(ctx, "HeapProfiler.stopTrackingHeapObjects", map[string]bool{"reportProgress": progress != nil}, nil)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, cdpclient.ErrClosed):
+		return fmt.Errorf("the snapshot is incomplete, perhaps because the target ran out of memory: %w", err)
+	case err == nil && s.close() == 0:
+		return errors.New("the target sent an empty snapshot")
+	}
+	return err
+}
+
+func ping(ctx context.Context, session *cdpclient.Session) error {
+	short, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	err := session.Call(short, "HeapProfiler.enable", nil, nil)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fmt.Errorf("the target did not answer in %s: it is stopped, or in a loop that V8 cannot interrupt; try again when it runs", answerTimeout)
+	}
+	return err
+}
+
+// Read takes a snapshot straight into a graph, with no file between.
+func Read(ctx context.Context, session *cdpclient.Session, progress func(Progress)) (*heapgraph.Graph, error) {
+	r, w := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		err := Write(ctx, session, w, progress)
+		_ = w.CloseWithError(err)
+		written <- err
+	}()
+	graph, err := heapgraph.Read(r, 0)
+	_ = r.CloseWithError(err)
+	if err := <-written; err != nil {
+		return nil, err
+	}
+	return graph, err
+}
+
+// stream takes the events of one snapshot.
+type stream struct {
+	mu       sync.Mutex
+	w        io.Writer // nil once closed
+	report   func(Progress)
+	abort    func(error)
+	progress Progress
+}
+
+// close makes sure that nothing more is written, and returns how much was.
+func (s *stream) close() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.w = nil
+	return s.progress.Bytes
+}
+
+func (s *stream) onChunk(params json.RawMessage) {
+	var event struct{ Chunk string }
+	s.handle(params, &event, func() error {
+		n, err := io.WriteString(s.w, event.Chunk)
+		s.progress = Progress{Walked: 1, Bytes: s.progress.Bytes + int64(n)}
+		return err
+	})
+}
+
+func (s *stream) onProgress(params json.RawMessage) {
+	var event struct{ Done, Total float64 }
+	s.handle(params, &event, func() error {
+		s.progress.Walked = max(0, min(event.Done/max(event.Total, 1), 1))
+		return nil
+	})
+}
+
+func (s *stream) handle(params json.RawMessage, event any, apply func() error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.w == nil {
+		return
+	}
+	err := json.Unmarshal(params, event)
+	if err == nil {
+		err = apply()
+	}
+	if err != nil {
+		s.w = nil
+		s.abort(err)
+	} else if s.report != nil {
+		s.report(s.progress)
+	}
+}
