@@ -107,7 +107,7 @@ func (c curve) climbs(material float64) bool {
 		rates[i] = quarters[i : i+2].slope()
 	}
 	// One step leaves a quarter with no rise. A curve that saturates loses most of its pace.
-	faint := rates[2]*c.span()/4 < max(material/2, 3*c.noise())
+	faint := rates[2]*c.span()/4 < max(material/2, 10*c.noise()/math.Sqrt(float64(len(c))))
 	if slices.Min(rates[:]) < slope/5 || rates[2] < 0.55*rates[0] && (faint || rates[2] < 0.8*rates[1]) {
 		return false
 	}

@@ -74,7 +74,7 @@ var shapes = []struct {
 		at := r.Float64()
 		return func(x float64) float64 { return x + math.Floor(x-at+1)/3 }
 	}},
-	{"stairs", Growing, 0, 0.02, 20, func(r *rand.Rand, _ int) func(float64) float64 {
+	{"stairs", Growing, 0, 0.03, 20, func(r *rand.Rand, _ int) func(float64) float64 {
 		steps, phase := between(r, 4, 12), r.Float64()
 		return func(x float64) float64 { return math.Floor(x*steps+phase) / steps }
 	}},
