@@ -42,7 +42,7 @@ type Step struct {
 	Purpose string
 }
 
-// Block is one part of a Document.
+// Block is one part of a Document. One that is no htmlBlock appears on a page as its text.
 type Block interface {
 	writeText(t *textWriter)
 }
@@ -66,6 +66,8 @@ type Table struct {
 type Column struct {
 	Name    string
 	Numeric bool
+	// TextOnly leaves the column off a page, which has something better, such as a chart.
+	TextOnly bool
 }
 
 // Chain is a path of references, from a root to an object.
@@ -83,7 +85,16 @@ type Chart struct {
 	Format func(float64) string
 	// Bars shows the points as amounts in a period, not as a level.
 	Bars bool
+	// Caption follows the title on a page, in the colour of Tone.
+	Caption string
+	Tone    Tone
+	// Zoom, if set, fits a page's axis to the values instead of starting it at zero. The axis spans at
+	// least this much, so that noise still looks flat.
+	Zoom float64
 }
+
+// PageOnly is a block that a page has room for and a terminal has not.
+type PageOnly struct{ Block }
 
 // Point is one value of a Chart.
 type Point struct{ Second, Value float64 }

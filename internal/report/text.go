@@ -19,8 +19,10 @@ func (d *Document) WriteText(w io.Writer) error {
 	t := &textWriter{}
 	t.line(d.Headline)
 	for _, block := range d.Blocks {
-		t.line("")
-		block.writeText(t)
+		if _, pageOnly := block.(PageOnly); !pageOnly {
+			t.line("")
+			block.writeText(t)
+		}
 	}
 	if len(d.Warnings) > 0 {
 		t.line("")
@@ -119,8 +121,11 @@ func Sparkline(values []float64, width int) string {
 	if len(values) == 0 {
 		return ""
 	}
+	return sparkline(values, width, slices.Max(values))
+}
+
+func sparkline(values []float64, width int, peak float64) string {
 	levels := []rune("▁▂▃▄▅▆▇█")
-	peak := slices.Max(values)
 	cells := make([]rune, min(width, len(values)))
 	for i := range cells {
 		level := 0

@@ -1,0 +1,173 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/trend"
+)
+
+// WatchJSON is the result of watch, and the part of leaks' that the two share.
+type WatchJSON struct {
+	Envelope
+	Seconds   float64           `json:"seconds"`
+	Series    []trend.Series    `json:"series"`
+	Targets   []trend.Target    `json:"targets"`
+	Marks     []trend.MarkTotal `json:"marks"`
+	Functions []HeldBy          `json:"functions"`
+	Events    []map[string]any  `json:"events"`
+	// EventsOmitted counts those from the middle of a long run that only the recording has.
+	EventsOmitted int `json:"events_omitted,omitempty"`
+	Wasm          any `json:"wasm"`
+}
+
+// HeldBy is what one function allocated in one target while it was watched, and is still alive.
+type HeldBy struct {
+	Target string `json:"target"`
+	trend.Function
+}
+
+// listedEvents are the types that events[] has besides marks.
+var listedEvents = []string{trend.TypeGC, "wasm_grow"}
+
+// Watch reports on a recording. The document's JSON is a *WatchJSON.
+func Watch(history *trend.History) *Document {
+	result := &WatchJSON{
+		Envelope:  NewEnvelope("watch", history.Warnings()),
+		Seconds:   history.Seconds(),
+		Series:    history.Series(),
+		Targets:   history.Targets(),
+		Marks:     history.MarkTotals(),
+		Functions: heldBy(history),
+		Wasm:      []any{},
+	}
+	slices.SortStableFunc(result.Series, byImportance)
+	marks, omitted := history.Marks()
+	result.EventsOmitted = omitted
+	result.listEvents(history, marks)
+
+	d := &Document{Warnings: result.Warnings, Command: history.Header.Command, Versions: history.Header.Versions, JSON: result}
+	d.Headline, d.Tone = result.headline()
+	d.Blocks = slices.Concat(result.seriesTables(), result.charts(marks), result.gcTable(), result.markTable(), result.functionTable())
+	return d
+}
+
+// metricOrder puts first the metrics that say most about a leak.
+var metricOrder = []string{
+	trend.JSHeap, trend.WasmInUse, trend.WasmMemory, trend.DOMNodes, trend.Listeners, trend.ArrayBuffers, trend.External,
+	trend.WasmCounter, trend.PageTotal, trend.PageMeasured, trend.RSS, trend.JSHeapTotal,
+}
+
+func byMetric(a, b trend.Series) int {
+	// As unsigned, the -1 of an unknown metric comes last.
+	return cmp.Compare(uint(slices.Index(metricOrder, a.Metric)), uint(slices.Index(metricOrder, b.Metric))) //nolint:gosec // See above.
+}
+
+func byImportance(a, b trend.Series) int {
+	switch aGrows, bGrows := a.Verdict == trend.Growing, b.Verdict == trend.Growing; {
+	case aGrows && bGrows:
+		return cmp.Or(byMetric(a, b), cmp.Compare(b.PerMinute, a.PerMinute))
+	case aGrows:
+		return -1
+	case bGrows:
+		return 1
+	}
+	return byMetric(a, b)
+}
+
+func heldBy(history *trend.History) []HeldBy {
+	all := []HeldBy{}
+	for _, event := range history.Latest(trend.TypeFunctions) {
+		var ranked trend.Functions
+		_ = event.Decode(&ranked) // The History has checked it.
+		for _, function := range ranked.Functions {
+			all = append(all, HeldBy{event.Target, function})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b HeldBy) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	return all
+}
+
+func (r *WatchJSON) listEvents(history *trend.History, marks []trend.MarkEvent) {
+	r.Events = []map[string]any{}
+	for _, mark := range marks {
+		fields := map[string]any{"type": trend.TypeMark, "second": mark.Second, "target": mark.Target, "name": mark.Name}
+		if mark.Change != nil {
+			fields["change"] = *mark.Change
+		}
+		r.Events = append(r.Events, fields)
+	}
+	for _, eventType := range listedEvents {
+		events, omitted := history.Events(eventType)
+		r.EventsOmitted += omitted
+		for _, event := range events {
+			var fields map[string]any
+			if event.Decode(&fields) == nil {
+				fields["second"], fields["target"] = event.Second, event.Target
+				r.Events = append(r.Events, fields)
+			}
+		}
+	}
+	second := func(event map[string]any) float64 { value, _ := event["second"].(float64); return value }
+	slices.SortStableFunc(r.Events, func(a, b map[string]any) int { return cmp.Compare(second(a), second(b)) })
+}
+
+func (r *WatchJSON) headline() (string, Tone) {
+	if len(r.Series) == 0 {
+		return "Inconclusive: there are no readings", Unsure
+	}
+	// RSS and the heap's reserve grow with churn too, so they speak only if the heap does not.
+	heapIsLevel := func(s trend.Series) bool {
+		return slices.ContainsFunc(r.Series, func(heap trend.Series) bool {
+			return heap.Target == s.Target && heap.Metric == trend.JSHeap && heap.Verdict == trend.Plateau && !heap.BeforeGC
+		})
+	}
+	top := r.Series[0]
+	if top.Verdict == trend.Growing {
+		text := fmt.Sprintf("%s of %s rises by %s a minute", seriesName(top), top.Target, formatOf(top)(top.PerMinute))
+		if top.SecondsToLimit != nil {
+			text += ", and at that rate reaches its limit in " + roughly(*top.SecondsToLimit)
+		}
+		switch {
+		case top.Metric != trend.RSS && top.Metric != trend.JSHeapTotal:
+			return "Growing: " + text + looked(top), Bad
+		case heapIsLevel(top):
+			return "The heap after GC is level, but " + text + looked(top), Unsure
+		}
+		return "Inconclusive: " + text + ", but the heap after GC has no verdict yet" + looked(top), Unsure
+	}
+	// A worker that came and went is no reason to doubt the rest.
+	longest := slices.MaxFunc(r.Targets, func(a, b trend.Target) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	for _, s := range r.Series {
+		decides := s.Metric != trend.RSS && s.Metric != trend.JSHeapTotal &&
+			(s.Readings >= trend.MinReadings || s.Target == longest.Name && s.Metric == trend.JSHeap)
+		if decides && s.Verdict == trend.Inconclusive {
+			return fmt.Sprintf("Inconclusive: %s of %s: %s%s", seriesName(s), s.Target, s.Reason, looked(s)), Unsure
+		}
+	}
+	if i := slices.IndexFunc(r.Series, func(s trend.Series) bool { return s.Verdict == trend.Plateau }); i >= 0 {
+		s := r.Series[i]
+		return fmt.Sprintf("Plateau: nothing keeps growing; %s of %s is at %s%s", seriesName(s), s.Target, formatOf(s)(s.Last), looked(s)), Good
+	}
+	return "Inconclusive: too few readings" + looked(top), Unsure
+}
+
+func looked(s trend.Series) string {
+	return fmt.Sprintf(" (%s over %s)", Plural(s.Readings, "reading"), Seconds(s.Seconds))
+}
+
+// roughly writes a forecast, which deserves no more than two figures.
+func roughly(seconds float64) string {
+	switch {
+	case seconds < 100:
+		return fmt.Sprintf("%.0f s", seconds)
+	case seconds < 100*60:
+		return fmt.Sprintf("%.0f min", seconds/60)
+	case seconds < 48*3600:
+		return fmt.Sprintf("%.0f h", seconds/3600)
+	case seconds < 365*86400:
+		return fmt.Sprintf("%.0f days", seconds/86400)
+	}
+	return "over a year"
+}

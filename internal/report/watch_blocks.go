@@ -1,0 +1,200 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/trend"
+)
+
+// How much of a recording is shown. The JSON has the rest.
+const (
+	shownTargets   = 12
+	shownCharts    = 24
+	shownMarks     = 10
+	shownFunctions = 10
+	trendWidth     = 16
+)
+
+func seriesName(s trend.Series) string {
+	name := s.Metric
+	if s.Instance != "" {
+		name += " " + s.Instance
+	}
+	if s.BeforeGC {
+		name += " (before GC)"
+	}
+	return name
+}
+
+func formatOf(s trend.Series) func(float64) string { return formatOfMetric(s.Metric) }
+
+func formatOfMetric(metric string) func(float64) string {
+	if trend.IsCount(metric) {
+		return func(n float64) string { return Count(int64(math.Round(n))) }
+	}
+	return Bytes[float64]
+}
+
+func signed(format func(float64) string, change float64) string {
+	switch change = math.Round(change); {
+	case change > 0:
+		return "+" + format(change)
+	case change == 0:
+		return format(0)
+	}
+	return format(change)
+}
+
+// seriesTables gives a table for each target, first those in which something grows.
+func (r *WatchJSON) seriesTables() (blocks []Block) {
+	var names []string
+	byTarget := map[string][]trend.Series{}
+	for _, s := range r.Series {
+		if byTarget[s.Target] == nil {
+			names = append(names, s.Target)
+		}
+		byTarget[s.Target] = append(byTarget[s.Target], s)
+	}
+	for _, name := range names[:min(len(names), shownTargets)] {
+		table := Table{Title: r.describe(name), Columns: []Column{
+			{Name: "metric"}, {Name: "last", Numeric: true}, {Name: "peak", Numeric: true}, {Name: "per minute", Numeric: true},
+			{Name: "trend", TextOnly: true}, {Name: "verdict"}, {},
+		}}
+		slices.SortStableFunc(byTarget[name], byMetric)
+		for _, s := range byTarget[name] {
+			format, slope := formatOf(s), "-"
+			if s.Readings >= 3 {
+				slope = signed(format, s.PerMinute)
+			}
+			table.Rows = append(table.Rows, []string{seriesName(s), format(s.Last), format(s.Peak), slope, trendLine(s), string(s.Verdict), remark(s)})
+		}
+		blocks = append(blocks, table)
+	}
+	if len(names) > shownTargets {
+		blocks = append(blocks, Text{Lines: []string{fmt.Sprintf("and %d more targets, which --json lists", len(names)-shownTargets)}})
+	}
+	return blocks
+}
+
+func (r *WatchJSON) describe(name string) string {
+	for _, target := range r.Targets {
+		if target.Name != name {
+			continue
+		}
+		if target.PID != 0 {
+			name += fmt.Sprintf(" · pid %d", target.PID)
+		}
+		if target.Gone {
+			name += " · ended"
+		}
+		break
+	}
+	return name
+}
+
+func remark(s trend.Series) string {
+	if s.SecondsToLimit != nil {
+		return fmt.Sprintf("%s limit in %s", Bytes(s.Limit), roughly(*s.SecondsToLimit))
+	}
+	return s.Reason
+}
+
+// trendLine draws from the lowest value up, or a leak would not show on a large heap. It spans at
+// least a few times the least rise that counts, or creep would look like one.
+func trendLine(s trend.Series) string {
+	low := slices.MinFunc(s.Floor, func(a, b trend.Point) int { return cmp.Compare(a.Value, b.Value) }).Value
+	values := make([]float64, len(s.Floor))
+	for i, point := range s.Floor {
+		values[i] = point.Value - low
+	}
+	return sparkline(values, trendWidth, max(slices.Max(values), 3*trend.Material(s.Metric, s.Last)))
+}
+
+func (r *WatchJSON) charts(marks []trend.MarkEvent) (blocks []Block) {
+	for _, s := range r.Series {
+		if len(blocks) == shownCharts || s.Peak == 0 {
+			continue
+		}
+		chart := Chart{Title: seriesName(s) + " of " + s.Target, Caption: string(s.Verdict), Format: formatOf(s), Zoom: 3 * trend.Material(s.Metric, s.Last)}
+		switch s.Verdict {
+		case trend.Growing:
+			chart.Tone, chart.Caption = Bad, "growing, "+signed(chart.Format, s.PerMinute)+" a minute"
+		case trend.Inconclusive:
+			chart.Tone = Unsure
+		case trend.Plateau:
+		}
+		for _, point := range s.Outline {
+			chart.Points = append(chart.Points, Point(point))
+		}
+		for _, mark := range marks {
+			if mark.Target == s.Target {
+				chart.Marks = append(chart.Marks, Mark{mark.Second, mark.Name})
+			}
+		}
+		blocks = append(blocks, PageOnly{chart})
+	}
+	return blocks
+}
+
+func milliseconds(ms float64) string {
+	if ms >= 1000 {
+		return Seconds(ms / 1000)
+	}
+	return fmt.Sprintf("%.0fms", ms)
+}
+
+func (r *WatchJSON) gcTable() []Block {
+	table := Table{Title: "Garbage collection", Columns: []Column{
+		{Name: "own", Numeric: true}, {Name: "paused", Numeric: true}, {Name: "longest", Numeric: true},
+		{Name: "forced", Numeric: true}, {Name: "paused", Numeric: true}, {Name: "of its time", Numeric: true}, {Name: "target"},
+	}}
+	targets := slices.Clone(r.Targets)
+	slices.SortStableFunc(targets, func(a, b trend.Target) int { return cmp.Compare(b.GCPauseMS+b.ForcedMS, a.GCPauseMS+a.ForcedMS) })
+	for _, t := range targets[:min(len(targets), shownTargets)] {
+		if t.GCs+t.Forced > 0 {
+			table.Rows = append(table.Rows, []string{
+				Count(t.GCs), milliseconds(t.GCPauseMS), milliseconds(t.LongestMS),
+				Count(t.Forced), milliseconds(t.ForcedMS), Share(t.ForcedMS, max(t.Seconds*1000, t.ForcedMS)), t.Name,
+			})
+		}
+	}
+	return unlessEmpty(table)
+}
+
+func (r *WatchJSON) markTable() []Block {
+	table := Table{Title: "Heap after each mark", Columns: []Column{
+		{Name: "change", Numeric: true}, {Name: "each", Numeric: true}, {Name: "times", Numeric: true}, {Name: "mark"}, {Name: "target"},
+	}}
+	for _, mark := range r.Marks[:min(len(r.Marks), shownMarks)] {
+		change, each := "-", "-"
+		if mark.Measured > 0 {
+			change, each = BytesDelta(mark.Change), BytesDelta(mark.Change/float64(mark.Count))
+		}
+		if mark.Measured < mark.Count {
+			table.Note = "Where marks come faster than collections, the last one before a collection gets the whole change."
+		}
+		table.Rows = append(table.Rows, []string{change, each, Count(mark.Count), mark.Name, mark.Target})
+	}
+	return unlessEmpty(table)
+}
+
+func (r *WatchJSON) functionTable() []Block {
+	table := Table{Title: "Allocated while watching, and still alive", Columns: []Column{
+		{Name: "bytes", Numeric: true}, {Name: "error", Numeric: true}, {Name: "function"}, {Name: "place"}, {Name: "target"},
+	}}
+	for _, f := range r.Functions[:min(len(r.Functions), shownFunctions)] {
+		relativeError := fmt.Sprintf("±%.0f%%", 196/math.Sqrt(float64(max(f.Samples, 1))))
+		table.Rows = append(table.Rows, []string{Bytes(f.Bytes), relativeError, f.Name, Place(f.File, f.Line), f.Target})
+	}
+	return unlessEmpty(table)
+}
+
+func unlessEmpty(table Table) []Block {
+	if len(table.Rows) == 0 {
+		return nil
+	}
+	return []Block{table}
+}
