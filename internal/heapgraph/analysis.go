@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // An Analysis has the sizes and classes of a Graph, by the rules of Chrome
@@ -18,8 +19,8 @@ type Analysis struct {
 	g *Graph
 	tree
 	classes classList
-	classOf []uint32 // by node
-	paths   func() *Paths
+	classOf []uint32              // by node
+	paths   atomic.Pointer[Paths] // of the whole graph, once needed
 }
 
 // A Class is one row of DevTools' Summary view.
@@ -38,7 +39,7 @@ type Class struct {
 
 // Analyze computes dominators, sizes and classes, on two cores.
 func (g *Graph) Analyze() *Analysis {
-	a := &Analysis{g: g, paths: sync.OnceValue(g.Paths)}
+	a := &Analysis{g: g}
 	var dominators sync.WaitGroup
 	dominators.Go(func() { a.tree = g.dominate().layOut() })
 

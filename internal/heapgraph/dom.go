@@ -1,0 +1,113 @@
+package heapgraph
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// DetachedDOM is the elements that are in no document and still alive.
+type DetachedDOM struct {
+	Trees, Elements int
+	Retained        uint64
+	// Largest has the trees by the chain that holds them, the most bytes first.
+	Largest []DetachedTrees
+}
+
+// DetachedTrees are the trees that one chain holds. It ends at the element by
+// which a tree is held, which need not be its top.
+type DetachedTrees struct {
+	Words           []string
+	Example         Node
+	Trees, Elements int
+	Retained        uint64
+}
+
+// DetachedDOM finds the detached trees, and words up to limit chains.
+func (a *Analysis) DetachedDOM(limit int) DetachedDOM {
+	trees := a.g.detachedTrees()
+	if len(trees) == 0 {
+		return DetachedDOM{}
+	}
+	all := slices.Concat(trees...)
+	dom := DetachedDOM{Trees: len(trees), Elements: len(all), Retained: a.retainedByAny(all)}
+
+	treeOf := map[Node]int{}
+	for i, tree := range trees {
+		for _, n := range tree {
+			treeOf[n] = i
+		}
+	}
+	type group struct{ entries, elements []Node }
+	var groups []*group
+	byEnd := map[uint32]*group{}
+	paths := a.pathsFor(all)
+	grouper := chainGrouper{paths: paths, trie: newTrie(), places: map[Node]chainPlace{}}
+	for _, n := range paths.Order() {
+		if !a.g.Detached(n) {
+			continue
+		}
+		if i, ok := treeOf[n]; ok && trees[i] != nil {
+			end := grouper.place(n).end
+			if byEnd[end] == nil {
+				byEnd[end] = &group{}
+				groups = append(groups, byEnd[end])
+			}
+			found := byEnd[end]
+			found.entries, found.elements, trees[i] = append(found.entries, n), append(found.elements, trees[i]...), nil
+		}
+	}
+	for _, found := range groups {
+		dom.Largest = append(dom.Largest, DetachedTrees{
+			Words: grouper.words(found.entries[0], found.entries), Example: found.entries[0],
+			Trees: len(found.entries), Elements: len(found.elements), Retained: a.retainedByAny(found.elements),
+		})
+	}
+	slices.SortStableFunc(dom.Largest, func(a, b DetachedTrees) int { return cmp.Compare(b.Retained, a.Retained) })
+	dom.Largest = dom.Largest[:min(limit, len(dom.Largest))]
+	return dom
+}
+
+// isDetachedElement leaves out what else is marked detached: styles, listeners,
+// and in Node 20 and 22 some of Node's own objects.
+func (g *Graph) isDetachedElement(n Node) bool {
+	name := g.Name(n)
+	return g.Detached(n) && (strings.HasPrefix(name, "<") ||
+		strings.HasSuffix(name, "Element") && (strings.HasPrefix(name, "HTML") || strings.HasPrefix(name, "SVG")))
+}
+
+// detachedTrees returns the sets of detached elements that refer to each other.
+func (g *Graph) detachedTrees() (trees [][]Node) {
+	var elements []Node
+	neighbours := map[Node][]Node{}
+	for i, state := range g.domState {
+		n := Node(i)
+		if state != stateDetached || !g.isDetachedElement(n) {
+			continue
+		}
+		elements = append(elements, n)
+		for e := range g.Edges(n) {
+			if to := g.edgeTo[e]; g.edgeType[e] != PropertyEdge && g.edgeType[e] != WeakEdge && g.isDetachedElement(to) {
+				neighbours[n], neighbours[to] = append(neighbours[n], to), append(neighbours[to], n)
+			}
+		}
+	}
+	seen := newBitset(len(g.domState))
+	for _, first := range elements {
+		if seen.has(uint32(first)) {
+			continue
+		}
+		seen.add(uint32(first))
+		tree := []Node{first}
+		for i := 0; i < len(tree); i++ {
+			for _, n := range neighbours[tree[i]] {
+				if !seen.has(uint32(n)) {
+					seen.add(uint32(n))
+					tree = append(tree, n)
+				}
+			}
+		}
+		trees = append(trees, tree)
+	}
+	return trees
+}

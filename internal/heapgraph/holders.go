@@ -1,0 +1,95 @@
+package heapgraph
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Holder is one object that keeps much of the heap alive.
+type Holder struct {
+	Node     Node
+	Retained uint64
+	// Objects counts what it retains, itself included.
+	Objects int
+	Words   []string
+}
+
+// Holders returns up to limit objects at which memory piles up, the largest
+// first. The objects that retain most are no answer: they are the global object
+// and each step from there to the one big Map. So an object gives way to those
+// below it if a few of them explain its size.
+func (a *Analysis) Holders(limit int) []Holder {
+	const large, explained = 0.005, 0.75 // parts of the heap, and of a holder
+	floor := max(uint64(large*float64(a.retained(0))), 1)
+	var found []slot
+	for pending := a.largeBelow(0, floor); len(pending) > 0; {
+		s := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		if a.startsList(s) {
+			found = append(found, s)
+			continue
+		}
+		below := a.largeBelow(s, floor)
+		var bytes uint64
+		for _, part := range below {
+			bytes += a.retained(part)
+		}
+		if len(below) > limit {
+			found = append(found, s)
+			continue
+		}
+		if float64(bytes) < explained*float64(a.retained(s)) {
+			found = append(found, s)
+		}
+		pending = append(pending, below...)
+	}
+	slices.SortFunc(found, func(x, y slot) int { return cmp.Or(cmp.Compare(a.retained(y), a.retained(x)), cmp.Compare(x, y)) })
+
+	var nodes []Node
+	for _, s := range found[:min(limit, len(found))] {
+		nodes = append(nodes, a.nodeAt[s])
+	}
+	paths, holders := a.pathsFor(nodes), []Holder{}
+	for _, n := range nodes {
+		s := a.slotOf[n]
+		holders = append(holders, Holder{n, a.retained(s), int(a.end[s] - s), paths.Words(n)})
+	}
+	return holders
+}
+
+// largeBelow returns the nearest objects under top that a program can see and
+// that retain at least floor.
+func (a *Analysis) largeBelow(top slot, floor uint64) (large []slot) {
+	for s := top + 1; s < a.end[top]; {
+		switch n := a.nodeAt[s]; {
+		case a.retained(s) < floor:
+			s = a.end[s]
+		case a.g.nodeType[n] == Synthetic || a.g.isPlumbing(n):
+			s++
+		default:
+			large, s = append(large, s), a.end[s]
+		}
+	}
+	return large
+}
+
+// startsList reports whether most of what s retains hangs from a run of objects
+// of its own class, as in a linked list.
+func (a *Analysis) startsList(s slot) bool {
+	const steps, repeats = 64, 5
+	class, half, seen := a.classOf[a.nodeAt[s]], a.retained(s)/2, 0
+	for range steps {
+		above := s
+		for child := range a.children(above) {
+			if a.retained(child) > half {
+				s = child
+				break
+			}
+		}
+		if s == above {
+			break
+		}
+		seen += oneIf(a.classOf[a.nodeAt[s]] == class)
+	}
+	return seen >= repeats
+}
