@@ -75,7 +75,7 @@ func (a *Analysis) Why(nodes []Node, limit int) Chains {
 
 // pathsFor searches the whole graph, once, unless a few nodes are all it needs.
 func (a *Analysis) pathsFor(nodes []Node) *Paths {
-	const few = 100
+	const few = 500
 	if paths := a.paths.Load(); paths != nil {
 		return paths
 	}

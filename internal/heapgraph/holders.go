@@ -12,6 +12,8 @@ type Holder struct {
 	// Objects counts what it retains, itself included.
 	Objects int
 	Words   []string
+	// Alike counts the further large holders with the same Words. The figures leave them out.
+	Alike int
 }
 
 // Holders returns up to limit objects at which memory piles up, the largest
@@ -34,7 +36,7 @@ func (a *Analysis) Holders(limit int) []Holder {
 		for _, part := range below {
 			bytes += a.retained(part)
 		}
-		if len(below) > limit {
+		if len(below) > limit && a.g.anchors()[a.nodeAt[s]] == "" {
 			found = append(found, s)
 			continue
 		}
@@ -45,14 +47,19 @@ func (a *Analysis) Holders(limit int) []Holder {
 	}
 	slices.SortFunc(found, func(x, y slot) int { return cmp.Or(cmp.Compare(a.retained(y), a.retained(x)), cmp.Compare(x, y)) })
 
-	var nodes []Node
-	for _, s := range found[:min(limit, len(found))] {
-		nodes = append(nodes, a.nodeAt[s])
+	nodes := make([]Node, len(found))
+	for i, s := range found {
+		nodes[i] = a.nodeAt[s]
 	}
-	paths, holders := a.pathsFor(nodes), []Holder{}
-	for _, n := range nodes {
-		s := a.slotOf[n]
-		holders = append(holders, Holder{n, a.retained(s), int(a.end[s] - s), paths.Words(n)})
+	paths := a.pathsFor(nodes)
+	var holders []Holder
+	for i, s := range found {
+		words := paths.Words(nodes[i])
+		if same := slices.IndexFunc(holders, func(h Holder) bool { return slices.Equal(h.Words, words) }); same >= 0 {
+			holders[same].Alike++
+		} else if len(holders) < limit {
+			holders = append(holders, Holder{Node: nodes[i], Retained: a.retained(s), Objects: int(a.end[s] - s), Words: words})
+		}
 	}
 	return holders
 }

@@ -1,8 +1,10 @@
 package heapgraph
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // How a node was reached. Unreached is 0 so that a search which stops early
@@ -38,7 +40,10 @@ func (g *Graph) pathsTo(nodes []Node) *Paths {
 
 func (g *Graph) searchPaths(wanted map[Node]bool) *Paths {
 	p := &Paths{g: g, via: make([]Edge, g.NodeCount()), order: make([]Node, 0, g.NodeCount()), wanted: wanted}
-	for _, n := range slices.Sorted(maps.Keys(g.anchors())) {
+	// Of two chains as short, the one from the program's own code wins.
+	anchors := g.anchors()
+	isNodes := func(n Node) int { return oneIf(strings.HasPrefix(anchors[n], "module node:")) }
+	for _, n := range slices.SortedFunc(maps.Keys(anchors), func(a, b Node) int { return cmp.Or(isNodes(a)-isNodes(b), cmp.Compare(a, b)) }) {
 		p.reach(n, pathStart)
 	}
 	// What an inline cache or a stack slot holds, something else usually holds

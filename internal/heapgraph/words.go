@@ -50,6 +50,9 @@ func (g *Graph) words(path []Edge, nameless map[Edge]bool) []string {
 			label = ""
 		}
 	}
+	if len(steps) > 1 && steps[0].label == "globalThis" {
+		steps = steps[1:] // the same window, as Blink knows it
+	}
 	words := append([]string{g.startWord(start)}, foldLoops(steps)...)
 	if len(words) > maxSteps {
 		gap := fmt.Sprintf("… %d more steps", len(words)-maxSteps)
@@ -137,7 +140,7 @@ func (g *Graph) label(e Edge, fromVisible bool) string {
 	if g.isWeakMapEdge(e) {
 		return "its value in a WeakMap"
 	}
-	if to := g.edgeTo[e]; !fromVisible || g.isPlumbing(to) || name == "" || name[0]-'0' <= 9 {
+	if to := g.edgeTo[e]; !fromVisible || g.isPlumbing(to) || name == "" || name[0]-'0' <= 9 || strings.Contains(name, "::") {
 		return ""
 	}
 	return name
@@ -151,8 +154,9 @@ func (g *Graph) isPlumbing(n Node) bool {
 	case Object:
 		return strings.HasPrefix(name, "system / ")
 	case Native:
-		return name == "InternalNode" || strings.HasPrefix(name, "system / ") || strings.HasPrefix(name, "blink::Heap") ||
-			strings.HasPrefix(name, "blink::BasicHeap") || strings.HasPrefix(name, "blink::GCedHeap") || strings.HasPrefix(name, "cppgc::")
+		// Blink gives a plain name to what a page can see, and its C++ name to the rest.
+		return name == "InternalNode" || name == "V8Function" || strings.HasPrefix(name, "system / ") ||
+			(strings.HasPrefix(name, "blink::") || strings.HasPrefix(name, "cppgc::")) && !strings.HasSuffix(name, "Listener")
 	}
 	return false
 }
