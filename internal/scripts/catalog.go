@@ -26,6 +26,9 @@ const (
 	maxAnnounced = 100_000
 )
 
+// OwnScheme starts the URL of each script that heapspy runs in a target.
+const OwnScheme = "heapspy:"
+
 // Options say how to reach an isolate's files.
 type Options struct {
 	// Remote is set when the target's files are not on this disk.
@@ -153,7 +156,7 @@ func (c *Catalog) Load(ctx context.Context, refs []Ref) {
 		c.mu.Lock()
 		e := c.entry(ref)
 		e.asked = true
-		if err == nil {
+		if err == nil && !strings.HasPrefix(e.script.URL, OwnScheme) {
 			// Many isolates run the same big script.
 			e.script.Source = unique.Make(reply.ScriptSource).Value()
 		}

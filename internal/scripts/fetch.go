@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
@@ -74,6 +73,3 @@ func readStream(ctx context.Context, page *cdpclient.Session, handle string) (bo
 	}
 	return nil, errors.New("it is over 512 MiB")
 }
-
-// IsFile reports whether a script's URL names a file on the target's disk.
-func IsFile(url string) bool { return strings.HasPrefix(url, "file:") || !strings.Contains(url, "://") }

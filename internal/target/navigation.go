@@ -1,0 +1,115 @@
+package target
+
+import (
+	"context"
+	_ "embed"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/heapspy/heapspy/internal/scripts"
+)
+
+//go:embed leaving.js
+var leavingScript string
+
+// requestTimeout is how long a navigation that a script asked for may take to begin.
+const requestTimeout = 3 * time.Second
+
+// loading knows whether a tab is between two documents.
+type loading struct {
+	mu        sync.Mutex
+	requested time.Time
+	started   bool
+}
+
+func (l *loading) set(requested time.Time, started bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requested, l.started = requested, started
+}
+
+func (l *loading) pending() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.started || time.Since(l.requested) < requestTimeout
+}
+
+func (c *chrome) followNavigations(v *view) {
+	v.loading = &loading{}
+	onOwnFrame := func(method string, handle func()) {
+		onEvent(v.Session, method, func(event struct{ FrameID, Disposition string }) {
+			if event.FrameID == v.targetID && (event.Disposition == "" || event.Disposition == "currentTab") {
+				handle()
+			}
+		})
+	}
+	onOwnFrame("Page.frameRequestedNavigation", func() { v.loading.set(time.Now(), false) })
+	onOwnFrame("Page.frameStartedLoading", func() { v.loading.set(time.Time{}, true) })
+	onOwnFrame("Page.frameStoppedLoading", func() { v.loading.set(time.Time{}, false) })
+
+	// Handlers run one at a time, so this needs no lock. A held target has no document to lose.
+	saved := v.Held
+	onEvent(v.Session, "Page.frameNavigated", func(event struct{ Frame struct{ ID, URL string } }) {
+		if event.Frame.ID != v.targetID {
+			return
+		}
+		if !saved && c.target.spec.Rescue {
+			v.Warn("%s navigated before it could be read, so what it allocated just before is missing", v)
+		}
+		saved = false
+		v.moveTo(event.Frame.URL)
+		c.target.spawn(func() { c.reconsider(v) })
+	})
+	v.Session.Send("Page.enable", nil)
+	if c.target.rescues() {
+		c.pauseBeforeLeaving(v, func() { saved = true })
+	}
+}
+
+// moveTo keeps the isolate's label through a navigation, unless it had no document to be named after.
+func (i *Isolate) moveTo(address string) {
+	i.target.mu.Lock()
+	defer i.target.mu.Unlock()
+	if i.url == "" || i.url == "about:blank" {
+		i.name = i.target.uniqueName(webLabel(i.Kind, address))
+	}
+	i.url = address
+}
+
+func (c *chrome) pauseBeforeLeaving(v *view, onSaved func()) {
+	onEvent(v.Session, "Debugger.paused", func(paused struct {
+		Reason         string
+		HitBreakpoints []string
+	}) {
+		leaving := len(paused.HitBreakpoints) > 0
+		if leaving {
+			onSaved()
+		}
+		c.target.spawn(func() {
+			if paused.Reason == "OOM" {
+				c.target.end(OutOfMemory, v.Isolate)
+			} else if leaving {
+				c.target.end(Navigating, c.target.below(v.Isolate)...)
+			}
+			v.Session.Send("Debugger.resume", nil)
+		})
+	})
+	onEvent(v.Session, "Debugger.scriptParsed", func(script struct{ ScriptLanguage string }) {
+		if script.ScriptLanguage == "WebAssembly" {
+			v.Warn("the page runs WebAssembly, which is up to 2 times slower while heapspy stands ready for a navigation; --no-debugger avoids that")
+		}
+	})
+	const function = "watchLeaving"
+	before, _, _ := strings.Cut(leavingScript, "// heapspy's breakpoint")
+	// V8 skips the debugger statements of scripts that are blackboxed, which all but ours are.
+	v.Session.Send("Debugger.setBlackboxPatterns", map[string]any{"patterns": []string{"^(?!" + scripts.OwnScheme + ")"}, "skipAnonymous": true})
+	v.Scripts.HoldDebugger(true)
+	v.Session.Send("Debugger.setBreakpointByUrl", map[string]any{"url": scripts.OwnScheme + function, "lineNumber": strings.Count(before, "\n")})
+	v.Session.Send("Page.addScriptToEvaluateOnNewDocument", map[string]any{"source": Invocation(leavingScript, function), "runImmediately": true})
+	c.target.atClose(func() {
+		ctx, cancel := context.WithTimeout(c.target.ctx, time.Second)
+		defer cancel()
+		_ = v.Eval(ctx, `globalThis[Symbol.for("heapspy.leaving")]?.()`, nil)
+	})
+}

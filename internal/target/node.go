@@ -1,0 +1,216 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"os"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/nodeproc"
+	"github.com/heapspy/heapspy/internal/scripts"
+)
+
+//go:embed agent.js
+var agentScript string
+
+const (
+	// releaseSymbol is the global that the preload waits for.
+	releaseSymbol = "heapspy.release"
+	// heartbeat is well within the agent's patience.
+	heartbeat = 250 * time.Millisecond
+	// signalDelay is the longest that reading may hold up a signal.
+	signalDelay = 3 * time.Second
+)
+
+// launchers matches the entry scripts that start a program without being it.
+var launchers = regexp.MustCompile(`/(npm|npx|yarn|pnpm|pnpx|corepack|tsx|nodemon|cross-env|concurrently|dotenv)(-cli|-[\d.]+)?(/dist/cli)?(\.[cm]?js)?$`)
+
+// arrival is what is known of a Node process before its socket is used.
+type arrival struct {
+	// Held is set if the preload is waiting.
+	Held bool
+	// Opened is set if heapspy opened the inspector, and Port is then the one that it would have had.
+	Opened bool
+	Port   int
+	// Limit is the heap's, if known.
+	Limit float64
+	// PID, if set, is the process that the socket must belong to.
+	PID int
+}
+
+// process follows one Node process: its main thread and its workers.
+type process struct {
+	*Isolate
+	arrival
+	// id names the agent in the process.
+	id string
+
+	mu      sync.Mutex
+	exiting bool
+	threads []*Isolate
+	// starting has a channel for each new worker, which is closed once it is set up.
+	starting []chan struct{}
+}
+
+// attachNode follows a process that was running already, with what can be reached of its children.
+func (t *Target) attachNode(ctx context.Context, session *cdpclient.Session, how arrival) error {
+	main, err := t.followProcess(ctx, session, how)
+	if err == nil && main.Local {
+		t.followChildren(ctx, main.PID)
+	}
+	return err
+}
+
+func (t *Target) followProcess(ctx context.Context, session *cdpclient.Session, how arrival) (*Isolate, error) {
+	p := &process{Isolate: &Isolate{Session: session, Kind: Process, Held: how.Held, target: t}, arrival: how, id: "heapspy_" + rand.Text()}
+	t.atClose(p.leave)
+	age, err := p.join(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.Scripts = scripts.New(session, p.scriptOptions())
+	onEvent(session, "Runtime.bindingCalled", func(call struct{ Name, Payload string }) {
+		if call.Name == p.id {
+			p.post(p.agent("wait()"))
+			t.spawn(func() { p.whileHeld(call.Payload) })
+		}
+	})
+	onEvent(session, "NodeRuntime.waitingForDisconnect", func(struct{}) { t.spawn(func() { p.die(Exited) }) })
+	onEvent(session, "Debugger.paused", func(paused struct{ Reason string }) {
+		// Pauses are skipped in this session, so any other is that of someone else's debugger.
+		if paused.Reason == "OOM" {
+			t.spawn(func() { p.die(OutOfMemory) })
+		}
+	})
+	onEvent(session, "NodeWorker.attachedToWorker", p.workerStarted)
+
+	session.Send("NodeRuntime.notifyWhenWaitingForDisconnect", map[string]bool{"enabled": true})
+	if t.rescues() && !p.launcher {
+		p.guardHeap(age)
+		p.learnEntry()
+	}
+	if err = t.admit(ctx, p.Isolate); err != nil && !how.Held {
+		return nil, err
+	}
+	listing, cancel := promptly(ctx)
+	defer cancel()
+	listed := session.Send("NodeWorker.enable", map[string]bool{"waitForDebuggerOnStart": false})
+	if !how.Held {
+		// The workers that run already are set up before an action can start.
+		_ = listed(listing, nil)
+		p.awaitWorkers()
+	}
+	own := 0
+	if p.Local {
+		own = os.Getpid()
+	}
+	p.post(p.agent(fmt.Sprintf("serve(%d, %t, %d)", own, how.Opened, how.Port)))
+	session.Send("Runtime.runIfWaitingForDebugger", nil)
+	return p.Isolate, err
+}
+
+// join installs the agent, fills in who the process is, and returns its age.
+func (p *process) join(ctx context.Context) (time.Duration, error) {
+	ctx, cancel := promptly(ctx)
+	defer cancel()
+	release := ""
+	if p.arrival.Held {
+		release = releaseSymbol
+	}
+	var self struct {
+		PID            int
+		Version, Entry string
+		Uptime         float64
+	}
+	p.Session.Send("Runtime.addBinding", map[string]string{"name": p.id})
+	if err := p.Eval(ctx, Invocation(agentScript, "join", map[string]string{"id": p.id, "release": release}), &self); err != nil {
+		return 0, err
+	}
+	age := time.Duration(self.Uptime * float64(time.Second))
+	p.Isolate.PID, p.Version, p.url = cmp.Or(p.arrival.PID, self.PID), "Node "+self.Version, self.Entry
+	p.Local = p.arrival.PID != 0 || nodeproc.IsHere(self.PID, age)
+
+	entry := strings.ReplaceAll(self.Entry, `\`, "/")
+	p.target.mu.Lock()
+	defer p.target.mu.Unlock()
+	switch launcher := launchers.FindStringSubmatch(entry); {
+	case launcher != nil && (p.arrival.Held || len(p.target.isolates) > 0):
+		p.launcher, p.name = true, launcher[1]
+	case !p.target.hasMain:
+		p.name, p.target.hasMain = "main", true
+	default:
+		p.name = "process " + path.Base(cmp.Or(entry, "node"))
+	}
+	return age, nil
+}
+
+func (p *process) scriptOptions() scripts.Options {
+	options := scripts.Options{Remote: !p.Local, NoDebugger: p.target.spec.NoDebugger}
+	if options.Remote {
+		options.Fetch = p.readFile
+	}
+	return options
+}
+
+// readFile reads a source map from the disk of a process in a container or on another machine.
+func (p *process) readFile(ctx context.Context, url string) (content []byte, err error) {
+	ctx, cancel := promptly(ctx)
+	defer cancel()
+	err = p.EvalWithRequire(ctx, Invocation(filesScript, "readFile", url), &content)
+	return content, err
+}
+
+//go:embed files.js
+var filesScript string
+
+func (p *process) agent(call string) string {
+	return fmt.Sprintf(`globalThis[Symbol.for("heapspy.agents")]?.get(%q)?.%s`, p.id, call)
+}
+
+// whileHeld does what the agent has stopped the main thread for, and then lets it go.
+func (p *process) whileHeld(reason string) {
+	beating, stop := context.WithCancel(p.target.ctx)
+	p.target.spawn(func() {
+		for pause(beating, heartbeat) {
+			p.post(p.agent("wait()"))
+		}
+	})
+	if victim, ok := strings.CutPrefix(reason, "kill "); ok {
+		// A pid of 0 or below is a whole group.
+		if pid, err := strconv.Atoi(victim); err == nil {
+			p.target.endWithin(signalDelay, Signalled, p.target.filter(func(i *Isolate) bool { return pid <= 0 || i.PID == pid })...)
+		}
+	} else {
+		threads := p.lastThreads()
+		p.target.end(Exiting, append(threads, p.Isolate)...)
+		p.dropThreads(threads)
+	}
+	stop()
+	p.post(p.agent("release()"))
+}
+
+// die reads the process for the last time. It ends only once the socket is closed.
+func (p *process) die(ending Ending) {
+	p.target.end(ending, p.Isolate)
+	p.dropThreads(p.lastThreads())
+	_ = p.Session.Close()
+}
+
+// leave takes the agent out, and closes the inspector if heapspy opened it.
+func (p *process) leave() {
+	p.Session.Send("NodeWorker.disable", nil)
+	// A closing inspector does not reply: the socket's end is the answer.
+	ctx, cancel := context.WithTimeout(p.target.ctx, time.Second)
+	defer cancel()
+	_ = p.Eval(ctx, p.agent(fmt.Sprintf("leave(%t)", p.Opened)), nil)
+	_ = p.Session.Close()
+}

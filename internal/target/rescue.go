@@ -1,0 +1,82 @@
+package target
+
+import (
+	"context"
+	"path"
+	"strings"
+	"time"
+)
+
+const (
+	// A program can fill hundreds of MB between two looks at its heap, and V8 gives up on a heap
+	// well before its limit. So the Debugger comes on at half the limit, or this far from it.
+	safeHeadroom = 768 << 20
+	heapPoll     = 250 * time.Millisecond
+	// startup is how long a process is taken to be loading Node's own modules.
+	startup = time.Second
+)
+
+// guardHeap turns the Debugger on once the heap is near its limit: V8 then pauses before it dies.
+// Until then the process pays nothing for it.
+func (p *process) guardHeap(age time.Duration) {
+	if p.Limit > safeHeadroom*2 {
+		p.target.spawn(func() { p.awaitFullHeap(func() {}) })
+		return
+	}
+	release := func() {}
+	if p.Limit > 0 || age < startup || p.Isolate.Held {
+		release = p.Scripts.HoldDebugger(false)
+	}
+	if p.Limit > 0 {
+		return
+	}
+	p.target.spawn(func() {
+		// Asking for the limit loads a module, which is unsafe while Node loads its own.
+		if (age < startup || p.Isolate.Held) && !pause(p.target.ctx, startup) {
+			return
+		}
+		if p.EvalWithRequire(p.target.ctx, `require("node:v8").getHeapStatistics().heap_size_limit`, &p.Limit) == nil {
+			p.awaitFullHeap(release)
+		}
+	})
+}
+
+// awaitFullHeap calls safe whenever the heap is far from its limit.
+func (p *process) awaitFullHeap(safe func()) {
+	for {
+		var usage struct{ UsedSize float64 }
+		if p.Session.Call(p.target.ctx, "Runtime.getHeapUsage", nil, &usage) != nil {
+			return
+		}
+		if p.Limit-usage.UsedSize < max(safeHeadroom, p.Limit/2) {
+			p.Scripts.HoldDebugger(false)
+			return
+		}
+		safe()
+		if !pause(p.target.ctx, heapPoll) {
+			return
+		}
+	}
+}
+
+// learnEntry keeps the Debugger on until the entry script is compiled. A script that has run to its
+// end is collected, and V8 then no longer knows its URL.
+func (i *Isolate) learnEntry() {
+	if !i.Held {
+		return
+	}
+	entry := strings.TrimSuffix(path.Base(i.url), path.Ext(i.url))
+	ctx, compiled := context.WithTimeout(i.target.ctx, startup)
+	release := i.Scripts.HoldDebugger(false)
+	stop := onEvent(i.Session, "Debugger.scriptParsed", func(script struct{ URL string }) {
+		if !strings.HasPrefix(script.URL, "node:") && strings.HasPrefix(path.Base(script.URL), entry) {
+			compiled()
+		}
+	})
+	i.target.spawn(func() {
+		<-ctx.Done()
+		compiled()
+		stop()
+		release()
+	})
+}

@@ -1,0 +1,310 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/heapspy/heapspy/cdpclient"
+)
+
+const (
+	// answerTimeout bounds a call that costs the target nothing.
+	answerTimeout = 8 * time.Second
+	// maxWarnings keeps a program that starts thousands of children from burying the result.
+	maxWarnings = 50
+)
+
+var errSilent = errors.New("it does not answer; it may be stopped, blocked in native code, or in a loop that V8 cannot interrupt")
+
+// Target is a program that is being followed.
+type Target struct {
+	spec  Spec
+	hooks []Hooks
+	// ctx ends at Close. Following outlives the caller's context, so that Ctrl-C can still save.
+	ctx    context.Context
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
+	done   chan struct{}
+	// markDone closes done.
+	markDone func()
+
+	// command is set if heapspy launched one. inspector is the address of a Chrome that it launched.
+	command   *command
+	inspector string
+
+	mu        sync.Mutex
+	isolates  []*Isolate
+	names     map[string]int
+	hasMain   bool
+	matched   bool
+	finishing bool
+	closed    bool
+	warnings  []string
+	// cleanups run at Close, the last first.
+	cleanups []func()
+}
+
+// Attach reaches the target, and returns once its first isolate is set up and running. The caller
+// must Close it.
+func Attach(ctx context.Context, spec Spec, hooks ...Hooks) (*Target, error) {
+	t := &Target{spec: spec, hooks: hooks, done: make(chan struct{}), names: map[string]int{}}
+	t.ctx, t.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	t.markDone = sync.OnceFunc(func() { close(t.done) })
+	var err error
+	switch {
+	case len(spec.Command) > 0:
+		err = t.launch(ctx)
+	case spec.URL != "":
+		err = t.openBrowser(ctx)
+	case spec.PID != 0:
+		err = t.attachPID(ctx)
+	default:
+		err = t.attachAddress(ctx)
+	}
+	if err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Done is closed when the target has ended: the process, the command or the tab.
+func (t *Target) Done() <-chan struct{} { return t.done }
+
+// Isolates lists the isolates that are alive and have been given to the hooks, oldest first.
+func (t *Target) Isolates() []*Isolate {
+	return t.filter(func(i *Isolate) bool { return i.hooked })
+}
+
+// Main is the isolate that actions run in: the tab, or the oldest process that is no launcher such
+// as npm. It is nil once none is left. Spec.Only does not affect it.
+func (t *Target) Main() *Isolate {
+	tops := t.tops()
+	if len(tops) == 0 {
+		return nil
+	}
+	return tops[max(0, slices.IndexFunc(tops, func(i *Isolate) bool { return !i.launcher }))]
+}
+
+func (t *Target) tops() []*Isolate {
+	return t.filter(func(i *Isolate) bool { return i.Kind == Process || i.Kind == Tab })
+}
+
+// below lists top and the isolates that were found through it.
+func (t *Target) below(top *Isolate) []*Isolate {
+	return t.filter(func(i *Isolate) bool {
+		for i != nil && i != top {
+			i = i.Parent
+		}
+		return i != nil
+	})
+}
+
+func (t *Target) filter(keep func(*Isolate) bool) []*Isolate {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(t.isolates), func(i *Isolate) bool { return !keep(i) || i.Session.Err() != nil })
+}
+
+// Warn notes something that could not be followed or done.
+func (t *Target) Warn(format string, args ...any) {
+	warning := fmt.Sprintf(format, args...)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.warnings) == maxWarnings {
+		t.warnings = append(t.warnings, "there were more warnings than these")
+	}
+	if len(t.warnings) < maxWarnings && !slices.Contains(t.warnings, warning) {
+		t.warnings = append(t.warnings, warning)
+	}
+}
+
+// Warnings lists the warnings so far. The list is whole after Finish.
+func (t *Target) Warnings() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.warnings)
+}
+
+// Finish gives each isolate its final Ending, and hooks no new ones. Sessions stay open until
+// Close, so that source maps can still be fetched.
+func (t *Target) Finish() {
+	t.mu.Lock()
+	t.finishing = true
+	isolates, matched := slices.Clone(t.isolates), t.matched
+	t.mu.Unlock()
+	t.end(Leaving, isolates...)
+	if !matched && t.spec.Only != "" {
+		t.Warn("no isolate matched --only %q; run without it to see their names", t.spec.Only)
+	}
+}
+
+// Close finishes, leaves the target as it was found, and ends what heapspy launched.
+func (t *Target) Close() {
+	t.Finish()
+	t.mu.Lock()
+	cleanups := t.cleanups
+	t.closed, t.cleanups = true, nil
+	t.mu.Unlock()
+	for _, cleanup := range slices.Backward(cleanups) {
+		cleanup()
+	}
+	t.cancel()
+	t.tasks.Wait()
+}
+
+// atClose adds a cleanup, which runs at once if the target is closed already.
+func (t *Target) atClose(cleanup func()) {
+	t.mu.Lock()
+	closed := t.closed
+	if !closed {
+		t.cleanups = append(t.cleanups, cleanup)
+	}
+	t.mu.Unlock()
+	if closed {
+		cleanup()
+	}
+}
+
+// spawn runs a task that Close waits for. Event handlers use it, since they may not wait themselves.
+func (t *Target) spawn(task func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.closed {
+		t.tasks.Go(task)
+	}
+}
+
+// endsWith makes the end of a session the end of the target.
+func (t *Target) endsWith(session *cdpclient.Session) {
+	t.spawn(func() {
+		<-session.Done()
+		t.markDone()
+	})
+}
+
+// admit names an isolate and gives it to the hooks. It stays listed until its session ends.
+func (t *Target) admit(ctx context.Context, i *Isolate) (err error) {
+	i.hookMu.Lock()
+	defer i.hookMu.Unlock()
+	t.mu.Lock()
+	i.name = t.uniqueName(i.name)
+	wanted := !t.finishing && i.matches(t.spec.Only)
+	t.isolates, t.matched = append(t.isolates, i), t.matched || wanted
+	t.mu.Unlock()
+
+	var entered []Hooks
+	for _, hooks := range t.hooks {
+		if wanted && err == nil {
+			if hooks.Attached != nil {
+				err = hooks.Attached(ctx, i)
+			}
+			if err == nil {
+				entered = append(entered, hooks)
+			}
+		}
+	}
+	i.entered = entered
+	t.mu.Lock()
+	i.hooked = wanted && err == nil
+	t.mu.Unlock()
+	t.spawn(func() {
+		<-i.Session.Done()
+		t.retire(i)
+	})
+	return err
+}
+
+func (t *Target) uniqueName(name string) string {
+	if t.names[name]++; t.names[name] > 1 {
+		return fmt.Sprintf("%s #%d", name, t.names[name])
+	}
+	return name
+}
+
+// admitOrWarn admits an isolate that the run can do without.
+func (t *Target) admitOrWarn(i *Isolate) {
+	if err := t.admit(t.ctx, i); err != nil {
+		t.warnUnfollowed(i.String(), err)
+	}
+}
+
+func (t *Target) warnUnfollowed(name string, err error) {
+	if errors.Is(err, cdpclient.ErrClosed) {
+		err = errors.New("it ended before it was reached")
+	}
+	if t.ctx.Err() == nil {
+		t.Warn("%s is left out: %v", name, err)
+	}
+}
+
+func (t *Target) retire(i *Isolate) {
+	i.hookMu.Lock()
+	defer i.hookMu.Unlock()
+	for _, hooks := range i.entered {
+		if hooks.Gone != nil {
+			hooks.Gone(i)
+		}
+	}
+	i.entered = nil
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.isolates = slices.DeleteFunc(t.isolates, func(other *Isolate) bool { return other == i })
+}
+
+// end runs the Ending hooks of the isolates side by side, and waits for them. An isolate whose
+// session has ended is retired instead, so that its Gone hooks have run when Finish returns.
+func (t *Target) end(ending Ending, isolates ...*Isolate) {
+	var all sync.WaitGroup
+	for _, i := range isolates {
+		all.Go(func() {
+			i.hookMu.Lock()
+			for _, hooks := range i.entered {
+				if hooks.Ending != nil && !i.finished && i.Session.Err() == nil {
+					hooks.Ending(t.ctx, i, ending)
+				}
+			}
+			i.finished = i.finished || ending.Final()
+			i.hookMu.Unlock()
+			if i.Session.Err() != nil {
+				t.retire(i)
+			}
+		})
+	}
+	all.Wait()
+}
+
+// endWithin is end for a caller that may not be kept waiting for longer than limit.
+func (t *Target) endWithin(limit time.Duration, ending Ending, isolates ...*Isolate) {
+	ended := make(chan struct{})
+	t.spawn(func() {
+		defer close(ended)
+		t.end(ending, isolates...)
+	})
+	select {
+	case <-ended:
+	case <-time.After(limit):
+	case <-t.ctx.Done():
+	}
+}
+
+// rescues reports whether the Debugger may be used to catch an ending.
+func (t *Target) rescues() bool { return t.spec.Rescue && !t.spec.NoDebugger }
+
+func promptly(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, answerTimeout, errSilent)
+}
+
+// pause waits, and reports whether ctx is still alive.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
