@@ -1,0 +1,323 @@
+// heapspy's agent in one realm: a Node thread, a document or a worker. It follows the Wasm memories
+// there and tells heapspy of them. The files of this folder run as one script, which ends by calling startAgent.
+/* exported startAgent */
+/* global HeapspyLink, HeapspySampler, HeapspyStacks, callSites, fingerprint, hookWebAssembly, nativeWasm, stackPeak, timers, toBase64, walkHeap */
+
+/**
+ * @typedef {object} WasmConfig
+ * @property {string} key The one global that the agent takes.
+ * @property {number} interval Mean bytes between samples, or 0 to rewrite nothing.
+ * @property {boolean} live
+ * @property {string[]} counters
+ *
+ * @typedef {object} WasmHeap What is known of one memory. It does not keep the memory alive.
+ * @property {number} number
+ * @property {WeakRef<WebAssembly.Memory>} memory
+ * @property {boolean} owned Unset for a shared memory that another thread made.
+ * @property {number} size
+ * @property {number} maximum
+ * @property {string} module
+ * @property {string[]} [exports] These stand for a module whose bytes the agent has not seen.
+ * @property {Map<string, WasmSite>} sites
+ * @property {WasmHeapRoot} [root]
+ *
+ * @typedef {{heap: WasmHeap, samplers: HeapspySampler[], counters: Map<string, any>}} WasmAttachments
+ * @typedef {{walk?: boolean, settle?: boolean, layouts?: Record<number, WasmLayout>}} WasmPoll
+ */
+
+/** A module that imports the hook and exports it again, because a table takes only Wasm functions. */
+const trampoline = [0, 97, 115, 109, 1, 0, 0, 0, 1, 7, 1, 96, 3, 127, 127, 127, 0, 2, 7, 1, 1, 97, 1, 98, 0, 0, 7, 5, 1, 1, 99, 0, 0];
+
+/** @implements {WasmObserver} */
+class HeapspyAgent {
+  /** @param {WasmConfig} config */
+  constructor(config) {
+    this.config = config;
+    this.rewrites = config.interval > 0;
+    this.link = new HeapspyLink(config.key);
+    this.stacks = new HeapspyStacks();
+    /** @type {WeakMap<WebAssembly.Module, string>} */
+    this.moduleIds = new WeakMap();
+    /** @type {Set<string>} the modules whose bytes heapspy has */
+    this.sent = new Set();
+    /** @type {Set<WasmHeap>} */
+    this.heaps = new Set();
+    /** @type {WeakMap<WebAssembly.Memory, WasmAttachments>} */
+    this.attached = new WeakMap();
+    /** @type {object[]} */
+    this.growths = [];
+    /** @type {WasmPoll} */
+    this.lastPoll = {};
+    this.heapCount = 0;
+    this.flushedAt = 0;
+    this.flushQueued = false;
+    this.heapsChanged = false;
+    this.hidesExports = false;
+    this.stopped = false;
+    /** @type {any} */
+    this.watchdog = undefined;
+    /** @type {WebAssembly.Module | undefined} */
+    this.trampoline = undefined;
+    this.atEnd = () => this.poll({ ...this.lastPoll, settle: true }, true);
+    this.unhook = hookWebAssembly(this);
+  }
+
+  loader() {
+    if (this.stopped) return undefined;
+    const url = callSites(8).map((site) => site.getScriptNameOrSourceURL()).find(Boolean) ?? "";
+    // Node's HTTP parser, and its like, are not the program's.
+    return url.startsWith("node:internal/deps/") ? undefined : url;
+  }
+
+  /** @param {Uint8Array} bytes @param {string} loader @param {string} url @returns {WasmLoad} */
+  loading(bytes, loader, url) {
+    this.wake();
+    const id = fingerprint(bytes);
+    const describe = () => {
+      // A page that fetched the bytes itself has the address in its resource timings.
+      const fetched = /** @type {any[]} */ (url || this.sent.has(id) ? [] : performance.getEntriesByType("resource"));
+      const address = url || fetched.findLast((entry) => entry.decodedBodySize === bytes.length)?.name;
+      return { id, loader, url: address, bytes: this.sent.has(id) ? undefined : toBase64(bytes) };
+    };
+    /** @param {Uint8Array | Error} answer @param {unknown} options */
+    const accept = (answer, options) => {
+      if (!(answer instanceof Uint8Array)) return void this.link.post({ module: describe(), untouched: answer.message });
+      this.sent.add(id);
+      if (answer.length === 0) return undefined;
+      if (nativeWasm.validate(answer, options)) return (this.hidesExports = true), answer;
+      return void this.link.post({ module: describe(), untouched: "V8 refused the rewritten module" });
+    };
+    // A module that is not valid gets V8's own error, about its own bytes.
+    return {
+      rewritten: async (options) => (nativeWasm.validate(bytes, options) ? accept(await this.link.rewrite(describe()), options) : undefined),
+      rewrittenNow: (options) => (nativeWasm.validate(bytes, options) ? accept(this.link.rewriteNow(describe()), options) : undefined),
+      compiled: (module) => {
+        this.moduleIds.set(module, id);
+        if (!this.sent.has(id) && !this.rewrites) this.link.post({ module: describe() });
+        this.sent.add(id);
+      },
+    };
+  }
+
+  /** @param {WebAssembly.Instance} instance @param {WebAssembly.Module | undefined} module @param {any} imports */
+  instantiated(instance, module, imports) {
+    if (this.loader() === undefined && !(module && this.moduleIds.has(module))) return;
+    const exports = nativeWasm.exportsOf.call(instance);
+    const imported = (module ? nativeWasm.imports(module) : []).filter(({ kind }) => kind === "memory").map((wanted) => imports[wanted.module][wanted.name]);
+    const memories = [...new Set([...imported, exports["heapspy:memory"], ...Object.values(exports)])].filter((value) => value instanceof nativeWasm.Memory);
+    if (memories.length === 0 || this.stopped) return;
+    const [first] = memories.map((memory) => this.follow(memory, !imported.includes(memory)));
+    // A module that was compiled on another thread brings its own description, if it was rewritten.
+    const [section] = module && exports["heapspy:hook"] ? nativeWasm.customSections(module, "heapspy") : [];
+    const note = section && JSON.parse(String.fromCharCode(...new Uint8Array(section)));
+    if (!first.heap.module && !first.heap.exports) {
+      first.heap.module = note?.id ?? (module && this.moduleIds.get(module)) ?? "";
+      if (!first.heap.module) first.heap.exports = Object.keys(exports);
+    }
+    for (const name of this.config.counters) if (name in exports) first.counters.set(name, exports[name]);
+    if (note?.key === this.config.key) this.sample(exports, note, first);
+  }
+
+  /** @param {any} exports @param {{id: string, headers: boolean}} note @param {WasmAttachments} attachments */
+  sample(exports, note, { heap, samplers }) {
+    this.hidesExports = true;
+    const { interval, live } = this.config;
+    const sampler = new HeapspySampler(exports, note, { heap: heap.number, sites: heap.sites, stacks: this.stacks, interval, live });
+    /** The events are numbered as in wrappers.go. @param {number} event @param {number} first @param {number} second */
+    const hook = (event, first, second) => {
+      try {
+        if (this.stopped) return sampler.stop();
+        if (event === 0) sampler.allocated(first >>> 0, second >>> 0);
+        else if (event === 1) sampler.freed(first >>> 0);
+        else if (event === 2) sampler.disposed(first >>> 0, second >>> 0);
+        else this.grew(sampler.memory, first * 65536, note.id);
+        this.flushSoon();
+      } catch {
+        // Such as a full stack. The program's malloc must not fail for it.
+      }
+    };
+    this.trampoline ??= new nativeWasm.Module(new Uint8Array(trampoline));
+    exports["heapspy:hook"].set(0, nativeWasm.exportsOf.call(new nativeWasm.Instance(this.trampoline, { a: { b: hook } })).c);
+    samplers.push(sampler);
+  }
+
+  /** @param {WebAssembly.Memory} memory @param {any} descriptor */
+  created(memory, descriptor) {
+    if (this.loader() !== undefined) this.follow(memory, true).heap.maximum = Number(descriptor.maximum ?? 0) * 65536;
+  }
+
+  /** Takes over what existed before the agent came. @param {any[]} found instances or memories @param {boolean} ownsShared */
+  adopt(found, ownsShared) {
+    for (const object of found) {
+      try {
+        if (object instanceof nativeWasm.Memory) this.follow(object, ownsShared);
+        else this.instantiated(object, undefined, undefined);
+      } catch {
+        // It only inherits from the prototype.
+      }
+    }
+    for (const heap of this.heaps) if (!ownsShared && !(heap.memory.deref()?.buffer instanceof ArrayBuffer)) heap.owned = false;
+  }
+
+  /** @param {WebAssembly.Memory} memory @param {boolean} madeHere */
+  follow(memory, madeHere) {
+    let attachments = this.attached.get(memory);
+    if (!attachments) {
+      const { buffer } = memory;
+      const owned = madeHere || buffer instanceof ArrayBuffer;
+      const heap = { number: this.heapCount++, memory: new WeakRef(memory), owned, size: buffer.byteLength, maximum: 0, module: "", sites: new Map() };
+      this.heaps.add(heap);
+      this.attached.set(memory, (attachments = { heap, samplers: [], counters: new Map() }));
+    }
+    this.wake();
+    this.heapsChanged = true;
+    this.flushSoon();
+    return attachments;
+  }
+
+  /** @param {WebAssembly.Memory} memory @param {number} before @param {string} [module] the one whose code grew it */
+  grew(memory, before, module) {
+    const heap = this.attached.get(memory)?.heap;
+    if (!heap?.owned || this.stopped) return;
+    this.noteSize(heap, before);
+    this.noteSize(heap, memory.buffer.byteLength, () => ({ stack: this.stacks.capture(), module: module ?? heap.module }));
+    this.flushSoon();
+  }
+
+  /** @param {WasmHeap} heap @param {number} size @param {() => object} [cause] */
+  noteSize(heap, size, cause) {
+    if (size <= heap.size) return;
+    if (heap.owned) this.growths.push({ heap: heap.number, from: heap.size, to: size, time: timers.now(), ...cause?.() });
+    heap.size = size;
+  }
+
+  /** Sends at the end of the running task, so that little is lost however the target ends. */
+  flushSoon() {
+    if (this.stacks.changed.size > 0 && timers.now() - this.flushedAt > 250) this.flush();
+    if (this.flushQueued) return;
+    this.flushQueued = true;
+    timers.queueMicrotask(() => {
+      this.flushQueued = false;
+      this.flush();
+    });
+  }
+
+  /** @param {object} [extra] */
+  flush(extra) {
+    if (this.stopped || !(extra || this.heapsChanged || this.growths.length || this.stacks.changed.size)) return;
+    // A program may make thousands of instances, so those that are new are told only once.
+    const heaps = this.heapsChanged && !extra ? [...this.heaps].slice(-16).map((heap) => this.describe(heap)) : undefined;
+    this.link.post({ heaps, growths: this.growths.splice(0), ...this.stacks.drain(), ...extra });
+    this.heapsChanged = false;
+    this.flushedAt = timers.now();
+  }
+
+  /** @param {WasmHeap} heap */
+  describe({ number, owned, size, maximum, module, exports }) {
+    return { number, owned, size, maximum, module, exports };
+  }
+
+  /** heapspy calls this twice a second, and for each reading. @param {WasmPoll} options @param {boolean} [last] */
+  poll(options, last) {
+    this.link.heard++;
+    if (options.walk) this.lastPoll = options;
+    // Node's inspector can interrupt the allocator itself.
+    const inWasm = options.settle && callSites(200).some((site) => String(site).includes("wasm-function["));
+    const heaps = [];
+    for (const heap of this.heaps) {
+      const memory = heap.memory.deref();
+      if (memory) heaps.push(this.read(heap, memory, options, Boolean(options.settle && !inWasm)));
+      else this.forget(heap);
+    }
+    this.flush({ heaps, complete: true, last });
+    return !this.stopped;
+  }
+
+  /** @param {WasmHeap} heap @param {WebAssembly.Memory} memory @param {WasmPoll} options @param {boolean} atRest */
+  read(heap, memory, { walk, layouts }, atRest) {
+    const { buffer } = memory;
+    const { samplers, counters } = /** @type {WasmAttachments} */ (this.attached.get(memory));
+    const layout = layouts?.[heap.number];
+    this.noteSize(heap, buffer.byteLength);
+    /** @type {Record<string, any>} */
+    const reading = { ...this.describe(heap), shared: !(buffer instanceof ArrayBuffer) };
+    if (walk && layout && heap.owned) {
+      reading.walked = true;
+      reading.walk = walkHeap(buffer, layout, heap);
+      reading.stackPeak = layout.stackTop ? stackPeak(buffer, layout) : 0;
+    }
+    if (!atRest) return reading;
+    for (const sampler of samplers) {
+      sampler.reconcile();
+      // An exception that left the allocator has left it marked as running.
+      reading.missed ||= sampler.busy.value !== 0;
+      sampler.busy.value = 0;
+    }
+    reading.counters = {};
+    for (const [name, counter] of counters) {
+      try {
+        reading.counters[name] = Number(typeof counter === "function" ? counter() : counter.value);
+      } catch {
+        reading.counters[name] = null;
+      }
+    }
+    return reading;
+  }
+
+  /** A memory that was collected took its blocks with it. @param {WasmHeap} heap */
+  forget(heap) {
+    this.heaps.delete(heap);
+    for (const site of heap.sites.values()) this.stacks.changed.add(Object.assign(site, { liveSamples: 0, liveBytes: 0, liveVariance: 0 }));
+  }
+
+  /** Starts what only a realm with Wasm needs: a last word at its end, and an end if heapspy is gone. */
+  wake() {
+    if (this.watchdog || this.stopped) return;
+    const host = /** @type {any} */ (globalThis);
+    if (host.process?.versions?.node) host.process.on("exit", this.atEnd);
+    else host.addEventListener?.("pagehide", this.atEnd);
+    let { heard } = this.link;
+    let silentTicks = 0;
+    // Ticks, not the clock: a target that is busy or suspended cannot hear heapspy.
+    this.watchdog = timers.setInterval(() => {
+      silentTicks = heard === this.link.heard ? silentTicks + 1 : 0;
+      heard = this.link.heard;
+      if (silentTicks >= 30) this.stop();
+      else if (silentTicks > 1) this.link.post({});
+    }, 1000);
+    this.watchdog.unref?.();
+  }
+
+  stop() {
+    if (this.stopped) return;
+    this.stopped = true;
+    const host = /** @type {any} */ (globalThis);
+    host.process?.off?.("exit", this.atEnd);
+    host.removeEventListener?.("pagehide", this.atEnd);
+    timers.clearInterval(this.watchdog);
+    for (const question of this.link.waiting.keys()) this.link.answer(question, "");
+    for (const heap of this.heaps) {
+      const memory = heap.memory.deref();
+      if (memory) for (const sampler of this.attached.get(memory)?.samplers ?? []) sampler.stop();
+    }
+    this.heaps.clear();
+    this.link.outbox = [];
+    this.attached = new WeakMap();
+    // A rewritten module outlives heapspy, and must go on showing only its own exports.
+    if (!this.hidesExports) this.unhook();
+    delete host[this.config.key];
+  }
+}
+
+/**
+ * The agent's global reads as the agent, and takes the binding when the inspector assigns it.
+ * @param {WasmConfig} config
+ */
+function startAgent(config) {
+  const binding = /** @type {any} */ (globalThis)[config.key];
+  // A worklet has no timers, and so no way to give up on heapspy.
+  if (typeof binding === "object" || !timers.setInterval) return;
+  const agent = new HeapspyAgent(config);
+  Object.defineProperty(globalThis, config.key, { configurable: true, enumerable: false, get: () => agent, set: (given) => agent.link.connect(given) });
+  if (binding) agent.link.connect(binding);
+}

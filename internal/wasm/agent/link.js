@@ -1,0 +1,159 @@
+// The agent's line to heapspy. Nothing here waits without a limit: heapspy may be gone at any moment.
+/* exported HeapspyLink, fingerprint, timers, toBase64 */
+
+/** The timers from before the program could replace them with fakes. */
+const timers = {
+  setInterval: globalThis.setInterval?.bind(globalThis),
+  clearInterval: globalThis.clearInterval?.bind(globalThis),
+  queueMicrotask: globalThis.queueMicrotask?.bind(globalThis),
+  now: Date.now,
+};
+
+/** Node's Buffer, and nothing in a page. */
+const NodeBuffer = /** @type {any} */ (globalThis).process?.versions?.node && /** @type {any} */ (globalThis).Buffer;
+
+/** @param {Uint8Array} bytes @returns {string} */
+function toBase64(bytes) {
+  if (NodeBuffer) return NodeBuffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64");
+  let text = "";
+  for (let i = 0; i < bytes.length; i += 8192) text += String.fromCharCode.apply(null, /** @type {any} */ (bytes.subarray(i, i + 8192)));
+  return btoa(text);
+}
+
+/** @param {string} text @returns {Uint8Array} */
+function fromBase64(text) {
+  if (NodeBuffer) return NodeBuffer.from(text, "base64");
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  return bytes;
+}
+
+/** Names a module by its length and a 64-bit hash. Web Crypto has no synchronous one. @param {Uint8Array} bytes */
+function fingerprint(bytes) {
+  let a = 0x811c9dc5;
+  let b = 0x1b873593;
+  for (let i = 0; i < bytes.length; i++) {
+    a = Math.imul(a ^ bytes[i], 0x01000193);
+    b = Math.imul(b ^ (b >>> 15) ^ bytes[i], 0x85ebca6b) + 1;
+  }
+  return `${bytes.length}-${(a >>> 0).toString(16)}-${(b >>> 0).toString(16)}`;
+}
+
+class HeapspyLink {
+  /** @param {string} key names the binding, and the path at which heapspy answers a page's requests */
+  constructor(key) {
+    this.key = key;
+    this.realm = `${timers.now()}-${performance.now()}`;
+    /** @type {((text: string) => void) | undefined} */
+    this.binding = undefined;
+    /** @type {string[]} what waits for the binding, which a new document gets only after it has started */
+    this.outbox = [];
+    /** @type {Map<number, (answer: string) => void>} */
+    this.waiting = new Map();
+    this.questions = 0;
+    /** How often heapspy was heard from, and what that count was when it last failed to answer. */
+    this.heard = 0;
+    this.gaveUpAt = -1;
+  }
+
+  /** @param {(text: string) => void} binding */
+  connect(binding) {
+    this.binding = binding;
+    for (const text of this.outbox.splice(0)) binding(text);
+  }
+
+  /** @param {object} message */
+  post(message) {
+    const text = JSON.stringify({ realm: this.realm, ...message });
+    const { binding } = this;
+    if (binding) binding(text);
+    else this.outbox.push(text);
+  }
+
+  /** @param {number} question @param {string} answer */
+  answer(question, answer) {
+    this.heard++;
+    this.waiting.get(question)?.(answer);
+  }
+
+  /**
+   * Posts a module, and returns a function to call every few milliseconds until the answer has come.
+   * heapspy calls in twice a second even while it works, so a long silence means that it is gone.
+   * @param {{bytes?: string}} module @param {number} step @param {(bytes: Uint8Array | Error) => void} done
+   */
+  ask(module, step, done) {
+    const question = ++this.questions;
+    const patience = 3000 + (module.bytes?.length ?? 0) / 4000;
+    this.waiting.set(question, (answer) => {
+      this.waiting.delete(question);
+      done(fromBase64(answer));
+    });
+    this.post({ module, question });
+    let { heard } = this;
+    let silence = 0;
+    return () => {
+      silence = heard === this.heard ? silence + step : 0;
+      heard = this.heard;
+      if (silence < patience && this.gaveUpAt !== heard) return;
+      this.gaveUpAt = heard;
+      this.waiting.delete(question);
+      done(new Error("heapspy did not answer in time"));
+    };
+  }
+
+  /**
+   * Has a module rewritten. No bytes mean that it is to run as it is.
+   * @param {object} module
+   * @returns {Promise<Uint8Array | Error>}
+   */
+  rewrite(module) {
+    return new Promise((resolve) => {
+      // The timer also keeps Node alive, as the compilation that it stands for would.
+      const timer = timers.setInterval(() => check(), 100);
+      const check = this.ask(module, 100, (result) => {
+        timers.clearInterval(timer);
+        resolve(result);
+      });
+    });
+  }
+
+  /**
+   * The same for new WebAssembly.Module, which cannot wait for the event loop.
+   * @param {object} module
+   * @returns {Uint8Array | Error}
+   */
+  rewriteNow(module) {
+    if (!NodeBuffer) return this.rewriteByRequest(module);
+    /** @type {Uint8Array | Error | undefined} */
+    let result;
+    const check = this.ask(module, 5, (answer) => (result = answer));
+    // Node serves the inspector during Atomics.wait.
+    for (const cell = new Int32Array(new SharedArrayBuffer(4)); !result; result || check()) Atomics.wait(cell, 0, 0, 5);
+    return result;
+  }
+
+  /**
+   * A page can block only on a request, which heapspy intercepts. The first one is empty, so that the
+   * module is never sent to a server if heapspy is gone.
+   * @param {object} module
+   */
+  rewriteByRequest(module) {
+    /** @param {string | null} body */
+    const request = (body) => {
+      const xhr = new XMLHttpRequest();
+      xhr.open(body ? "POST" : "GET", `${origin.startsWith("http") ? origin : "https://heapspy.invalid"}/${this.key}`, false);
+      xhr.send(body);
+      if (!xhr.responseText.startsWith(this.key)) throw new Error("not heapspy's answer");
+      return xhr.responseText.slice(this.key.length);
+    };
+    try {
+      if (this.gaveUpAt === this.heard) throw new Error("asked before");
+      request(null);
+      return fromBase64(request(JSON.stringify(module)));
+    } catch {
+      this.gaveUpAt = this.heard;
+      return new Error("it is compiled synchronously, and the page does not allow the request that rewriting then takes");
+    }
+  }
+}

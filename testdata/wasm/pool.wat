@@ -1,0 +1,15 @@
+;; A custom allocator that heapspy cannot know: it bumps a pointer, and counts the blocks that are out.
+(module
+  (memory (export "memory") 256)
+  (global $next (mut i32) (i32.const 1024))
+  (global $blocks (export "blocks") (mut i32) (i32.const 0))
+  (func $pool_take (param $size i32) (result i32)
+    (global.set $blocks (i32.add (global.get $blocks) (i32.const 1)))
+    (global.get $next)
+    (global.set $next (i32.add (global.get $next) (local.get $size))))
+  (func $pool_give (param $block i32)
+    (global.set $blocks (i32.sub (global.get $blocks) (i32.const 1))))
+  (func $spawn (drop (call $pool_take (i32.const 4000))))
+  (func $scratch (call $pool_give (call $pool_take (i32.const 9000))))
+  (func (export "step") (call $spawn) (call $scratch))
+  (func (export "used") (result i32) (global.get $next)))
