@@ -121,6 +121,13 @@ type GC struct {
 	LongestMS float64 `json:"longest_ms"`
 }
 
+// Add counts one more collection.
+func (gc *GC) Add(pauseMS float64) {
+	gc.Count++
+	gc.PauseMS += pauseMS
+	gc.LongestMS = max(gc.LongestMS, pauseMS)
+}
+
 // TargetInfo introduces a target.
 type TargetInfo struct {
 	Kind    string `json:"kind,omitempty"`

@@ -1,0 +1,154 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/sampler"
+	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/trend"
+)
+
+const (
+	rankedFunctions = 20
+	// A ranking is a long line, so it is recorded less often as the run gets longer.
+	quickestRanking, slowestRanking = 2 * time.Second, time.Minute
+	namingTimeout                   = 10 * time.Second
+)
+
+// holders ranks an isolate's functions by what they allocated and is still alive.
+type holders struct {
+	isolate  *target.Isolate
+	recorder *trend.Recorder
+	options  Options
+	// latest is the newest profile that is not yet recorded.
+	latest *sampler.Profile
+	due    time.Time
+	// names spares reading and parsing the same sources for each ranking.
+	names map[sampler.CallFrame]symbol.Function
+}
+
+func (h *holders) stale() bool { return !time.Now().Before(h.due) }
+func (h *holders) expire()     { h.due = time.Time{} }
+
+// send reads the sampler, which makes V8 collect, and returns the function that waits for it.
+func (h *holders) send(ctx context.Context) func() error {
+	wait := h.isolate.Session.Send("HeapProfiler.getSamplingProfile", nil)
+	return func() error {
+		var reply struct{ Profile sampler.Profile }
+		err := wait(ctx, &reply)
+		if _, refused := errors.AsType[*cdpclient.Error](err); refused {
+			return sampler.ErrStopped
+		} else if err == nil && reply.Profile.Head != nil {
+			h.latest = &reply.Profile
+		}
+		return err
+	}
+}
+
+func (h *holders) finish(ctx context.Context, name string) {
+	// Unlike a stop, this costs no collection.
+	h.isolate.Session.Send("HeapProfiler.disable", nil)
+	h.expire()
+	h.recordIfDue(ctx, name)
+}
+
+func (h *holders) recordIfDue(ctx context.Context, name string) {
+	if h.latest == nil || !h.stale() {
+		return
+	}
+	sums := sumBySite(h.latest)
+	sites := slices.SortedFunc(maps.Keys(sums), func(a, b sampler.CallFrame) int {
+		return cmp.Or(cmp.Compare(sums[b].Bytes, sums[a].Bytes), cmp.Compare(a.URL, b.URL), cmp.Compare(a.LineNumber, b.LineNumber))
+	})
+	sites = sites[:min(len(sites), rankedFunctions)]
+	if h.name(ctx, sites); ctx.Err() != nil {
+		return
+	}
+	ranking := trend.Functions{Interval: h.options.Interval, Functions: []trend.Function{}}
+	for _, site := range sites {
+		function, named := sums[site], h.names[site]
+		function.Name, function.File, function.Line = named.Name, named.File, named.Line
+		ranking.Functions = append(ranking.Functions, function)
+	}
+	h.recorder.Add(trend.TypeFunctions, name, ranking)
+	age := time.Duration(h.recorder.Now() * float64(time.Second))
+	h.latest, h.due = nil, time.Now().Add(min(max(age/30, quickestRanking), slowestRanking))
+}
+
+// name names all the sites together if any is new, since a name is unique only among the others.
+func (h *holders) name(caller context.Context, sites []sampler.CallFrame) {
+	if !slices.ContainsFunc(sites, func(site sampler.CallFrame) bool { return h.names[site].Name == "" }) {
+		return
+	}
+	frames := make([]symbol.Frame, len(sites))
+	for i, site := range sites {
+		script := h.isolate.Scripts.Script(scripts.Ref{ID: string(site.ScriptID), URL: site.URL})
+		frames[i] = symbol.Frame{Script: script, Name: site.FunctionName, Line: site.LineNumber, Column: site.ColumnNumber}
+	}
+	ctx, cancel := context.WithTimeout(caller, namingTimeout)
+	defer cancel()
+	result := symbol.Resolve(ctx, frames, h.options.Names)
+	if caller.Err() != nil {
+		return
+	}
+	h.names = map[sampler.CallFrame]symbol.Function{}
+	for i, site := range sites {
+		h.names[site] = result.Functions[i]
+	}
+	for _, warning := range result.Warnings {
+		h.recorder.Warn(fmt.Sprintf("%s: %s", h.isolate.Name(), warning))
+	}
+}
+
+// sumBySite charges each sample to the innermost frame of the program's own code. A library's or the
+// runtime's frame gets it only where there is no other.
+func sumBySite(profile *sampler.Profile) map[sampler.CallFrame]trend.Function {
+	samples := map[int]int64{}
+	for _, sample := range profile.Samples {
+		samples[sample.NodeID]++
+	}
+	sums := map[sampler.CallFrame]trend.Function{}
+	var descend func(node *sampler.Node, site sampler.CallFrame)
+	descend = func(node *sampler.Node, site sampler.CallFrame) {
+		if node == nil || node.CallFrame.URL == "" && strings.HasPrefix(node.CallFrame.FunctionName, "heapspy") || strings.HasPrefix(node.CallFrame.URL, scripts.OwnScheme) {
+			return
+		}
+		if ownership(node.CallFrame) >= ownership(site) {
+			site = node.CallFrame
+		}
+		if node.SelfSize > 0 {
+			sum := sums[site]
+			sum.Bytes += int64(node.SelfSize)
+			sum.Samples += samples[node.ID]
+			sums[site] = sum
+		}
+		for _, child := range node.Children {
+			descend(child, site)
+		}
+	}
+	descend(profile.Head, profile.Head.CallFrame)
+	return sums
+}
+
+// ownership ranks a frame by how much it is the program's own.
+func ownership(frame sampler.CallFrame) int {
+	switch {
+	case frame.URL == "" && (frame.ScriptID == "" || frame.ScriptID == "0"):
+		return 0
+	case strings.HasPrefix(frame.URL, "node:"):
+		return 1
+	case strings.Contains(strings.ReplaceAll(frame.URL, `\`, "/"), "/node_modules/"):
+		return 2
+	}
+	return 3
+}

@@ -1,0 +1,100 @@
+// Runs in each watched isolate. It tells what the protocol does not: Node's own figures, the heap's
+// limit, marks and collections. What it keeps is bounded, and it removes itself if heapspy is gone.
+/* exported heapspyProbe */
+
+/**
+ * @param {object} options
+ * @param {string} options.id The description of the symbol under which the probe is found.
+ * @param {boolean} options.inNode
+ * @param {boolean} options.held Whether the isolate has yet to run its first line.
+ * @param {boolean} options.events Whether to observe marks and collections.
+ * @param {number} options.leaseMS How long the probe stays without being read.
+ * @returns {boolean} Whether it is installed.
+ */
+function heapspyProbe({ id, inNode, held, events, leaseMS }) {
+  const MOST_KEPT = 1000;
+  const LONGEST_NAME = 200;
+  const TICK_MS = 2000;
+  const STALL_MS = 3 * TICK_MS;
+  const MAJOR = 4;
+  const MINOR = 1;
+  const globals = /** @type {Record<string | symbol, any>} */ (globalThis);
+  const key = Symbol.for(id);
+  if (globals[key]) return true;
+  // Loading a builtin module is unsafe while Node loads its own.
+  if (inNode && !held && process.uptime() < 0.3) return false;
+
+  // The program may replace the globals, with fake timers for one.
+  const { performance, PerformanceObserver } = inNode ? require("node:perf_hooks") : globals;
+  const { setInterval, clearInterval } = inNode ? require("node:timers") : globals;
+  const now = performance.now.bind(performance);
+  const limit = inNode ? require("node:v8").getHeapStatistics().heap_size_limit : performance.memory?.jsHeapSizeLimit;
+  const memoryUsage = inNode ? process.memoryUsage : undefined;
+
+  const empty = () => ({
+    /** @type {{at: number, name: string}[]} */
+    marks: [],
+    droppedMarks: 0,
+    minor: { count: 0, pause_ms: 0, longest_ms: 0 },
+    /** @type {{at: number, ms: number}[]} */
+    major: [],
+  });
+  let seen = empty();
+  let lastRead = now();
+  let lastTick = now();
+  let stalled = false;
+
+  /** @param {any[]} entries */
+  function heapspyNote(entries) {
+    for (const { entryType, name, startTime: at, duration: ms, detail } of entries) {
+      if (entryType === "mark") {
+        if (seen.marks.length < MOST_KEPT) seen.marks.push({ at, name: name.slice(0, LONGEST_NAME) });
+        else seen.droppedMarks++;
+      } else if (detail.kind === MAJOR) {
+        if (seen.major.length < MOST_KEPT) seen.major.push({ at, ms });
+      } else if (detail.kind === MINOR) {
+        seen.minor.count++;
+        seen.minor.pause_ms += ms;
+        seen.minor.longest_ms = Math.max(seen.minor.longest_ms, ms);
+      }
+    }
+  }
+
+  const observer = () => new PerformanceObserver((/** @type {any} */ list) => heapspyNote(list.getEntries()));
+  const marks = events ? observer() : undefined;
+  const collections = events && inNode ? observer() : undefined;
+  marks?.observe({ type: "mark", buffered: true });
+  collections?.observe({ type: "gc" });
+
+  const timer = setInterval(() => {
+    lastTick = now();
+    if (stalled) collections?.observe({ type: "gc" });
+    stalled = false;
+    if (lastTick - lastRead > leaseMS) leave();
+  }, TICK_MS);
+  timer.unref?.();
+
+  function leave() {
+    clearInterval(timer);
+    marks?.disconnect();
+    collections?.disconnect();
+    delete globals[key];
+  }
+
+  function heapspyRead() {
+    lastRead = now();
+    const memory = memoryUsage?.();
+    heapspyNote([...(marks?.takeRecords() ?? []), ...(collections?.takeRecords() ?? [])]);
+    // Node queues each collection for the event loop, without bound if that never turns.
+    if (collections && lastRead - lastTick > STALL_MS) {
+      collections.disconnect();
+      stalled = true;
+    }
+    const state = { ...seen, now: lastRead, origin: performance.timeOrigin, limit, memory, stalled };
+    seen = empty();
+    return state;
+  }
+
+  Object.defineProperty(globals, key, { value: { now, read: heapspyRead, leave }, configurable: true });
+  return true;
+}
