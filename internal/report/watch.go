@@ -59,9 +59,11 @@ var metricOrder = []string{
 	trend.WasmCounter, trend.PageTotal, trend.PageMeasured, trend.RSS, trend.JSHeapTotal,
 }
 
-func byMetric(a, b trend.Series) int {
+func byMetric(a, b trend.Series) int { return byMetricName(a.Metric, b.Metric) }
+
+func byMetricName(a, b string) int {
 	// As unsigned, the -1 of an unknown metric comes last.
-	return cmp.Compare(uint(slices.Index(metricOrder, a.Metric)), uint(slices.Index(metricOrder, b.Metric))) //nolint:gosec // See above.
+	return cmp.Compare(uint(slices.Index(metricOrder, a)), uint(slices.Index(metricOrder, b))) //nolint:gosec // See above.
 }
 
 func byImportance(a, b trend.Series) int {
