@@ -52,6 +52,17 @@ func Choose(path, fallback string) (*Dest, error) {
 // Dir is the folder that the result goes to.
 func (d *Dest) Dir() string { return filepath.Dir(d.Path) }
 
+// IsStream reports whether the result goes to a device or a pipe, which has no folder of its own.
+func (d *Dest) IsStream() bool { return d.stream }
+
+// Sparing returns a Dest that takes the next free number instead of replacing a file.
+func (d *Dest) Sparing() *Dest {
+	if d.stream || d.series != "" {
+		return d
+	}
+	return &Dest{Path: firstFree(d.Path), series: d.Path}
+}
+
 // Write saves what write produces. If anything fails, a file that was there stays as it was.
 func (d *Dest) Write(write func(io.Writer) error) error {
 	file, err := d.Begin(write)

@@ -1,0 +1,11 @@
+version: "2"
+linters:
+  enable: [bodyclose, copyloopvar, errorlint, intrange, nolintlint, unconvert, usestdlibvars, wastedassign]
+  exclusions:
+    presets: [std-error-handling]
+    paths: [node_modules]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

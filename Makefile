@@ -1,0 +1,53 @@
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/heapspy
+NODES ?= 20 22 24 26
+LINTER := $(CACHE)/golangci-lint/bin/golangci-lint
+GO_TEST := go test -count=1 -timeout 20m $(TESTFLAGS)
+
+.PHONY: build demo deps test test-matrix lint lint-go lint-js bench dist generate wasm-testdata
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/heapspy ./cmd/heapspy
+
+demo: build
+	@scripts/need node
+
+deps: node_modules
+	@scripts/need chromium firefox-esr prometheus wasm-validate
+
+node_modules: package.json package-lock.json
+	@scripts/need node npm
+	npm ci
+	@touch $@
+
+test: deps
+	$(GO_TEST) ./...
+
+test-matrix: deps $(NODES:%=$(CACHE)/node-%/bin/node)
+	@set -e; for version in $(NODES); do \
+		echo "Node $$version"; \
+		PATH="$(CACHE)/node-$$version/bin:$$PATH" $(GO_TEST) -run '^TestNode' ./internal/e2e; \
+	done
+
+$(CACHE)/node-%/bin/node:
+	@scripts/need micromamba
+	micromamba create --quiet --yes --prefix $(CACHE)/node-$* --channel conda-forge nodejs=$*
+
+$(LINTER):
+	@scripts/need micromamba
+	micromamba create --quiet --yes --prefix $(CACHE)/golangci-lint --channel conda-forge golangci-lint=2
+
+lint: lint-go lint-js
+
+lint-go: $(LINTER)
+	$(LINTER) run
+
+lint-js: node_modules
+	npx eslint .
+	npx tsc --checkJs
+
+# BENCH names the benchmarks to run; the default is all of them.
+bench: build deps
+	go run ./internal/bench $(BENCH)
+
+wasm-testdata:
+	$(MAKE) -C testdata/wasm

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/heapspy/heapspy/internal/report"
+	"github.com/heapspy/heapspy/internal/target"
+)
+
+const progressEvery = 200 * time.Millisecond
+
+// progress keeps a line up to date on a terminal, and wipes it at stop. Elsewhere it shows nothing,
+// nor does it if crowded, which means that a launched command or an action writes there too.
+func (a *app) progress(crowded bool, line func() string) (stop func()) {
+	if crowded || a.verbose || !term.IsTerminal(int(a.stderr.Fd())) {
+		return func() {}
+	}
+	done := make(chan struct{})
+	var drawing sync.WaitGroup
+	drawing.Go(func() {
+		for ticks := time.Tick(progressEvery); ; {
+			text := []rune(report.Printable(line()))
+			if width, _, err := term.GetSize(int(a.stderr.Fd())); err == nil && width > 0 {
+				text = text[:min(len(text), width-1)]
+			}
+			_, _ = fmt.Fprintf(a.stderr, "\r%s\x1b[K", string(text))
+			select {
+			case <-ticks:
+			case <-done:
+				_, _ = fmt.Fprint(a.stderr, "\r\x1b[K")
+				return
+			}
+		}
+	})
+	return sync.OnceFunc(func() {
+		close(done)
+		drawing.Wait()
+	})
+}
+
+// crowded reports whether another program writes to heapspy's terminal.
+func crowded(spec target.Spec, plan target.Plan) bool { return len(spec.Command) > 0 || plan.Exec != "" }
+
+// announce says what has begun and what will end it. A script can wait for this line.
+func (a *app) announce(verb string, t *target.Target, plan target.Plan) {
+	what, until := "the target", "until Ctrl-C or its end"
+	if main := t.Main(); main != nil {
+		what = main.String()
+	}
+	switch {
+	case plan.Cycles > 1:
+		until = "for " + report.Plural(plan.Cycles, "cycle")
+	case plan.HasAction():
+		until = "while the action runs"
+	case plan.Duration > 0:
+		until = "for " + report.Seconds(plan.Duration.Seconds())
+	}
+	a.note("heapspy: %s %s %s", verb, what, until)
+}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heapspy/heapspy/internal/report"
+)
+
+func init() { commands = append(commands, versionCommand) }
+
+// release is set by the linker in an archive's build.
+var release string
+
+// version is the release, or else what Go noted of the module or the checkout.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+		return info.Main.Version
+	}
+	return release
+}
+
+type versionJSON struct {
+	report.Envelope
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func versionCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Say which heapspy this is",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			v := versionJSON{report.NewEnvelope("version", nil), version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			return a.show(&report.Document{Headline: fmt.Sprintf("heapspy %s (%s, %s)", v.Version, v.Go, v.Platform), JSON: v})
+		},
+	}
+}

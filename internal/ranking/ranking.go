@@ -1,0 +1,156 @@
+// Package ranking sums a Heap by function and by target, and says how far each sum can be trusted.
+package ranking
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/profile"
+)
+
+// z95 is how many standard errors make a 95% interval.
+const z95 = 1.96
+
+// noStack stands for bytes that came with no frame at all.
+var noStack = &profile.Function{Name: "v8.unknown"}
+
+// Amount is a sum of samples.
+type Amount struct {
+	profile.Values
+	// Bytes is the value that the Heap's mode is about.
+	Bytes int64
+	// Variance is that of Bytes, from sampling. It is NaN where the source does not tell.
+	Variance float64
+}
+
+// Error is the relative half-width of the 95% interval around Bytes, or NaN.
+func (a Amount) Error() float64 {
+	if a.Bytes == 0 {
+		return 0
+	}
+	return z95 * math.Sqrt(a.Variance) / float64(a.Bytes)
+}
+
+func (a *Amount) add(other Amount) {
+	a.Bytes += other.Bytes
+	a.Variance += other.Variance
+	a.Samples += other.Samples
+	a.AllocObjects += other.AllocObjects
+	a.AllocBytes += other.AllocBytes
+	a.LiveObjects += other.LiveObjects
+	a.LiveBytes += other.LiveBytes
+}
+
+// Function is what one function allocated, itself or through builtins.
+type Function struct {
+	*profile.Function
+	Amount
+	// Cum also holds what its callees allocated.
+	Cum Amount
+	// Heap is "js" or "wasm": where its own bytes are.
+	Heap string
+
+	// lastSample keeps a recursive function from counting one sample twice.
+	lastSample int
+}
+
+// Target is what one isolate allocated in one heap.
+type Target struct {
+	Name string
+	PID  int
+	Heap string
+	Amount
+}
+
+// Ranking holds a Heap's sums, the largest first.
+type Ranking struct {
+	Total     Amount
+	Functions []*Function
+	Targets   []*Target
+}
+
+// Of ranks a whole heap.
+func Of(heap *profile.Heap) Ranking {
+	return Where(heap, func(profile.Labels) bool { return true })
+}
+
+// Where ranks the samples whose labels keep accepts.
+func Where(heap *profile.Heap, keep func(profile.Labels) bool) Ranking {
+	var total Amount
+	byName, byPointer, targets := map[string]*Function{}, map[*profile.Function]*Function{}, map[Target]*Target{}
+	rowOf := func(f *profile.Function) *Function {
+		if byPointer[f] == nil {
+			byName[f.Name] = cmp.Or(byName[f.Name], &Function{Function: f})
+			byPointer[f] = byName[f.Name]
+		}
+		return byPointer[f]
+	}
+	for i, sample := range heap.Samples {
+		if !keep(sample.Labels) {
+			continue
+		}
+		amount := Amount{sample.Values, heap.Mode.Bytes(sample.Values), varianceOf(heap, sample)}
+		total.add(amount)
+		key := Target{Name: sample.Target, PID: sample.PID, Heap: sample.Heap}
+		targets[key] = cmp.Or(targets[key], new(key))
+		targets[key].add(amount)
+
+		stack := credited(heap.Mode, sample)
+		own := rowOf(stack[0])
+		own.add(amount)
+		own.Heap = sample.Heap
+		for _, f := range stack {
+			if row := rowOf(f); row.lastSample != i+1 {
+				row.lastSample = i + 1
+				row.Cum.add(amount)
+			}
+		}
+	}
+	// Without its place, a builtin that only calls back would be a row that nobody can act on.
+	maps.DeleteFunc(byName, func(_ string, f *Function) bool {
+		return heap.Mode != profile.Snapshot && f.Heap == "" && f.Amount == Amount{} && isBuiltin(f.Function)
+	})
+	return Ranking{
+		Total: total,
+		Functions: slices.SortedFunc(maps.Values(byName), func(a, b *Function) int {
+			return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.AllocBytes, a.AllocBytes), cmp.Compare(b.Cum.Bytes, a.Cum.Bytes), cmp.Compare(a.Name, b.Name))
+		}),
+		Targets: slices.SortedFunc(maps.Values(targets), func(a, b *Target) int {
+			return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Heap, b.Heap))
+		}),
+	}
+}
+
+// credited drops the builtins from the top of a stack, or every ranking would be led by push and map.
+func credited(mode profile.Mode, sample profile.Sample) []*profile.Function {
+	if len(sample.Stack) == 0 {
+		return []*profile.Function{noStack}
+	}
+	if mode == profile.Snapshot || sample.Heap == "wasm" {
+		return sample.Stack
+	}
+	caller := slices.IndexFunc(sample.Stack, func(f *profile.Function) bool { return !isBuiltin(f) })
+	return sample.Stack[max(caller, 0):]
+}
+
+func isBuiltin(f *profile.Function) bool {
+	return symbol.OriginOf(symbol.Function(*f)) == symbol.Builtin
+}
+
+// varianceOf treats sampling as a Poisson process: each small object that is hit stands for one
+// interval of bytes. Larger objects are hit more surely, so for them this errs on the safe side.
+func varianceOf(heap *profile.Heap, sample profile.Sample) float64 {
+	bytes, interval := float64(heap.Mode.Bytes(sample.Values)), float64(cmp.Or(sample.Interval, heap.Interval))
+	switch {
+	case heap.Mode == profile.Timeline, heap.Mode == profile.Snapshot, sample.Heap == "wasm" && interval == 1, bytes == 0:
+		return 0
+	case interval > 0:
+		return bytes * interval
+	case sample.Samples > 0:
+		return bytes * bytes / float64(sample.Samples)
+	}
+	return math.NaN()
+}

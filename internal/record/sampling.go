@@ -1,0 +1,137 @@
+package record
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/sampler"
+	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/profile"
+)
+
+// signalGap is how soon after a signal an end is taken to be the signal's doing, with nothing lost.
+const signalGap = time.Second
+
+// Sampling is the Source that runs V8's sampler in every isolate.
+type Sampling struct {
+	run      *Run
+	adaptive bool
+
+	mu     sync.Mutex
+	active map[*target.Isolate]*sampled
+	// The rest is about the isolates that are done.
+	bytes   int64
+	windows int
+	failure error
+}
+
+type sampled struct {
+	*sampler.Recording
+	// saved is when it was last read for fear of its end.
+	saved time.Time
+}
+
+// NewSampling samples at the run's interval. If adaptive, that widens while an isolate allocates fast.
+func NewSampling(run *Run, adaptive bool) *Sampling {
+	return &Sampling{run: run, adaptive: adaptive, active: map[*target.Isolate]*sampled{}}
+}
+
+// Hooks implements Source.
+func (s *Sampling) Hooks() target.Hooks {
+	return target.Hooks{Attached: s.begin, Ending: s.ending, Gone: func(i *target.Isolate) { s.finish(context.Background(), i) }}
+}
+
+// Bytes implements Source.
+func (s *Sampling) Bytes() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	total := s.bytes
+	for _, recording := range s.active {
+		total += recording.Bytes()
+	}
+	return total
+}
+
+// Collect implements Source.
+func (s *Sampling) Collect(context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.windows > 0:
+		return nil
+	case errors.Is(s.failure, cdpclient.ErrClosed):
+		return errors.New("the target ended before anything was read; it was killed, or the connection was cut")
+	case s.failure != nil:
+		return fmt.Errorf("nothing could be read: %w", s.failure)
+	}
+	return errors.New("no isolate was recorded")
+}
+
+// Mark labels what the isolate allocates from now on. It costs the isolate a collection.
+func (s *Sampling) Mark(ctx context.Context, i *target.Isolate, name string) {
+	if recording := s.of(i); recording != nil {
+		recording.Mark(ctx, name)
+	}
+}
+
+func (s *Sampling) of(i *target.Isolate) *sampled {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.active[i]
+}
+
+func (s *Sampling) begin(ctx context.Context, i *target.Isolate) error {
+	recording, err := sampler.Begin(ctx, sampler.Job{
+		Session: i.Session, Scripts: i.Scripts, Set: &s.run.Set, Origin: s.run.Start(), Adaptive: s.adaptive,
+		Config: sampler.Config{Interval: s.run.Interval, Live: s.run.Mode == profile.Live},
+		Labels: func() stacks.Labels { return LabelsOf(i) },
+	})
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.active[i] = &sampled{Recording: recording}
+	return nil
+}
+
+func (s *Sampling) ending(ctx context.Context, i *target.Isolate, ending target.Ending) {
+	switch recording := s.of(i); {
+	case recording == nil:
+	case ending.Final():
+		s.finish(ctx, i)
+	case ending == target.Signalled:
+		recording.Save(ctx)
+		recording.saved = time.Now()
+	case ending == target.Navigating:
+		recording.Restart(ctx)
+		recording.saved = time.Now()
+	}
+}
+
+func (s *Sampling) finish(ctx context.Context, i *target.Isolate) {
+	recording := s.of(i)
+	if recording == nil {
+		return
+	}
+	outcome := recording.Finish(ctx)
+	switch missing := outcome.Missing.Seconds(); {
+	case outcome.Err == nil:
+	case !errors.Is(outcome.Err, cdpclient.ErrClosed):
+		i.Warn("%.1fs of %s is missing: %v", missing, i, outcome.Err)
+	case time.Since(recording.saved) > signalGap:
+		i.Warn("%s ended before it could be read once more, so its last %.1fs is missing", i, missing)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.active, i)
+	s.bytes += recording.Bytes()
+	s.windows += outcome.Windows
+	s.failure = cmp.Or(s.failure, outcome.Err)
+}

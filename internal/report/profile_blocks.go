@@ -1,0 +1,139 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/heapspy/heapspy/internal/ranking"
+	"github.com/heapspy/heapspy/profile"
+)
+
+// functionColumn is a column of a ranking, with the way to fill it.
+type functionColumn struct {
+	Column
+	cell func(*ranking.Function) string
+}
+
+func functionColumns(heap *profile.Heap, total ranking.Amount) (columns []functionColumn) {
+	add := func(name string, numeric bool, cell func(*ranking.Function) string) {
+		columns = append(columns, functionColumn{Column{Name: name, Numeric: numeric}, cell})
+	}
+	add("bytes", true, func(f *ranking.Function) string { return Bytes(f.Bytes) })
+	add("share", true, func(f *ranking.Function) string { return Share(f.Bytes, total.Bytes) })
+	if heap.Mode == profile.Timeline || heap.Mode == profile.Snapshot {
+		add("objects", true, func(f *ranking.Function) string { return Count(f.LiveObjects) })
+	} else {
+		if heap.Duration > 0 {
+			add("rate", true, func(f *ranking.Function) string { return rate(f.Bytes, heap) })
+		}
+		add("error", true, func(f *ranking.Function) string { return relativeError(f.Error()) })
+	}
+	if heap.Mode == profile.Timeline {
+		add("allocated", true, func(f *ranking.Function) string { return Bytes(f.AllocBytes) })
+		add("allocations", true, func(f *ranking.Function) string { return Count(f.AllocObjects) })
+	}
+	if heap.Mode == profile.Snapshot {
+		add("holder", false, func(f *ranking.Function) string { return f.Name })
+		return columns
+	}
+	add("function", false, func(f *ranking.Function) string { return f.Name })
+	add("where", false, func(f *ranking.Function) string { return Place(f.File, f.Line) })
+	return columns
+}
+
+func relativeError(value float64) string {
+	switch {
+	case math.IsNaN(value):
+		return "?"
+	case value == 0:
+		return "exact"
+	}
+	return fmt.Sprintf("±%.0f%%", math.Ceil(value*100))
+}
+
+func functionTable(heap *profile.Heap, ranked ranking.Ranking, top int) (table Table) {
+	columns := functionColumns(heap, ranked.Total)
+	for _, column := range columns {
+		table.Columns = append(table.Columns, column.Column)
+	}
+	var rest, restBytes int64
+	for _, f := range ranked.Functions {
+		switch {
+		case f.Bytes == 0 && f.AllocBytes == 0:
+		case len(table.Rows) == top:
+			rest, restBytes = rest+1, restBytes+f.Bytes
+		default:
+			row := make([]string, len(columns))
+			for i, column := range columns {
+				row[i] = column.cell(f)
+			}
+			table.Rows = append(table.Rows, row)
+		}
+	}
+	if rest > 0 {
+		table.Note = fmt.Sprintf("and %s more with %s (report --top N shows them)", Count(rest), Bytes(restBytes))
+	}
+	return table
+}
+
+func targetTable(ranked ranking.Ranking, top int) Table {
+	table := Table{Title: "By target:", Columns: []Column{{Name: "bytes", Numeric: true}, {Name: "share", Numeric: true}, {Name: "pid", Numeric: true}, {Name: "target"}}}
+	for _, t := range ranked.Targets[:min(len(ranked.Targets), top)] {
+		pid, name := "-", t.Name
+		if t.PID != 0 {
+			pid = strconv.Itoa(t.PID)
+		}
+		if t.Heap == "wasm" {
+			name += " (Wasm)"
+		}
+		table.Rows = append(table.Rows, []string{Bytes(t.Bytes), Share(t.Bytes, ranked.Total.Bytes), pid, name})
+	}
+	if rest := len(ranked.Targets) - top; rest > 0 {
+		table.Note = fmt.Sprintf("and %s more", Count(rest))
+	}
+	return table
+}
+
+// allocationChart spreads each window's bytes over its length, since windows differ in length.
+func allocationChart(heap *profile.Heap) Chart {
+	chart := Chart{Title: "Allocated per second", Format: func(v float64) string { return Bytes(v) + "/s" }}
+	if heap.Mode != profile.Alloc {
+		return chart
+	}
+	windows := map[profile.Labels]map[int]int64{}
+	for _, sample := range heap.Samples {
+		if isolate := (profile.Labels{Target: sample.Target, PID: sample.PID, Heap: sample.Heap}); sample.Timed {
+			if windows[isolate] == nil {
+				windows[isolate] = map[int]int64{}
+			}
+			windows[isolate][sample.Second] += sample.AllocBytes
+		}
+	}
+	// steps holds, by second, the change in the total rate.
+	end, steps := int(math.Ceil(heap.Duration.Seconds())), map[int]float64{}
+	for _, bytes := range windows {
+		starts := slices.Sorted(maps.Keys(bytes))
+		for i, start := range starts {
+			next := max(end, start+1)
+			if i+1 < len(starts) {
+				next = starts[i+1]
+			}
+			perSecond := float64(bytes[start]) / float64(next-start)
+			steps[start] += perSecond
+			steps[next] -= perSecond
+		}
+	}
+	var level float64
+	for i, second := range slices.Sorted(maps.Keys(steps)) {
+		if i > 0 {
+			chart.Points = append(chart.Points, Point{float64(second), max(level, 0)})
+		}
+		if level += steps[second]; i < len(steps)-1 {
+			chart.Points = append(chart.Points, Point{float64(second), max(level, 0)})
+		}
+	}
+	return chart
+}
