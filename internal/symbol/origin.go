@@ -1,6 +1,11 @@
 package symbol
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/symbol/outline"
+)
 
 // An Origin tells whose code a function is.
 type Origin int
@@ -9,40 +14,35 @@ type Origin int
 const (
 	Own     Origin = iota // the program's own code
 	Library               // a package that it depends on
-	Runtime               // Node's internals, and V8 working with no JavaScript on the stack
+	Runtime               // Node's internals, heapspy's own scripts, and V8 working with no JavaScript on the stack
 	Builtin               // a function such as push or map, which has no script
-)
-
-const (
-	evalModule   = "eval"
-	engineModule = "v8"
 )
 
 // OriginOf judges from name and file alone, so it also works on a profile that
 // was read back from pprof.
 func OriginOf(f Function) Origin {
 	switch {
-	case f.File == "" && strings.HasPrefix(f.Name, engineModule+"."):
+	case f.File == "" && (strings.HasPrefix(f.Name, engineModule+".") || strings.HasPrefix(f.Name, ownModule+".")):
 		return Runtime
 	case f.File == "" && !strings.Contains(f.Name, "."):
 		return Builtin
-	case strings.HasPrefix(f.File, "node:"):
+	case strings.HasPrefix(f.File, nodeScheme):
 		return Runtime
-	case strings.Contains("/"+f.File, "/node_modules/"):
+	case isLibrary(f.File):
 		return Library
 	}
 	return Own
 }
 
-// scriptless names a builtin or a pseudo frame. A builtin's name has no dot,
-// and so cannot collide with that of any other function.
-func scriptless(name string) Function {
-	if strings.HasPrefix(name, "(") && strings.HasSuffix(name, ")") {
-		words := strings.TrimPrefix(strings.ToLower(identifier(name)), "v8_")
-		return Function{Name: engineModule + "." + words}
+// fileless names a builtin, a pseudo frame or a function of heapspy's own. A builtin's name has
+// no dot, and so cannot collide with that of any other function.
+func fileless(f Frame) Function {
+	name := outline.Identifier(f.Name)
+	switch {
+	case f.Script != nil:
+		return Function{Name: dotted([]string{ownModule, stem(strings.TrimPrefix(f.Script.URL, ownScheme)), name})}
+	case strings.HasPrefix(f.Name, "(") && strings.HasSuffix(f.Name, ")"):
+		return Function{Name: engineModule + "." + cmp.Or(strings.TrimPrefix(strings.ToLower(name), "v8_"), "unknown")}
 	}
-	if name = identifier(name); name == "" {
-		name = "builtin"
-	}
-	return Function{Name: name}
+	return Function{Name: cmp.Or(name, "builtin")}
 }

@@ -1,0 +1,155 @@
+package symbol
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"unicode"
+)
+
+// SourcesDir is the folder, beside a profile, for sources that are not on disk. All go in here, so
+// that a page cannot plant a file in the user's project, and its dot keeps compilers from finding them.
+const SourcesDir = ".heapspy"
+
+// maxEvaluated bounds the files written for a program that evaluates code in a loop.
+const maxEvaluated = 200
+
+// A file is a script or an original source.
+type file struct {
+	// at is zero for evaluated code.
+	at location
+	// short is how a source map spells the path, if that is relative.
+	short string
+	// module is empty if it follows from the path.
+	module string
+	// text is empty if it is lost.
+	text string
+	// disk is a file on this disk that holds the text.
+	disk string
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:5])
+}
+
+// A shelf decides under which path pprof will find each file.
+type shelf struct {
+	root    string
+	sources map[string][]byte
+	// taken holds the copies' paths and folders in lower case, as some disks compare them.
+	taken     map[string]bool
+	evaluated int
+}
+
+func newShelf(root string) *shelf {
+	root, _ = filepath.Abs(root) // Without a current folder, paths stay absolute.
+	// Node reports real paths.
+	if real, err := filepath.EvalSymlinks(root); err == nil {
+		root = real
+	}
+	return &shelf{root: root, sources: map[string][]byte{}, taken: map[string]bool{}}
+}
+
+// place returns the file's Function.File.
+func (s *shelf) place(f *file) string {
+	switch {
+	case strings.HasPrefix(f.at.path, nodeScheme):
+		return f.at.path
+	case f.disk != "":
+		return s.relative(f.disk)
+	case f.at == location{}:
+		if s.evaluated++; f.text == "" || s.evaluated > maxEvaluated {
+			return ""
+		}
+		return s.copy(path.Join(evalModule, digest(f.text)+".js"), f.text)
+	}
+	name := s.projectPath(f)
+	if f.text == "" || holds(filepath.Join(s.root, name), f.text) {
+		return name
+	}
+	return s.copy(name, f.text)
+}
+
+func (s *shelf) relative(disk string) string {
+	if inside, err := filepath.Rel(s.root, disk); err == nil && filepath.IsLocal(inside) {
+		disk = inside
+	}
+	return filepath.ToSlash(disk)
+}
+
+// projectPath is the likeliest path of a file within its project, and safe on every system.
+func (s *shelf) projectPath(f *file) string {
+	name := f.at.path
+	if at := strings.Index(name, "/"+libraries+"/"); at >= 0 {
+		name = name[at:]
+	} else if inside := s.relative(f.at.disk()); f.at.isFile() && inside != name {
+		name = inside
+	} else {
+		name = cmp.Or(f.short, name)
+	}
+	if f.at.isWeb() && path.Ext(name) == "" {
+		name += "/index.html"
+	}
+	const maxParts, maxPart = 24, 120
+	all := parts(name)
+	all = all[max(len(all)-maxParts, 0):]
+	for i, part := range all {
+		part = strings.Map(func(r rune) rune {
+			if !unicode.IsPrint(r) || r == unicode.ReplacementChar || strings.ContainsRune(`<>:"|?*\`, r) {
+				return '_'
+			}
+			return r
+		}, part[max(len(part)-maxPart, 0):])
+		if !filepath.IsLocal(part) || strings.HasPrefix(strings.ToLower(part), ".git") {
+			part = "_" + part
+		}
+		all[i] = part
+	}
+	return cmp.Or(path.Join(all...), "script.js")
+}
+
+// copy finds a path for a text. When another text has the plain one, from this run or an earlier,
+// it goes in a folder named after its hash: so every profile keeps showing the text that it ran.
+func (s *shelf) copy(name, text string) string {
+	// pprof cuts a path after any folder that is named like the current one.
+	folder := "/" + filepath.Base(s.root) + "/"
+	for name = "/" + name; strings.Contains(name, folder); {
+		name = strings.ReplaceAll(name, folder, strings.TrimSuffix(folder, "/")+"_/")
+	}
+	plain := path.Join(SourcesDir, name)
+	if name = plain; !s.isFree(plain, text) {
+		name = path.Join(SourcesDir, digest(text), strings.TrimPrefix(plain, SourcesDir))
+	}
+	s.sources[name], s.taken[strings.ToLower(name)] = []byte(text), true
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		s.taken[strings.ToLower(dir)+"/"] = true
+	}
+	return name
+}
+
+func (s *shelf) isFree(name, text string) bool {
+	if same, ok := s.sources[name]; ok {
+		return string(same) == text
+	}
+	if s.taken[strings.ToLower(name)+"/"] {
+		return false
+	}
+	for at := name; at != "."; at = path.Dir(at) {
+		if s.taken[strings.ToLower(at)] {
+			return false
+		}
+	}
+	disk := filepath.Join(s.root, name)
+	if _, err := os.Lstat(disk); errors.Is(err, fs.ErrNotExist) {
+		return true
+	}
+	saved, err := readFile(disk)
+	return err == nil && string(saved) == text
+}

@@ -1,0 +1,149 @@
+package symbol
+
+import (
+	"cmp"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/symbol/outline"
+)
+
+// The modules of code that has no file.
+const (
+	evalModule   = "eval"
+	engineModule = "v8"
+	nodeModule   = "node"
+	ownModule    = "heapspy"
+)
+
+// moduleOf gives the first part of the names in a file. It depends on the path alone, and on
+// no folder that another checkout might call otherwise.
+func moduleOf(file string) string {
+	if name, ok := strings.CutPrefix(file, nodeScheme); ok {
+		return dotted(append([]string{nodeModule}, parts(strings.TrimPrefix(name, "internal/"))...))
+	}
+	if _, name, rest, ok := splitPackage(file); ok {
+		return libraryModule(name, rest)
+	}
+	dir, name := path.Dir(file), stem(file)
+	if folders := parts(dir); name == "index" && slices.ContainsFunc(folders, isLayout) && !isLayout(path.Base(dir)) {
+		if _, err := os.Stat(filepath.Join(dir, "package.json")); err != nil {
+			return cmp.Or(outline.Identifier(path.Base(dir)), name)
+		}
+	}
+	return name
+}
+
+func libraryModule(name, file string) string {
+	words := slices.DeleteFunc(parts(path.Dir(file)), isLayout)
+	if strings.HasPrefix(name, ".") { // a tool's cache, such as .vite/deps
+		return stem(file)
+	}
+	last := outline.Identifier(path.Base(name))
+	if base := stem(file); base != "index" && base != last {
+		words = append(words, strings.TrimPrefix(base, last+"_"))
+	}
+	return dotted(append([]string{name}, words...))
+}
+
+// isLayout recognises the folders that say how a project is built, and not what is in them.
+func isLayout(folder string) bool {
+	return slices.Contains([]string{"src", "lib", "dist", "build", "out", "cjs", "esm", "es", "umd"}, folder)
+}
+
+func dotted(words []string) string {
+	var clean []string
+	for _, word := range words {
+		if word = outline.Identifier(word); word != "" {
+			clean = append(clean, word)
+		}
+	}
+	return strings.Join(clean, ".")
+}
+
+var (
+	buildSuffix = regexp.MustCompile(`([.](min|prod|production|development|bundle|chunk))+$`)
+	// A bundler's hash is hexadecimal, or eight characters of base 32 or 64.
+	hashSuffix = regexp.MustCompile(`^(.+?)[.-]([0-9a-f]{8,}|[\w-]{8})$`)
+	// A word such as "Provider", "overview", "userList" or "base64" is no hash.
+	words = regexp.MustCompile(`^[a-zA-Z][a-z]+([A-Z_-][a-z]{2,})*[0-9]{0,2}$`)
+)
+
+// stem is a file's name without what changes from build to build.
+func stem(file string) string {
+	if file == "" || strings.HasSuffix(file, "/") {
+		return "index"
+	}
+	name := path.Base(file)
+	name = buildSuffix.ReplaceAllString(strings.TrimSuffix(name, path.Ext(name)), "")
+	if m := hashSuffix.FindStringSubmatch(name); m != nil && !words.MatchString(m[2]) && strings.ContainsFunc(m[2], func(r rune) bool { return r >= '0' && r <= 'Z' }) {
+		name = m[1]
+	}
+	return cmp.Or(outline.Identifier(name), "script")
+}
+
+// modulesOf names the modules of a bundle's sources. Files of one name are told apart here, among
+// all of the bundle's, so that a name does not depend on which of them a profile happens to hold.
+func modulesOf(files []string) []string {
+	modules, namesakes := make([]string, len(files)), map[string][]int{}
+	for i, file := range files {
+		if modules[i] = moduleOf(file); outline.Reads(file) && !isLibrary(file) {
+			namesakes[modules[i]] = append(namesakes[modules[i]], i)
+		}
+	}
+	for _, group := range namesakes {
+		paths := make([]string, len(group))
+		for n, i := range group {
+			paths[n] = files[i]
+		}
+		for n, prefix := range qualifiers(paths) {
+			modules[group[n]] = prefix + modules[group[n]]
+		}
+	}
+	return modules
+}
+
+// qualifiers gives each file the fewest folders that tell it from the others, as a prefix such as "billing.".
+func qualifiers(files []string) []string {
+	folders := make([][]string, len(files))
+	for i, file := range files {
+		if folders[i] = parts(path.Dir(file)); stem(file) == "index" && moduleOf(file) != "index" && len(folders[i]) > 0 {
+			folders[i] = folders[i][:len(folders[i])-1] // it is in the name already
+		}
+	}
+	head := len(folders[0])
+	for _, f := range folders {
+		n := 0
+		for n < min(head, len(f)) && f[n] == folders[0][n] {
+			n++
+		}
+		head = n
+	}
+	tail := len(folders[0])
+	for _, f := range folders {
+		tail = min(tail, commonSuffix(f[head:], folders[0][head:]))
+	}
+	const maxFolders = 4
+	prefixes, done := make([]string, len(files)), make([]bool, len(files))
+	for depth := 1; depth <= maxFolders; depth++ {
+		owners := map[string]string{}
+		for i, f := range folders {
+			if f = f[head : len(f)-tail]; !done[i] {
+				prefixes[i] = strings.TrimPrefix(dotted(f[max(len(f)-depth, 0):])+".", ".")
+			}
+			if owner, ok := owners[prefixes[i]]; !ok {
+				owners[prefixes[i]] = files[i]
+			} else if owner != files[i] {
+				owners[prefixes[i]] = ""
+			}
+		}
+		for i := range files {
+			done[i] = owners[prefixes[i]] != ""
+		}
+	}
+	return prefixes
+}

@@ -1,0 +1,263 @@
+package symbol
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/symbol/outline"
+)
+
+// The names of code that has none.
+const (
+	topLevel     = "toplevel"
+	constructor  = "constructor"
+	fields       = "fields"
+	staticFields = "static_fields"
+)
+
+// A unit is one script's text, however many isolates ran it, with the frames that lie in it.
+type unit struct {
+	*Script
+	at     location
+	frames []frame
+	// index numbers the frames, and sites is parallel to them.
+	index map[frame]int
+	sites []site
+
+	reader   reader
+	code     *code // nil without the text
+	warnings []string
+
+	usedMapDirs, lacksMap bool
+}
+
+// A frame's position is within its script's own text. Its line is -1 when unknown.
+type frame struct {
+	name string
+	at   position
+}
+
+// A site is a function within its file.
+type site struct {
+	file *file
+	name string
+	line int
+	// guessed marks a name that was made without an outline, and so may be another function's too.
+	guessed bool
+	column  int32
+}
+
+func (u *unit) add(f Frame) int {
+	line, column := f.Line-u.StartLine, f.Column
+	if line == 0 {
+		column -= u.StartColumn
+	}
+	key := frame{f.Name, position{Line: -1}}
+	if line >= 0 && line < math.MaxInt32 {
+		key.at = position{Line: int32(line), Column: int32(min(max(column, 0), math.MaxInt32/2))}
+	}
+	i, ok := u.index[key]
+	if !ok {
+		i = len(u.frames)
+		u.index[key], u.frames = i, append(u.frames, key)
+	}
+	return i
+}
+
+func (f frame) isTopLevel() bool { return f.name == "" && f.at == position{} }
+
+// initializer names the function that V8 makes up for a class's fields.
+func (f frame) initializer() string {
+	switch {
+	case strings.HasPrefix(f.name, "<instance_"):
+		return fields
+	case strings.HasPrefix(f.name, "<static_"):
+		return staticFields
+	}
+	return ""
+}
+
+// evaluated tells whether the script has no URL that would be the same in another run.
+func (u *unit) evaluated() bool {
+	return u.URL == "" || strings.HasPrefix(u.URL, "data:") || strings.HasPrefix(u.URL, "blob:") ||
+		strings.HasPrefix(u.URL, "evalmachine.") || strings.HasPrefix(u.URL, "[")
+}
+
+func (u *unit) title() string {
+	if u.evaluated() {
+		return "evaluated code"
+	}
+	return shorten(path.Base(u.at.path))
+}
+
+// warn is silent about libraries: many ship broken maps, and users cannot mend them.
+func (u *unit) warn(format string, args ...any) {
+	if !isLibrary(u.at.path) {
+		u.warnings = append(u.warnings, fmt.Sprintf(format, args...))
+	}
+}
+
+func (u *unit) resolve(ctx context.Context, index mapIndex) {
+	if !u.evaluated() {
+		u.at = locate(u.URL)
+	}
+	own := u.load(ctx, index)
+	var m *mapping
+	if !strings.HasPrefix(u.URL, nodeScheme) {
+		m = u.findMap(ctx, index)
+	}
+	u.sites = make([]site, len(u.frames))
+	for i, f := range u.frames {
+		mapped := false
+		if m != nil {
+			u.sites[i], mapped = m.site(ctx, f)
+		}
+		if !mapped {
+			u.sites[i] = u.site(f, own)
+		}
+	}
+	numberGuesses(u.sites)
+	u.code = nil
+}
+
+// load finds the script's text, and returns the script as a file.
+func (u *unit) load(ctx context.Context, index mapIndex) *file {
+	own := &file{at: u.at}
+	onDisk := u.Source != "" && u.at.isFile() && holds(u.at.disk(), u.Source)
+	// A tab or a container that runs the very text that is on this disk has its map here too.
+	u.reader = reader{local: !u.Remote || onDisk, fetch: u.Fetch}
+	if u.Source != "" {
+		u.code = newCode(newText(u.Source), "")
+	} else {
+		u.loadAgain(ctx, index)
+		onDisk = u.at.isFile() && u.reader.local && (u.code == nil || holds(u.at.disk(), u.code.string))
+	}
+	if onDisk {
+		own.disk = u.at.disk()
+	}
+	if u.code != nil {
+		own.text = u.code.string
+		// Blank lines stand for the page around an inline script.
+		if u.StartLine > 0 {
+			own.text = strings.Repeat("\n", min(u.StartLine, maxFile)) + own.text
+		}
+	}
+	return own
+}
+
+// loadAgain looks for the text that the target did not give, and checks it against the frames.
+func (u *unit) loadAgain(ctx context.Context, index mapIndex) {
+	// Asking for a page again could repeat what it did.
+	if u.StartLine > 0 || u.StartColumn > 0 || u.at.isWeb() && !strings.HasSuffix(u.at.path, "js") {
+		return
+	}
+	changed := false
+	try := func(from reader, at location) bool {
+		data, err := from.read(ctx, at)
+		if err != nil {
+			return false
+		}
+		u.code = newCode(newText(string(data)), at.path)
+		missed := 0
+		for _, f := range u.frames {
+			if f.at.Line >= 0 && !f.isTopLevel() && u.find(f) < 0 {
+				missed++
+			}
+		}
+		if missed > len(u.frames)/4 {
+			u.code, changed = nil, true
+		}
+		return u.code != nil
+	}
+	if try(u.reader, u.at) {
+		return
+	}
+	for _, at := range index.candidates(u.at, "") {
+		if try(reader{local: true}, at.resolve(path.Base(u.at.path))) {
+			return
+		}
+	}
+	if changed {
+		u.warn("%s is not the text that ran: it has changed, or a loader compiled it; its names are V8's, and its lines may be off", u.title())
+	}
+}
+
+// find returns the frame's index in the outline, or -1.
+func (u *unit) find(f frame) int {
+	if u.code == nil || f.isTopLevel() {
+		return -1
+	}
+	offset, funcs := u.code.offset(f.at), u.code.funcs
+	if offset < 0 {
+		return -1
+	}
+	if f.initializer() != "" {
+		i := funcs.Around(offset)
+		for i >= 0 && !funcs[i].Class {
+			i = funcs[i].Parent
+		}
+		return i
+	}
+	i := funcs.At(offset)
+	if i >= 0 && !strings.HasSuffix(f.name, funcs[i].Declared) {
+		return -1
+	}
+	return i
+}
+
+// site names a frame without a source map.
+func (u *unit) site(f frame, own *file) site {
+	switch i := u.find(f); {
+	case f.isTopLevel():
+		return site{file: own, name: topLevel, line: u.StartLine + 1}
+	case i >= 0:
+		return site{file: own, name: member(u.code.name(i), u.code.funcs[i], f), line: u.StartLine + u.code.line(i)}
+	case f.at.Line < 0:
+		return site{file: own, name: fromV8(f), guessed: true}
+	}
+	return site{file: own, name: fromV8(f), line: u.StartLine + int(f.at.Line) + 1, guessed: true, column: f.at.Column}
+}
+
+// member tells apart the functions that V8 makes up for a class.
+func member(name string, function outline.Func, f frame) string {
+	if function.Class {
+		return name + "." + cmp.Or(f.initializer(), constructor)
+	}
+	return name
+}
+
+// fromV8 tidies V8's own name, which may be inferred, as in module.exports.parse.
+func fromV8(f frame) string {
+	var words []string
+	for word := range strings.SplitSeq(cmp.Or(f.initializer(), f.name), ".") {
+		if word = outline.Identifier(word); word != "" && word != "prototype" {
+			words = append(words, word)
+		}
+	}
+	for len(words) > 1 && (words[0] == "module" || words[0] == "exports" || words[0] == "globalThis" || words[0] == "window") {
+		words = words[1:]
+	}
+	return strings.Join(words, ".")
+}
+
+// numberGuesses numbers the anonymous functions among the guesses, in the order of their file.
+func numberGuesses(sites []site) {
+	var anonymous []*site
+	for i := range sites {
+		if sites[i].name == "" {
+			anonymous = append(anonymous, &sites[i])
+		}
+	}
+	slices.SortStableFunc(anonymous, func(a, b *site) int { return cmp.Or(a.line-b.line, cmp.Compare(a.column, b.column)) })
+	counts := map[*file]int{}
+	for _, s := range anonymous {
+		counts[s.file]++
+		s.name = "func" + strconv.Itoa(counts[s.file])
+	}
+}
