@@ -125,7 +125,7 @@ func (c *Catalog) entry(ref Ref) *entry {
 	}
 	e := c.entries[key]
 	if e == nil {
-		e = &entry{script: &symbol.Script{Remote: c.options.Remote, Fetch: c.options.Fetch}, asked: strings.HasPrefix(ref.URL, "node:")}
+		e = &entry{script: &symbol.Script{Remote: c.options.Remote, Fetch: c.options.Fetch}}
 		c.entries[key] = e
 	}
 	e.script.URL = cmp.Or(e.script.URL, ref.URL)

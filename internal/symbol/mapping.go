@@ -46,7 +46,7 @@ func newMapping(u *unit, decoded *sourcemap.Map, at location, from reader) *mapp
 func (m *mapping) locate(source int32) location {
 	at := m.at.resolve(m.Sources[source].URL)
 	// What a library was built from is the library's, wherever its map says that it was.
-	if folder, _, _, ok := splitPackage(m.unit.at.path); ok && !isLibrary(at.path) && !strings.Contains(folder, libraries+"/.") {
+	if folder, name, _, ok := splitPackage(m.unit.at.path); ok && !isLibrary(at.path) && !strings.HasPrefix(name, ".") {
 		return location{origin: m.unit.at.origin, path: path.Join(folder, path.Clean("/"+splitQuery(locate(m.Sources[source].URL).path).path))}
 	}
 	return at

@@ -24,7 +24,7 @@ const (
 // no folder that another checkout might call otherwise.
 func moduleOf(file string) string {
 	if name, ok := strings.CutPrefix(file, nodeScheme); ok {
-		return dotted(append([]string{nodeModule}, parts(strings.TrimPrefix(name, "internal/"))...))
+		return dotted(append([]string{nodeModule}, parts(name)...))
 	}
 	if _, name, rest, ok := splitPackage(file); ok {
 		return libraryModule(name, rest)

@@ -33,8 +33,8 @@ type Frame struct {
 	// Script is nil for builtins and for pseudo frames such as "(V8 API)".
 	Script *Script
 	Name   string
-	// Line and Column count from 0 and point at the start of the parameters.
-	// They are -1 when unknown.
+	// Line and Column count from 0 and point at the start of the parameters, or
+	// of the function. They are -1 when unknown.
 	Line, Column int
 }
 

@@ -205,7 +205,7 @@ func (u *unit) find(f frame) int {
 		return i
 	}
 	i := funcs.At(offset)
-	if i >= 0 && !strings.HasSuffix(f.name, funcs[i].Declared) {
+	if i >= 0 && f.name != "" && !strings.HasSuffix(f.name, funcs[i].Declared) {
 		return -1
 	}
 	return i

@@ -83,13 +83,14 @@ func (o Outline) next(offset int) int {
 	return sort.Search(len(o), func(i int) bool { return o[i].Params > offset })
 }
 
-// At finds the function that V8 places at offset, or returns -1.
+// At finds the function that V8 places at offset, or returns -1. A profile places it at
+// its parameters, and a stack trace at or near its first token.
 func (o Outline) At(offset int) int {
 	i := o.next(offset)
 	switch {
 	case i > 0 && o[i-1].Params == offset:
 		return i - 1
-	case i < len(o) && o[i].Start == offset:
+	case i < len(o) && o[i].Start <= offset:
 		return i
 	}
 	return -1
