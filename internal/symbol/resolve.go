@@ -63,7 +63,8 @@ func gather(frames []Frame) (units []*unit, unitOf map[*Script]*unit) {
 		url, source  string
 		line, column int
 		// alone keeps apart evaluated scripts of which nothing is known.
-		alone *Script
+		alone  *Script
+		mapURL string
 	}
 	unitOf, known := map[*Script]*unit{}, map[key]*unit{}
 	// Scripts with text go first, to lend it to those of an isolate that ended unread.
@@ -76,6 +77,9 @@ func gather(frames []Frame) (units []*unit, unitOf map[*Script]*unit) {
 			k := key{url: s.URL, source: s.Source, line: s.StartLine, column: s.StartColumn}
 			if s.URL == "" && !withText {
 				k.alone = s
+			}
+			if s.Wasm {
+				k.mapURL = s.SourceMapURL
 			}
 			u := known[k]
 			if u == nil {

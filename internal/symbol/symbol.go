@@ -24,6 +24,9 @@ type Script struct {
 	// Remote says that the target's disk is not ours, so a local file is not
 	// trusted for having the same path.
 	Remote bool
+	// Wasm marks a WebAssembly module. Its frames keep their names, and get a file
+	// and a line from its source map.
+	Wasm bool
 	// Fetch loads a map or a source through the target. It may be nil.
 	Fetch func(ctx context.Context, url string) ([]byte, error)
 }
@@ -36,6 +39,8 @@ type Frame struct {
 	// Line and Column count from 0 and point at the start of the parameters, or
 	// of the function. They are -1 when unknown.
 	Line, Column int
+	// In a Wasm module, a function's code is the bytes from Column up to End.
+	End int
 }
 
 // A Function is a frame as its author knows it.

@@ -27,6 +27,7 @@ type identity struct {
 type claim struct {
 	identity
 	Function
+	whole bool
 }
 
 // nameSites gives each function its file, and a name that no other has. The outcome does not
@@ -49,7 +50,7 @@ func nameSites(units []*unit, shelf *shelf) map[site]*Function {
 				key.line, key.column = s.line, s.column
 			}
 			if claims[key] == nil {
-				claims[key] = &claim{key, Function{Line: s.line}}
+				claims[key] = &claim{key, Function{Line: s.line}, s.whole}
 			}
 			functions[s] = &claims[key].Function
 		}
@@ -71,6 +72,9 @@ func nameSites(units []*unit, shelf *shelf) map[site]*Function {
 			}
 		}
 		c.File, c.Name = placed[c.fileID], f.module+"."+c.name
+		if c.whole {
+			c.Name = c.name
+		}
 		rivals[c.Name] = append(rivals[c.Name], c)
 	}
 	for _, group := range rivals {

@@ -41,6 +41,7 @@ type unit struct {
 type frame struct {
 	name string
 	at   position
+	end  int32 // of a Wasm function
 }
 
 // A site is a function within its file.
@@ -51,6 +52,8 @@ type site struct {
 	// guessed marks a name that was made without an outline, and so may be another function's too.
 	guessed bool
 	column  int32
+	// whole marks a name that needs no module before it.
+	whole bool
 }
 
 func (u *unit) add(f Frame) int {
@@ -58,7 +61,7 @@ func (u *unit) add(f Frame) int {
 	if line == 0 {
 		column -= u.StartColumn
 	}
-	key := frame{f.Name, position{Line: -1}}
+	key := frame{f.Name, position{Line: -1}, int32(min(f.End, math.MaxInt32))}
 	if line >= 0 && line < math.MaxInt32 {
 		key.at = position{Line: int32(line), Column: int32(min(max(column, 0), math.MaxInt32/2))}
 	}
@@ -106,6 +109,10 @@ func (u *unit) warn(format string, args ...any) {
 func (u *unit) resolve(ctx context.Context, index mapIndex) {
 	if !u.evaluated() {
 		u.at = locate(u.URL)
+	}
+	if u.Wasm {
+		u.resolveWasm(ctx, index)
+		return
 	}
 	own := u.load(ctx, index)
 	var m *mapping

@@ -1,0 +1,23 @@
+package symbol
+
+import "context"
+
+// resolveWasm finds the file and line of functions that have their names already.
+func (u *unit) resolveWasm(ctx context.Context, index mapIndex) {
+	u.reader = reader{local: !u.Remote, fetch: u.Fetch}
+	m, module := u.findMap(ctx, index), &file{at: u.at}
+	if u.at.isFile() && u.reader.local {
+		module.disk = u.at.disk()
+	}
+	u.sites = make([]site, len(u.frames))
+	for i, f := range u.frames {
+		u.sites[i] = site{file: module, name: f.name, whole: true}
+		if m == nil {
+			continue
+		}
+		// The segment that covers a function's first byte may be the last of the function before.
+		if own := m.mapped(nil, m.Between(f.at, position{Column: max(f.end-1, f.at.Column)})); len(own) > 0 {
+			u.sites[i].file, u.sites[i].line = m.original(ctx, own[0].Source).file, int(own[0].Original.Line)+1
+		}
+	}
+}
