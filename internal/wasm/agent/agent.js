@@ -1,13 +1,15 @@
 // heapspy's agent in one realm: a Node thread, a document or a worker. It follows the Wasm memories
 // there and tells heapspy of them. The files of this folder run as one script, which ends by calling startAgent.
 /* exported startAgent */
-/* global HeapspyLink, HeapspySampler, HeapspyStacks, callSites, fingerprint, hookWebAssembly, nativeWasm, stackPeak, timers, toBase64, walkHeap */
+/* global HeapspyLink, HeapspySampler, HeapspyStacks, callSites, fingerprint, hookWebAssembly, inferLayout, maximumOf, nativeWasm, NodeBuffer, stackPeak, timers, toBase64, walkHeap */
 
 /**
  * @typedef {object} WasmConfig
  * @property {string} key The one global that the agent takes.
  * @property {number} interval Mean bytes between samples, or 0 to rewrite nothing.
  * @property {boolean} live
+ * @property {number} seed
+ * @property {boolean} inspects Whether heapspy wants each module's bytes, to read its layout.
  * @property {string[]} counters
  *
  * @typedef {object} WasmHeap What is known of one memory. It does not keep the memory alive.
@@ -15,7 +17,7 @@
  * @property {WeakRef<WebAssembly.Memory>} memory
  * @property {boolean} owned Unset for a shared memory that another thread made.
  * @property {number} size
- * @property {number} maximum
+ * @property {number} [maximum] 0 if none is declared, and missing if that is unknown.
  * @property {string} module
  * @property {string[]} [exports] These stand for a module whose bytes the agent has not seen.
  * @property {Map<string, WasmSite>} sites
@@ -42,23 +44,23 @@ class HeapspyAgent {
     this.sent = new Set();
     /** @type {Set<WasmHeap>} */
     this.heaps = new Set();
+    /** @type {Set<WasmHeap>} those that heapspy has yet to hear of */
+    this.changedHeaps = new Set();
     /** @type {WeakMap<WebAssembly.Memory, WasmAttachments>} */
     this.attached = new WeakMap();
     /** @type {object[]} */
     this.growths = [];
-    /** @type {WasmPoll} */
-    this.lastPoll = {};
     this.heapCount = 0;
     this.flushedAt = 0;
     this.flushQueued = false;
-    this.heapsChanged = false;
+    this.flushing = false;
     this.hidesExports = false;
     this.stopped = false;
     /** @type {any} */
     this.watchdog = undefined;
     /** @type {WebAssembly.Module | undefined} */
     this.trampoline = undefined;
-    this.atEnd = () => this.poll({ ...this.lastPoll, settle: true }, true);
+    this.atEnd = () => void this.poll({ settle: true });
     this.unhook = hookWebAssembly(this);
   }
 
@@ -75,9 +77,9 @@ class HeapspyAgent {
     const id = fingerprint(bytes);
     const describe = () => {
       // A page that fetched the bytes itself has the address in its resource timings.
-      const fetched = /** @type {any[]} */ (url || this.sent.has(id) ? [] : performance.getEntriesByType("resource"));
+      const fetched = /** @type {any[]} */ (url || NodeBuffer || this.sent.has(id) ? [] : performance.getEntriesByType("resource"));
       const address = url || fetched.findLast((entry) => entry.decodedBodySize === bytes.length)?.name;
-      return { id, loader, url: address, bytes: this.sent.has(id) ? undefined : toBase64(bytes) };
+      return { id, loader, url: address, size: bytes.length, bytes: this.sent.has(id) || !this.config.inspects ? undefined : toBase64(bytes) };
     };
     /** @param {Uint8Array | Error} answer @param {unknown} options */
     const accept = (answer, options) => {
@@ -121,8 +123,8 @@ class HeapspyAgent {
   /** @param {any} exports @param {{id: string, headers: boolean}} note @param {WasmAttachments} attachments */
   sample(exports, note, { heap, samplers }) {
     this.hidesExports = true;
-    const { interval, live } = this.config;
-    const sampler = new HeapspySampler(exports, note, { heap: heap.number, sites: heap.sites, stacks: this.stacks, interval, live });
+    const { interval, live, seed } = this.config;
+    const sampler = new HeapspySampler(exports, note, { heap: heap.number, sites: heap.sites, stacks: this.stacks, interval, live, seed });
     /** The events are numbered as in wrappers.go. @param {number} event @param {number} first @param {number} second */
     const hook = (event, first, second) => {
       try {
@@ -141,22 +143,28 @@ class HeapspyAgent {
     samplers.push(sampler);
   }
 
-  /** @param {WebAssembly.Memory} memory @param {any} descriptor */
-  created(memory, descriptor) {
-    if (this.loader() !== undefined) this.follow(memory, true).heap.maximum = Number(descriptor.maximum ?? 0) * 65536;
+  /** @param {WebAssembly.Memory} memory */
+  created(memory) {
+    if (this.loader() !== undefined) this.follow(memory, true);
   }
 
-  /** Takes over what existed before the agent came. @param {any[]} found instances or memories @param {boolean} ownsShared */
-  adopt(found, ownsShared) {
-    for (const object of found) {
-      try {
-        if (object instanceof nativeWasm.Memory) this.follow(object, ownsShared);
-        else this.instantiated(object, undefined, undefined);
-      } catch {
-        // It only inherits from the prototype.
+  /** Takes over what existed before the agent came. @param {any[]} memories @param {any[]} instances @param {boolean} ownsShared */
+  adopt(memories, instances, ownsShared) {
+    /** @param {any[]} found @param {(object: any) => void} take */
+    const each = (found, take) => {
+      for (const object of found) {
+        try {
+          take(object);
+        } catch {
+          // It only inherits from the prototype.
+        }
       }
-    }
-    for (const heap of this.heaps) if (!ownsShared && !(heap.memory.deref()?.buffer instanceof ArrayBuffer)) heap.owned = false;
+    };
+    const ofNode = new Set();
+    each(instances, ({ exports }) => (exports.llhttp_alloc || exports.parseCJS) && ofNode.add(exports.memory));
+    each(memories, (memory) => ofNode.has(memory) || this.follow(memory, ownsShared));
+    each(instances, (instance) => ofNode.has(instance.exports.memory) || this.instantiated(instance, undefined, undefined));
+    this.flush();
   }
 
   /** @param {WebAssembly.Memory} memory @param {boolean} madeHere */
@@ -165,20 +173,23 @@ class HeapspyAgent {
     if (!attachments) {
       const { buffer } = memory;
       const owned = madeHere || buffer instanceof ArrayBuffer;
-      const heap = { number: this.heapCount++, memory: new WeakRef(memory), owned, size: buffer.byteLength, maximum: 0, module: "", sites: new Map() };
+      const heap = { number: this.heapCount++, memory: new WeakRef(memory), owned, size: buffer.byteLength, maximum: maximumOf(memory), module: "", sites: new Map() };
       this.heaps.add(heap);
       this.attached.set(memory, (attachments = { heap, samplers: [], counters: new Map() }));
     }
     this.wake();
-    this.heapsChanged = true;
+    this.changedHeaps.add(attachments.heap);
     this.flushSoon();
     return attachments;
   }
 
   /** @param {WebAssembly.Memory} memory @param {number} before @param {string} [module] the one whose code grew it */
   grew(memory, before, module) {
+    if (this.stopped) return;
+    // Growth gives away a memory that is older than the agent.
+    if (!this.attached.has(memory) && this.loader() !== undefined) this.follow(memory, false).heap.size = before;
     const heap = this.attached.get(memory)?.heap;
-    if (!heap?.owned || this.stopped) return;
+    if (!heap?.owned) return;
     this.noteSize(heap, before);
     this.noteSize(heap, memory.buffer.byteLength, () => ({ stack: this.stacks.capture(), module: module ?? heap.module }));
     this.flushSoon();
@@ -204,12 +215,16 @@ class HeapspyAgent {
 
   /** @param {object} [extra] */
   flush(extra) {
-    if (this.stopped || !(extra || this.heapsChanged || this.growths.length || this.stacks.changed.size)) return;
-    // A program may make thousands of instances, so those that are new are told only once.
-    const heaps = this.heapsChanged && !extra ? [...this.heaps].slice(-16).map((heap) => this.describe(heap)) : undefined;
-    this.link.post({ heaps, growths: this.growths.splice(0), ...this.stacks.drain(), ...extra });
-    this.heapsChanged = false;
-    this.flushedAt = timers.now();
+    if (this.stopped || !(extra || this.changedHeaps.size || this.growths.length || this.stacks.changed.size)) return;
+    const heaps = extra ? undefined : [...this.changedHeaps].map((heap) => this.describe(heap));
+    this.flushing = true;
+    try {
+      this.changedHeaps.clear();
+      this.link.post({ heaps, growths: this.growths.splice(0), ...this.stacks.drain(), ...extra });
+      this.flushedAt = timers.now();
+    } finally {
+      this.flushing = false;
+    }
   }
 
   /** @param {WasmHeap} heap */
@@ -217,11 +232,15 @@ class HeapspyAgent {
     return { number, owned, size, maximum, module, exports };
   }
 
-  /** heapspy calls this twice a second, and for each reading. @param {WasmPoll} options @param {boolean} [last] */
-  poll(options, last) {
+  /**
+   * heapspy calls this twice a second, and for each reading. Node's inspector can interrupt anything
+   * to do so, even the allocator or the agent.
+   * @param {WasmPoll} options
+   * @returns {string} the realm, or nothing if heapspy should ask again
+   */
+  poll(options) {
     this.link.heard++;
-    if (options.walk) this.lastPoll = options;
-    // Node's inspector can interrupt the allocator itself.
+    if (this.flushing) return "";
     const inWasm = options.settle && callSites(200).some((site) => String(site).includes("wasm-function["));
     const heaps = [];
     for (const heap of this.heaps) {
@@ -229,8 +248,8 @@ class HeapspyAgent {
       if (memory) heaps.push(this.read(heap, memory, options, Boolean(options.settle && !inWasm)));
       else this.forget(heap);
     }
-    this.flush({ heaps, complete: true, last });
-    return !this.stopped;
+    this.flush({ heaps, complete: true });
+    return this.link.realm;
   }
 
   /** @param {WasmHeap} heap @param {WebAssembly.Memory} memory @param {WasmPoll} options @param {boolean} atRest */
@@ -241,10 +260,11 @@ class HeapspyAgent {
     this.noteSize(heap, buffer.byteLength);
     /** @type {Record<string, any>} */
     const reading = { ...this.describe(heap), shared: !(buffer instanceof ArrayBuffer) };
-    if (walk && layout && heap.owned) {
-      reading.walked = true;
+    if (walk && heap.owned) {
       reading.walk = walkHeap(buffer, layout, heap);
-      reading.stackPeak = layout.stackTop ? stackPeak(buffer, layout) : 0;
+      reading.midChange = !reading.walk && heap.root !== undefined;
+      const known = layout ?? (reading.walk && heap.root && inferLayout(buffer, reading.walk.start, heap.root));
+      if (known?.stackTop) reading.stackPeak = stackPeak(buffer, known);
     }
     if (!atRest) return reading;
     for (const sampler of samplers) {
@@ -274,8 +294,11 @@ class HeapspyAgent {
   wake() {
     if (this.watchdog || this.stopped) return;
     const host = /** @type {any} */ (globalThis);
-    if (host.process?.versions?.node) host.process.on("exit", this.atEnd);
-    else host.addEventListener?.("pagehide", this.atEnd);
+    if (NodeBuffer) {
+      // One listener too many would make Node print a warning.
+      const limit = host.process.getMaxListeners();
+      host.process.setMaxListeners(0).on("exit", this.atEnd).setMaxListeners(limit);
+    } else host.addEventListener?.("pagehide", this.atEnd);
     let { heard } = this.link;
     let silentTicks = 0;
     // Ticks, not the clock: a target that is busy or suspended cannot hear heapspy.

@@ -1,5 +1,5 @@
 // Reads an allocator's heap out of linear memory. It only reads, and believes no pointer unchecked.
-/* exported walkHeap, stackPeak */
+/* exported inferLayout, walkHeap, stackPeak */
 
 /**
  * @typedef {object} WasmLayout What the module says about its memory.
@@ -25,6 +25,7 @@ class HeapspyTally {
     this.size = 0;
     this.free = 0;
     this.largestFree = 0;
+    this.blocks = 0;
   }
 
   /** @param {Float64Array} cells @param {number} from @param {number} to */
@@ -54,8 +55,8 @@ class HeapspyTally {
   result(root) {
     // A cell is the percentage that is in use, rounded up so that one small block shows, or -1 outside the heap.
     const cells = Array.from(this.heapInCell, (bytes, i) => (bytes ? Math.ceil((100 * (bytes - this.freeInCell[i])) / this.cellSize) : -1));
-    const { start, free, largestFree, cellSize } = this;
-    return { allocator: root.allocator, start, inUse: this.size - free, free, largestFree, cellSize, cells };
+    const { start, free, largestFree, blocks, cellSize } = this;
+    return { allocator: root.allocator, start, inUse: this.size - free, free, largestFree, blocks, cellSize, cells };
   }
 }
 
@@ -95,7 +96,8 @@ function walkDlmalloc(words, first, tally) {
       const size = (head & ~7) >>> 0;
       if (size === 0 || chunk + size > last || (head & 1) !== previousInUse) return false;
       previousInUse = (head >> 1) & 1;
-      if (!previousInUse) tally.addFree(chunk, size);
+      if (previousInUse) tally.blocks++;
+      else tally.addFree(chunk, size);
       chunk += size;
     }
     if (record === first ? chunk !== last || previousInUse : chunk >= last) return false;
@@ -128,7 +130,8 @@ function walkEmmalloc(words, list, tally) {
       if (size < 16 || size & 3 || region + size > end) return false;
       const ceiling = words[((region + size) >>> 2) - 1];
       if (ceiling === size + 1) tally.addFree(region + 4, size - 8);
-      else if (ceiling !== size) return false;
+      else if (ceiling === size) tally.blocks++;
+      else return false;
       region += size;
     }
     tally.addSegment(start, end - start);
@@ -162,6 +165,18 @@ function walkHeap(buffer, layout, known) {
     tries++;
   }
   return undefined;
+}
+
+/**
+ * Finds the stack of a module whose bytes were never seen. The linker puts static data at 1 KiB and
+ * the stack between that and the heap, unless it puts the stack first, and then 1 KiB is its far end.
+ * @param {ArrayBufferLike} buffer @param {number} heapStart @param {WasmHeapRoot} root
+ * @returns {WasmLayout | undefined}
+ */
+function inferLayout(buffer, heapStart, root) {
+  if (!new Uint32Array(buffer, 1024, 64).some(Boolean)) return undefined;
+  const dataEnd = root.word * 4 + 1024;
+  return { stackTop: heapStart, stackSize: heapStart - dataEnd, stackExact: false, dataStart: 1024, dataEnd };
 }
 
 /**

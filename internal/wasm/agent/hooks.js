@@ -1,12 +1,12 @@
 // Puts the agent between the program and the WebAssembly API, which behaves as before.
-/* exported hookWebAssembly, nativeWasm */
+/* exported hookWebAssembly, maximumOf, nativeWasm */
 
 /**
  * @typedef {object} WasmObserver
  * @property {(bytes: Uint8Array, loader: string, url: string) => WasmLoad} loading
  * @property {() => string | undefined} loader The script that is calling, or nothing if the call is not to be seen.
  * @property {(instance: WebAssembly.Instance, module: WebAssembly.Module, imports: any) => void} instantiated
- * @property {(memory: WebAssembly.Memory, descriptor: any) => void} created
+ * @property {(memory: WebAssembly.Memory) => void} created
  * @property {(memory: WebAssembly.Memory, before: number) => void} grew
  * @property {boolean} rewrites
  *
@@ -26,6 +26,25 @@ const nativeWasm = {
   customSections: WebAssembly.Module.customSections,
   exportsOf: /** @type {() => any} */ (Object.getOwnPropertyDescriptor(WebAssembly.Instance.prototype, "exports")?.get),
 };
+
+/** @type {WebAssembly.Module | undefined} It imports a memory of at most 0 pages. */
+let memoryProbe;
+
+/**
+ * The API does not tell a memory's maximum, but V8's refusal to link it does.
+ * @param {WebAssembly.Memory} memory
+ * @returns {number | undefined} bytes, or 0 if it declares none
+ */
+function maximumOf(memory) {
+  try {
+    memoryProbe ??= new nativeWasm.Module(new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0, 2, 9, 1, 1, 97, 1, 98, 2, 1, 0, 0]));
+    new nativeWasm.Instance(memoryProbe, { a: { b: memory } });
+  } catch (refusal) {
+    const pages = /larger maximum size (\d+)|no maximum/.exec(String(refusal));
+    if (pages) return Number(pages[1] ?? 0) * 65536;
+  }
+  return undefined;
+}
 
 /** A copy, since the program may change its bytes as soon as the call returns. @param {any} source */
 function copyOfBytes(source) {
@@ -141,7 +160,7 @@ function hookWebAssembly(observer) {
   hookClass("Instance", (args, make) => finished({ module: args[0], instance: make(args) }, undefined, args[1]).instance);
   hookClass("Memory", (args, make) => {
     const memory = make(args);
-    quietly(() => observer.created(memory, args[0]));
+    quietly(() => observer.created(memory));
     return memory;
   });
   hook(nativeWasm.Memory.prototype, "grow", {

@@ -1,5 +1,5 @@
 // The agent's line to heapspy. Nothing here waits without a limit: heapspy may be gone at any moment.
-/* exported HeapspyLink, fingerprint, timers, toBase64 */
+/* exported HeapspyLink, NodeBuffer, fingerprint, timers, toBase64 */
 
 /** The timers from before the program could replace them with fakes. */
 const timers = {
@@ -44,7 +44,8 @@ class HeapspyLink {
   /** @param {string} key names the binding, and the path at which heapspy answers a page's requests */
   constructor(key) {
     this.key = key;
-    this.realm = `${timers.now()}-${performance.now()}`;
+    // In Node, the first use of performance loads a module, which is unsafe in an interrupt.
+    this.realm = `${timers.now()}-${NodeBuffer ? 0 : performance.now()}`;
     /** @type {((text: string) => void) | undefined} */
     this.binding = undefined;
     /** @type {string[]} what waits for the binding, which a new document gets only after it has started */
@@ -61,11 +62,12 @@ class HeapspyLink {
   connect(binding) {
     this.binding = binding;
     for (const text of this.outbox.splice(0)) binding(text);
+    this.post({});
   }
 
   /** @param {object} message */
   post(message) {
-    const text = JSON.stringify({ realm: this.realm, ...message });
+    const text = JSON.stringify({ realm: this.realm, now: timers.now(), ...message });
     const { binding } = this;
     if (binding) binding(text);
     else this.outbox.push(text);

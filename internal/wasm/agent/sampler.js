@@ -1,5 +1,6 @@
 // Takes the samples that a rewritten module hands out, and keeps their totals by stack.
 /* exported HeapspyStacks, HeapspySampler, callSites */
+/* global timers */
 
 /**
  * @typedef {object} WasmSite The totals of one stack in one instance.
@@ -100,7 +101,7 @@ class HeapspySampler {
   /**
    * @param {any} exports the instance's, with those that the rewriter added
    * @param {{id: string, headers: boolean}} module
-   * @param {{heap: number, sites: Map<string, WasmSite>, stacks: HeapspyStacks, interval: number, live: boolean}} books
+   * @param {{heap: number, sites: Map<string, WasmSite>, stacks: HeapspyStacks, interval: number, live: boolean, seed: number}} books
    */
   constructor(exports, module, books) {
     /** @type {WebAssembly.Table} */
@@ -119,7 +120,7 @@ class HeapspySampler {
     this.marked = new Uint32Array(books.live ? this.marks.length : 0);
     this.words = new Uint32Array(0);
     // Math.random is the program's, which may have seeded it.
-    this.seed = (Date.now() ^ (performance.now() * 1e6)) | 1;
+    this.seed = books.seed ^ timers.now() ^ Math.imul(books.heap, 0x85ebca6b);
     this.arm();
   }
 

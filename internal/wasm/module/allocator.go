@@ -71,7 +71,7 @@ func entryByName(name string, s signature) (entry, bool) {
 	if !strings.Contains(name, "alloc") && !strings.Contains(name, "free") && !strings.Contains(name, "memalign") && name != "dispose_chunk" {
 		return entry{}, false
 	}
-	name = readable(name)
+	name = Readable(name)
 	n, returns := len(s.params), s.takesPointers(1)
 	if match := cName.FindStringSubmatch(name); match != nil {
 		name = match[1]
@@ -153,6 +153,11 @@ func (m *Module) customAllocator(mallocs, freeNames []string) (allocator, error)
 		}
 	}
 	return a, nil
+}
+
+// HasFunction reports whether a name of Options.Malloc or Options.Free means a function of this module.
+func (m *Module) HasFunction(given string) bool {
+	return len(m.functionsNamed(withParam.ReplaceAllString(given, "$1"))) > 0
 }
 
 // functionsNamed takes a name as the module has it, demangled with or without parameters, an

@@ -50,9 +50,9 @@ func (m *Module) FunctionName(index int) string {
 	const longestMinified = 2
 	switch {
 	case strings.Trim(f.name, "0123456789") != "": // Binaryen names a nameless function by a number.
-		return readable(f.name)
+		return Readable(f.name)
 	case len(f.export) > longestMinified:
-		return readable(f.export)
+		return Readable(f.export)
 	}
 	return ""
 }
@@ -64,7 +64,8 @@ var (
 	noise = regexp.MustCompile(`\[abi:\w+\]|\[[0-9a-f]{12,16}\]|::h[0-9a-f]{16}\b|\.llvm\.\d+$`)
 )
 
-func readable(name string) string {
+// Readable demangles a name, and takes out of it what changes from build to build.
+func Readable(name string) string {
 	if strings.Contains(name, `\`) {
 		name = escape.ReplaceAllStringFunc(name, func(code string) string {
 			char, _ := strconv.ParseUint(code[1:], 16, 8)

@@ -1,0 +1,84 @@
+package wasm
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/trend"
+)
+
+// maxSpelled bounds the stacks of growths that a realm keeps the names of.
+const maxSpelled = 1000
+
+// growth is one growth of a memory, as the agent saw it.
+type growth struct {
+	Heap     int
+	From, To int64
+	// Time is by the target's clock, in milliseconds.
+	Time float64
+	// Stack is missing for a growth that was found by polling. Module is that of its innermost Wasm frame.
+	Stack  []int
+	Module string
+
+	realm    *realm
+	instance string
+	second   float64
+}
+
+// takeGrowth needs f.mu.
+func (f *follower) takeGrowth(r *realm, g growth, now float64) {
+	h := r.heaps[g.Heap]
+	if h == nil {
+		return
+	}
+	if h.Maximum != nil && *h.Maximum == 0 {
+		f.warn("%s in %s grows and declares no maximum, so nothing stops it before 4 GiB; set one, such as with -sMAXIMUM_MEMORY or --max-memory",
+			f.nameOf(h), f.isolate.Name())
+	}
+	if f.recorder != nil {
+		r.noteModule(g.Stack, g.Module)
+		g.realm, g.instance, g.second = r, f.labelOf(h), f.recorder.Now()-max(now-g.Time, 0)/1000
+		f.growths = append(f.growths, g)
+	}
+}
+
+// recordGrowths writes the growths that wait. Naming their stacks reads sources, which the socket's
+// reader cannot wait for.
+func (f *follower) recordGrowths() {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), patience)
+	defer cancel()
+	f.mu.Lock()
+	growths, host := f.growths, f.host
+	f.growths = nil
+	f.mu.Unlock()
+	for _, g := range growths {
+		event := trend.Event{Type: TypeGrow, Second: g.second, Target: host.Name()}
+		f.recorder.AddEvent(event, Grow{Instance: g.instance, Bytes: g.To - g.From, From: g.From, To: g.To, Stack: f.spell(ctx, g)})
+	}
+}
+
+func (f *follower) spell(ctx context.Context, g growth) []string {
+	key := fmt.Sprint(g.Stack)
+	f.mu.Lock()
+	names, known := g.realm.spelled[key]
+	calls := f.callsOf(g.realm, g.Stack)
+	f.mu.Unlock()
+	if known || len(calls) == 0 {
+		return names
+	}
+	var set stacks.Set
+	set.Add(f.push(ctx, &set, calls, f.isolate, ""), stacks.Labels{}, stacks.Values{})
+	stacks.Resolve(ctx, &set, symbol.Options{}, func(stack []*symbol.Function, _ stacks.Labels, _ stacks.Values) {
+		for _, function := range stack {
+			names = append(names, function.Name)
+		}
+	})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(g.realm.spelled) < maxSpelled {
+		g.realm.spelled[key] = names
+	}
+	return names
+}
