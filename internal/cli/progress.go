@@ -43,7 +43,9 @@ func (a *app) progress(crowded bool, line func() string) (stop func()) {
 }
 
 // crowded reports whether another program writes to heapspy's terminal.
-func crowded(spec target.Spec, plan target.Plan) bool { return len(spec.Command) > 0 || plan.Exec != "" }
+func crowded(spec target.Spec, plan target.Plan) bool {
+	return len(spec.Command) > 0 || plan.Exec != ""
+}
 
 // announce says what has begun and what will end it. A script can wait for this line.
 func (a *app) announce(verb string, t *target.Target, plan target.Plan) {

@@ -52,7 +52,13 @@ func Start(ctx context.Context, session *cdpclient.Session, config Config) error
 
 // Read returns the samples so far. Like Stop, it makes the target collect garbage.
 func Read(ctx context.Context, session *cdpclient.Session) (*Profile, error) {
-	return await(ctx, session.Send("HeapProfiler.getSamplingProfile", nil))
+	return SendRead(session)(ctx)
+}
+
+// SendRead is Read for a caller that sends more before it waits.
+func SendRead(session *cdpclient.Session) func(context.Context) (*Profile, error) {
+	wait := session.Send("HeapProfiler.getSamplingProfile", nil)
+	return func(ctx context.Context) (*Profile, error) { return await(ctx, wait) }
 }
 
 // Stop ends sampling and returns the samples.
@@ -63,9 +69,14 @@ func Stop(ctx context.Context, session *cdpclient.Session) (*Profile, error) {
 // Rotate returns the samples and starts afresh. The two calls travel together, so that the target
 // allocates next to nothing between them.
 func Rotate(ctx context.Context, session *cdpclient.Session, next Config) (*Profile, error) {
+	return SendRotate(session, next)(ctx)
+}
+
+// SendRotate is Rotate for a caller that sends more before it waits.
+func SendRotate(session *cdpclient.Session, next Config) func(context.Context) (*Profile, error) {
 	stopped := session.Send("HeapProfiler.stopSampling", nil)
 	sendStart(session, next)
-	return await(ctx, stopped)
+	return func(ctx context.Context) (*Profile, error) { return await(ctx, stopped) }
 }
 
 func sendStart(session *cdpclient.Session, config Config) func(context.Context, any) error {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 )
 
@@ -43,5 +44,27 @@ func TestIdleClientsLeaveRoomForNewOnes(t *testing.T) {
 	stop()
 	if err := <-ended; err != nil {
 		t.Error(err)
+	}
+}
+
+func TestGuardHost(t *testing.T) {
+	for _, c := range []struct {
+		listen, host string
+		want         int
+	}{
+		{"127.0.0.1", "127.0.0.1:8000", 404},
+		{"127.0.0.1", "LocalHost", 404},
+		{"::1", "[::1]:8000", 404},
+		{"127.0.0.1", "other.test:8000", 403},
+		{"::1", "localhost.other.test", 403},
+		{"127.0.0.1", "127.0.0.1.other.test", 403},
+		{"127.0.0.1", "", 403},
+		{"0.0.0.0", "pod.test:8000", 404},
+	} {
+		response := httptest.NewRecorder()
+		GuardHost(&net.TCPAddr{IP: net.ParseIP(c.listen), Port: 8000}, http.NotFoundHandler()).ServeHTTP(response, &http.Request{Host: c.host})
+		if response.Code != c.want {
+			t.Errorf("Host %q on %s: got %d, want %d", c.host, c.listen, response.Code, c.want)
+		}
 	}
 }

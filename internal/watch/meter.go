@@ -221,6 +221,13 @@ func (m *meter) collect(ctx context.Context) (func() error, error) {
 			return done, nil
 		}
 	}
+	if m.options.ReadSampler != nil {
+		if wait := m.options.ReadSampler(ctx, m.isolate); wait != nil {
+			if done = wait; !m.isolate.Kind.HasDOM() || m.busy {
+				return done, nil
+			}
+		}
+	}
 	if !m.busy {
 		err := collectWhenIdle(ctx, session)
 		if !errors.Is(err, errBusy) {

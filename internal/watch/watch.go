@@ -40,6 +40,9 @@ type Options struct {
 	// NoEvents leaves out marks and the program's own collections, and so observes nothing between readings.
 	NoEvents bool
 	Sources  []Source
+	// ReadSampler is for a caller that has V8's sampler itself. It sends a read, whose collection then
+	// serves the reading too, and returns the function that waits for it, or nil if it sent none.
+	ReadSampler func(context.Context, *target.Isolate) func() error
 }
 
 // Source adds values of its own to a reading, which has the built-in ones already. collected says

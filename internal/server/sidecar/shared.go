@@ -1,0 +1,100 @@
+package sidecar
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// A read makes the target collect garbage, so clients get only as many as these allow.
+const (
+	// minGap is the least mean time between reads. burst lets a delta start just after a scrape.
+	minGap = time.Second
+	burst  = 2 * minGap
+	// costShare keeps the pauses under 1/33 of the target's time, once costBurst of them is spent.
+	costShare = 33
+	costBurst = time.Second
+)
+
+// shared lets any number of clients use one read.
+type shared[T any] struct {
+	// life is the target's. A read outlives the client that asked for it.
+	life context.Context
+	// take reads, and tells for how long that paused the target.
+	take func(context.Context) (value T, cost time.Duration, err error)
+
+	mu           sync.Mutex
+	last, flight *reading[T]
+	// paced and paid are when the reads so far have been made up for, in number and in cost.
+	paced, paid time.Time
+}
+
+type reading[T any] struct {
+	done     chan struct{}
+	finished time.Time
+	value    T
+	err      error
+}
+
+// recent returns the last read if it is fresh, or if the target cannot afford another yet.
+func (s *shared[T]) recent(ctx context.Context) (T, error) {
+	s.mu.Lock()
+	oldest := time.Now().Add(-minGap)
+	if time.Now().Before(s.allowed()) {
+		oldest = time.Time{}
+	}
+	s.mu.Unlock()
+	return s.since(ctx, oldest)
+}
+
+// since returns a read that finished after oldest, and waits until the target can afford one.
+func (s *shared[T]) since(ctx context.Context, oldest time.Time) (value T, err error) {
+	s.mu.Lock()
+	r := s.last
+	if r == nil || r.finished.Before(oldest) {
+		if s.flight == nil {
+			s.flight = &reading[T]{done: make(chan struct{})}
+			go s.fly(s.flight, s.allowed())
+		}
+		r = s.flight
+	}
+	s.mu.Unlock()
+	if err := await(ctx, r.done); err != nil {
+		return value, err
+	}
+	return r.value, r.err
+}
+
+func (s *shared[T]) allowed() time.Time {
+	return later(s.paced.Add(-burst), s.paid.Add(-costBurst*costShare))
+}
+
+func (s *shared[T]) fly(r *reading[T], allowed time.Time) {
+	var cost time.Duration
+	if r.err = sleep(s.life, time.Until(allowed)); r.err == nil {
+		r.value, cost, r.err = s.take(s.life)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r.finished = time.Now()
+	s.paced = later(s.paced, r.finished).Add(minGap)
+	s.paid = later(s.paid, r.finished).Add(cost * costShare)
+	s.last, s.flight = r, nil
+	close(r.done)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func sleep(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

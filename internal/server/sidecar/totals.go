@@ -1,0 +1,87 @@
+package sidecar
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/profile"
+)
+
+// maxStacks bounds a profile that adds up for months. Real services have a few thousand.
+const maxStacks = 100_000
+
+var cutFrame = new(profile.Function(stacks.Cut.Named))
+
+// totals adds up samples by the names in their stacks, so that it keeps no script of an isolate
+// that has ended. A sum never moves to another stack, since scrapers subtract one profile from the next.
+type totals struct {
+	limit     int
+	samples   []profile.Sample
+	index     map[stackKey]int
+	functions []*profile.Function
+	ids       map[profile.Function]int
+	named     map[string]int
+	// cut is set once a stack was shortened for lack of room.
+	cut bool
+}
+
+type stackKey struct {
+	labels profile.Labels
+	ids    string
+}
+
+func newTotals(limit int) *totals {
+	return &totals{limit: limit, index: map[stackKey]int{}, ids: map[profile.Function]int{}, named: map[string]int{}}
+}
+
+// add keeps of a new stack only its site once the table is full, and nothing at twice that.
+func (t *totals) add(stack []*profile.Function, labels profile.Labels, values profile.Values) {
+	i, ok := t.find(stack, labels, t.limit)
+	if !ok {
+		site := max(0, slices.IndexFunc(stack, func(f *profile.Function) bool { return f.File != "" }))
+		t.cut, labels.PID = true, 0
+		if i, ok = t.find([]*profile.Function{stack[site], cutFrame}, labels, 2*t.limit); !ok {
+			i, _ = t.find([]*profile.Function{cutFrame}, profile.Labels{Heap: labels.Heap}, len(t.samples)+1)
+		}
+	}
+	sum := &t.samples[i].Values
+	sum.Samples += values.Samples
+	sum.AllocBytes += values.AllocBytes
+}
+
+// find returns a stack's place, and makes one if there are fewer than limit.
+func (t *totals) find(stack []*profile.Function, labels profile.Labels, limit int) (int, bool) {
+	room := len(t.samples) < limit
+	var ids []byte
+	for _, function := range stack {
+		id, known := t.ids[*function]
+		if !known && !room {
+			return 0, false
+		} else if !known {
+			id = len(t.functions)
+			t.ids[*function], t.functions = id, append(t.functions, t.unique(*function))
+		}
+		ids = binary.AppendUvarint(ids, uint64(id))
+	}
+	key := stackKey{labels, string(ids)}
+	if i, known := t.index[key]; known || !room {
+		return i, known
+	}
+	own := make([]*profile.Function, len(stack))
+	for i, function := range stack {
+		own[i] = t.functions[t.ids[*function]]
+	}
+	t.index[key], t.samples = len(t.samples), append(t.samples, profile.Sample{Stack: own, Labels: labels})
+	return len(t.samples) - 1, true
+}
+
+// unique keeps two functions apart that got one name in different windows.
+func (t *totals) unique(function profile.Function) *profile.Function {
+	name := function.Name
+	if t.named[name]++; t.named[name] > 1 {
+		function.Name = fmt.Sprintf("%s_%d", name, t.named[name])
+	}
+	return &function
+}
