@@ -40,9 +40,13 @@ type Class struct {
 // Analyze computes dominators, sizes and classes, on two cores.
 func (g *Graph) Analyze() *Analysis {
 	a := &Analysis{g: g}
-	var dominators sync.WaitGroup
-	dominators.Go(func() { a.tree = g.dominate().layOut() })
-
+	var distances *distanceSearch
+	var pageOwned bitset
+	var other sync.WaitGroup
+	other.Go(func() {
+		distances = g.searchUserRoots()
+		pageOwned = distances.pageOwned()
+	})
 	c := g.takeCensus()
 	classOfBreed := a.classes.classify(c.breeds, newShapeNames(commonShapes(c.breeds)))
 	a.classOf = c.breedOf
@@ -50,9 +54,11 @@ func (g *Graph) Analyze() *Analysis {
 		a.classOf[n] = classOfBreed[b]
 	}
 	owners := g.findOwners()
-	rows := a.emptyRows(g.sized(owners))
+	sized := g.sized(owners)
+	other.Wait()
 
-	dominators.Wait()
+	rows := a.emptyRows(sized, distances)
+	a.tree = g.dominate(pageOwned, distances.order).layOut()
 	a.weigh(g, owners)
 	a.Bytes = a.retained(0) + g.extraNative
 	a.fillRows(rows)
@@ -60,7 +66,7 @@ func (g *Graph) Analyze() *Analysis {
 }
 
 // emptyRows returns a row for each class, with only its name and distance.
-func (a *Analysis) emptyRows(sized bitset) []Class {
+func (a *Analysis) emptyRows(sized bitset, distances *distanceSearch) []Class {
 	rows := make([]Class, len(a.classes.keys))
 	scripts := a.g.scriptNames()
 	for i, key := range a.classes.keys {
@@ -69,13 +75,11 @@ func (a *Analysis) emptyRows(sized bitset) []Class {
 			rows[i].Script, rows[i].Line = scripts[key.location.ScriptID], int(key.location.Line)+1
 		}
 	}
-	a.g.distances(func(level []Node, distance int) {
-		for _, n := range level {
-			if sized.has(uint32(n)) {
-				sized.remove(uint32(n))
-				row := &rows[a.classOf[n]]
-				row.Distance = min(row.Distance, distance)
-			}
+	distances.finish(func(n Node, distance int) {
+		if sized.has(uint32(n)) {
+			sized.remove(uint32(n))
+			row := &rows[a.classOf[n]]
+			row.Distance = min(row.Distance, distance)
 		}
 	})
 	for n := range sized.all() {

@@ -1,6 +1,9 @@
 package heapgraph
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // DevTools' distances for what the program cannot reach.
 const (
@@ -8,40 +11,108 @@ const (
 	systemDistance = 100_000_000
 )
 
-// distances calls found with each node that has a distance, nearest first.
-func (g *Graph) distances(found func(level []Node, distance int)) {
-	s := distanceSearch{g: g, seen: newBitset(g.NodeCount()), halfway: map[string]bool{}}
-	roots, rootDistance := g.userRoots(), 0
-	if len(roots) > 0 {
-		rootDistance = systemDistance
-	}
-	s.run(roots, 1, found)
-	s.run([]Node{Root}, rootDistance, found)
-}
+const mapDescriptors = "(map descriptors)"
 
+// distanceSearch goes breadth first from the program's roots, and then from V8's.
 type distanceSearch struct {
 	g       *Graph
 	seen    bitset
+	order   []Node
+	levels  bitset          // the positions in order at which the distance grows by 1
+	skipped []Node          // targets of strong edges that do not count for distance
 	halfway map[string]bool // WeakMap entries of which the key or the table is found
 }
 
-func (s *distanceSearch) run(level []Node, distance int, found func([]Node, int)) {
-	g := s.g
-	for _, n := range level {
-		s.seen.add(uint32(n))
+// searchUserRoots does the first half of the search.
+func (g *Graph) searchUserRoots() *distanceSearch {
+	s := &distanceSearch{
+		g: g, seen: newBitset(g.NodeCount()), order: make([]Node, 0, g.NodeCount()+1),
+		levels: newBitset(g.NodeCount() + 1), halfway: map[string]bool{},
 	}
-	for next := []Node(nil); len(level) > 0; level, next, distance = next, level[:0], distance+1 {
-		found(level, distance)
-		for _, from := range level {
-			first, end := g.EdgeRange(from)
-			for i, to := range g.edgeTo[first:end] {
-				if !s.seen.has(uint32(to)) && s.follows(from, first+Edge(i)) {
-					s.seen.add(uint32(to))
-					next = append(next, to)
-				}
+	for _, n := range g.userRoots() {
+		if !s.seen.has(uint32(n)) {
+			s.seen.add(uint32(n))
+			s.order = append(s.order, n)
+		}
+	}
+	s.run(0)
+	return s
+}
+
+// finish does the second half, and calls found with each node that has a distance.
+func (s *distanceSearch) finish(found func(n Node, distance int)) {
+	users, rootDistance := len(s.order), 0
+	if users > 0 {
+		rootDistance = systemDistance
+	}
+	s.seen.add(uint32(Root))
+	s.order = append(s.order, Root)
+	s.run(users)
+
+	distance := 0
+	for i, n := range s.order {
+		if i == users {
+			distance = rootDistance
+		} else if s.levels.has(uint32(i)) {
+			distance++
+		}
+		found(n, distance)
+	}
+}
+
+func (s *distanceSearch) run(next int) {
+	g, seen, order := s.g, s.seen, s.order
+	for levelEnd := next; next < len(order); next++ {
+		if next == levelEnd {
+			s.levels.add(uint32(next))
+			levelEnd = len(order)
+		}
+		from := order[next]
+		first, end := g.EdgeRange(from)
+		plain := !g.irregular.has(uint32(from))
+		for i, to := range g.edgeTo[first:end] {
+			switch e := first + Edge(i); {
+			case seen.has(uint32(to)):
+			case plain || s.follows(from, e):
+				seen.add(uint32(to))
+				order = append(order, to)
+			case g.edgeType[e] != WeakEdge:
+				s.skipped = append(s.skipped, to)
 			}
 		}
 	}
+	s.order = order
+}
+
+// pageOwned marks all that the program's globals reach. For dominators, edges
+// into it from the engine or a debugger do not count, or the root would dominate
+// all that they touch. It is nearly what the first half of the search has seen.
+func (s *distanceSearch) pageOwned() bitset {
+	g := s.g
+	owned, stack := slices.Clone(s.seen), slices.Clone(s.skipped)
+	var globals []Node
+	for e := range g.Edges(Root) {
+		if to := g.edgeTo[e]; g.edgeType[e] == ShortcutEdge || g.edgeType[e] == ElementEdge && g.isDOMTrees(to) {
+			globals = append(globals, to)
+		}
+	}
+	if !slices.Equal(globals, g.userRoots()) {
+		clear(owned)
+		stack = globals
+	}
+	for len(stack) > 0 {
+		n := stack[len(stack)-1]
+		if stack = stack[:len(stack)-1]; owned.has(uint32(n)) {
+			continue
+		}
+		owned.add(uint32(n))
+		for e := range g.Edges(n) {
+			if to := g.edgeTo[e]; g.edgeType[e] != WeakEdge && !owned.has(uint32(to)) {
+				stack = append(stack, to)
+			}
+		}
+	}
+	return owned
 }
 
 func (s *distanceSearch) follows(from Node, e Edge) bool {
@@ -51,7 +122,7 @@ func (s *distanceSearch) follows(from Node, e Edge) bool {
 		return false
 	case kind == Hidden && g.Name(from) == nativeContextPrefix && g.EdgeName(e) == "sloppy_function_map":
 		return false
-	case kind == Array && g.Name(from) == "(map descriptors)":
+	case kind == Array && g.Name(from) == mapDescriptors:
 		// Maps share descriptors, so these links may belong to another map.
 		index, err := strconv.Atoi(g.EdgeName(e))
 		return err != nil || index < 2 || index%3 != 1

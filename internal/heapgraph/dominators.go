@@ -1,5 +1,7 @@
 package heapgraph
 
+import "slices"
+
 // A node dominates another if every path from the root to the other runs through
 // it, so that freeing it frees the other. This is the Semi-NCA algorithm
 // (Georgiadis, Tarjan and Werneck), over the edges that DevTools counts.
@@ -10,18 +12,34 @@ package heapgraph
 type dominatorSearch struct {
 	g         *Graph
 	pageOwned bitset
+	regular   bitset // the nodes all of whose edges count
 
 	rank   []uint32 // by node; 0 until found
 	node   []Node
 	parent []uint32 // in the search tree, and at last in the dominator tree
 	links  []link
-	starts []uint32 // where each rank's part of sources starts, and at last its semidominator
+	semis  []uint32 // takes over sources.last, rank by rank
 	found  uint32
 
-	// Edges to a lower rank: only those need a second look.
-	backward bitset
-	sources  []uint32
+	// sources has, for each rank, the higher ranks with an edge to it. Only those
+	// edges need a second look.
+	sources  sourceLists
+	seen     bitset // what rank says too, but this fits the processor's cache
+	pending  []pendingNode
+	backward []backwardEdge
+	touched  Node // only keeps the compiler from dropping the reads ahead
 }
+
+// A pendingNode had not been found when the search came to a rank with an edge to it.
+type pendingNode struct {
+	node Node
+	from uint32
+}
+
+// A backwardEdge leads from a rank, which has that parent, to a node that was found before it.
+type backwardEdge struct{ to, from, parent uint32 }
+
+const backwardBatch = 512
 
 // A link packs two ranks that are always read together: one further up the
 // tree, and a value for the stretch up to there.
@@ -33,48 +51,26 @@ func linkValue(l link) uint32        { return uint32(l) }
 
 const rootRank = 1
 
-func (g *Graph) dominate() *dominatorSearch {
+// dominate takes over spare, which must have room for one more than all nodes.
+func (g *Graph) dominate(pageOwned bitset, spare []Node) *dominatorSearch {
 	count := g.NodeCount()
 	d := &dominatorSearch{
-		g: g, pageOwned: g.pageOwned(), backward: newBitset(g.EdgeCount()),
-		rank: make([]uint32, count), node: make([]Node, count+1), parent: make([]uint32, count+1),
-		links: make([]link, count+1), starts: make([]uint32, count+2),
+		g: g, pageOwned: pageOwned, seen: newBitset(count), sources: newSourceLists(count+1, g.EdgeCount()),
+		rank: make([]uint32, count), node: spare[:count+1], parent: make([]uint32, count+1), links: make([]link, count+1),
+	}
+	d.semis = d.sources.last
+	d.regular = slices.Clone(pageOwned)
+	noneOwned := slices.Max(pageOwned) == 0
+	for i, irregular := range g.irregular {
+		if d.regular[i] &^= irregular; noneOwned {
+			d.regular[i] = ^irregular
+		}
 	}
 	d.search(Root)
 	d.adoptUnreached()
-	d.collectSources()
 	d.findSemidominators()
 	d.findDominators()
 	return d
-}
-
-// pageOwned marks what the program can reach. Edges into it from the engine or
-// a debugger do not count, or the root would dominate all that they touch.
-func (g *Graph) pageOwned() bitset {
-	owned := newBitset(g.NodeCount())
-	var stack []Node
-	for e := range g.Edges(Root) {
-		if to := g.edgeTo[e]; g.edgeType[e] == ShortcutEdge || g.edgeType[e] == ElementEdge && g.isDOMTrees(to) {
-			owned.add(uint32(to))
-			stack = append(stack, to)
-		}
-	}
-	for len(stack) > 0 {
-		first, end := g.EdgeRange(stack[len(stack)-1])
-		stack = stack[:len(stack)-1]
-		kinds := g.edgeType[first:end]
-		for i, to := range g.edgeTo[first:end] {
-			if !owned.has(uint32(to)) && kinds[i] != WeakEdge {
-				owned.add(uint32(to))
-				stack = append(stack, to)
-			}
-		}
-	}
-	return owned
-}
-
-func (g *Graph) isDOMTrees(n Node) bool {
-	return g.nodeType[n] == Synthetic && g.Name(n) == "(Document DOM trees)"
 }
 
 // counts reports whether the edge e, which leaves from, counts for dominators.
@@ -82,9 +78,7 @@ func (d *dominatorSearch) counts(from Node, e Edge) bool {
 	g := d.g
 	kind, to := g.edgeType[e], g.edgeTo[e]
 	switch {
-	case kind == WeakEdge || to == from:
-		return false
-	case g.isWeakMapEdge(e) && g.isWeakMapTable(from, e):
+	case kind == WeakEdge || to == from || g.tableEdges.has(uint32(e)):
 		return false
 	case from == Root:
 		return true
@@ -94,41 +88,59 @@ func (d *dominatorSearch) counts(from Node, e Edge) bool {
 
 func (d *dominatorSearch) visit(n Node, parent uint32) uint32 {
 	d.found++
+	d.seen.add(uint32(n))
 	d.rank[n], d.node[d.found], d.parent[d.found] = d.found, n, parent
 	d.links[d.found] = makeLink(0, parent)
 	return d.found
 }
 
 // search ranks all that start leads to, and hangs it under the root. Meanwhile a
-// link holds the edge to go on from, and the lowest rank with an edge to the node.
+// link holds the lowest rank with an edge to the node.
 func (d *dominatorSearch) search(start Node) {
-	g := d.g
-	top := d.visit(start, rootRank)
-	at, from, e := top, start, g.firstEdge[start]
-	for {
-		for end := g.firstEdge[from+1]; e < end; e++ {
-			if !d.counts(from, e) {
-				continue
-			}
-			to := g.edgeTo[e]
-			switch rank := d.rank[to]; {
-			case rank == 0:
-				d.links[at] = makeLink(uint32(e+1), linkValue(d.links[at]))
-				at, from = d.visit(to, at), to
-				e, end = g.firstEdge[to]-1, g.firstEdge[to+1]
-			case rank > at:
-				d.links[rank] = makeLink(0, min(at, linkValue(d.links[rank])))
+	g, seen, touched := d.g, d.seen, d.touched
+	pending := append(d.pending, pendingNode{start, rootRank})
+	for len(pending) > 0 {
+		from, parent := pending[len(pending)-1].node, pending[len(pending)-1].from
+		pending = pending[:len(pending)-1]
+		if seen.has(uint32(from)) {
+			link := &d.links[d.rank[from]]
+			*link = min(*link, makeLink(0, parent))
+			continue
+		}
+		at := d.visit(from, parent)
+		allCount := d.regular.has(uint32(from))
+		first, end := g.EdgeRange(from)
+		for i, to := range g.edgeTo[first:end] {
+			switch {
+			case !allCount && !d.counts(from, first+Edge(i)):
+			case seen.has(uint32(to)):
+				if d.backward = append(d.backward, backwardEdge{uint32(to), at, parent}); len(d.backward) == backwardBatch {
+					d.fileBackward()
+				}
 			default:
-				d.backward.add(uint32(e))
-				d.starts[rank]++
+				pending = append(pending, pendingNode{to, at})
+				// Reading ahead makes the processor wait for all children at once, not for one after the other.
+				touched += g.edgeTo[min(int(g.firstEdge[to]), len(g.edgeTo)-1)]
 			}
 		}
-		if at == top {
-			return
-		}
-		at = d.parent[at]
-		from, e = d.node[at], Edge(linkUp(d.links[at]))
 	}
+	d.pending, d.touched = pending, touched
+	d.fileBackward()
+}
+
+// fileBackward adds the edges that were put aside to sources. Each takes three
+// reads from memory that depend on each other, but those of different edges overlap.
+func (d *dominatorSearch) fileBackward() {
+	for i, e := range d.backward {
+		d.backward[i].to = d.rank[e.to]
+	}
+	for _, e := range d.backward {
+		d.touched += Node(d.sources.pool[d.sources.last[e.to]])
+	}
+	for _, e := range d.backward {
+		d.sources.add(e.to, e.from, e.parent)
+	}
+	d.backward = d.backward[:0]
 }
 
 // adoptUnreached hangs under the root what no counting path leads to.
@@ -161,47 +173,28 @@ func (d *dominatorSearch) adoptUnreached() {
 	}
 }
 
-// collectSources lists, for each rank, the higher ranks with an edge to it.
-func (d *dominatorSearch) collectSources() {
-	var total uint32
-	for rank, count := range d.starts {
-		total += count
-		d.starts[rank] = total
-	}
-	d.sources = make([]uint32, total)
-	g, from := d.g, Root
-	for e := range d.backward.all() {
-		for g.firstEdge[from+1] <= Edge(e) {
-			from++
-		}
-		start := &d.starts[d.rank[g.edgeTo[e]]]
-		*start--
-		d.sources[*start] = d.rank[from]
-	}
-}
-
 // findSemidominators goes from the highest rank down. The links of the ranks
 // that are done form a forest, with the lowest semidominator of each stretch.
 func (d *dominatorSearch) findSemidominators() {
-	links, end := d.links, uint32(len(d.sources))
-	var path []uint32
+	links := d.links
+	var path, sources []uint32
 	for rank := d.found; rank > rootRank; rank-- {
-		semi, start := linkValue(links[rank]), d.starts[rank]
-		for _, source := range d.sources[start:end] {
-			if semi == rootRank {
-				break
+		semi := linkValue(links[rank])
+		for block := d.sources.last[rank]; block != 0 && semi > rootRank; {
+			sources, block = d.sources.block(block)
+			for _, source := range sources {
+				for path = path[:0]; linkUp(links[source]) > rank; source = linkUp(links[source]) {
+					path = append(path, source)
+				}
+				top, lowest := linkUp(links[source]), linkValue(links[source])
+				for i := len(path) - 1; i >= 0; i-- {
+					lowest = min(lowest, linkValue(links[path[i]]))
+					links[path[i]] = makeLink(top, lowest)
+				}
+				semi = min(semi, lowest)
 			}
-			for path = path[:0]; linkUp(links[source]) > rank; source = linkUp(links[source]) {
-				path = append(path, source)
-			}
-			top, lowest := linkUp(links[source]), linkValue(links[source])
-			for i := len(path) - 1; i >= 0; i-- {
-				lowest = min(lowest, linkValue(links[path[i]]))
-				links[path[i]] = makeLink(top, lowest)
-			}
-			semi = min(semi, lowest)
 		}
-		links[rank], d.starts[rank], end = makeLink(d.parent[rank], semi), semi, start
+		links[rank], d.semis[rank] = makeLink(d.parent[rank], semi), semi
 	}
 }
 
@@ -213,7 +206,7 @@ func (d *dominatorSearch) findDominators() {
 	links, parent := d.links, d.parent
 	links[rootRank] = makeLink(rootRank, 0)
 	for rank := uint32(rootRank + 1); rank <= d.found; rank++ {
-		semi, above := d.starts[rank], parent[rank]
+		semi, above := d.semis[rank], parent[rank]
 		for above > semi {
 			if jump := linkUp(links[above]); jump > semi {
 				above = jump

@@ -89,6 +89,8 @@ type Graph struct {
 	typeNames    []string // by NodeType
 	strings      stringTable
 	weakMapNames bitset     // of strings
+	irregular    bitset     // of nodes; see findIrregular
+	tableEdges   bitset     // from a WeakMap's table to its values
 	locations    []Location // each one once
 	extraNative  uint64
 	trace        Trace

@@ -9,11 +9,8 @@ import (
 // program can answer for. A weak edge is none, nor is a handle of the inspector,
 // nor the edge from a WeakMap to a value, which lives only as long as its key.
 func (g *Graph) Holds(e Edge) bool {
-	if g.isWeakMapEdge(e) {
-		return !g.isWeakMapTable(g.From(e), e)
-	}
 	if g.edgeType[e] == InternalEdge {
-		return !strings.HasSuffix(g.strings.at(g.edgeName[e]), "DevTools console")
+		return !g.tableEdges.has(uint32(e)) && !strings.HasSuffix(g.strings.at(g.edgeName[e]), "DevTools console")
 	}
 	return g.edgeType[e] != WeakEdge
 }
@@ -33,6 +30,33 @@ func (g *Graph) findWeakMapNames() {
 		if len(name) > len(weakMapStart)+len(weakMapEnd) && name[len(name)-1] == ')' &&
 			strings.HasPrefix(trimDigits(name), weakMapStart) && strings.Contains(name, weakMapEnd) {
 			g.weakMapNames.add(i)
+		}
+	}
+}
+
+// findIrregular marks the few nodes that have an edge which some search does not
+// follow. For all others, a search need not fetch types and names from memory.
+func (g *Graph) findIrregular() {
+	g.irregular, g.tableEdges = newBitset(g.NodeCount()), newBitset(g.EdgeCount())
+	from, names := Root, g.edgeName[:len(g.edgeType)]
+	for e, kind := range g.edgeType {
+		// Nearly always false, which a test of the type first would not be.
+		if !g.weakMapNames.has(names[e]*uint32(oneIf(kind == InternalEdge))) && kind < ShortcutEdge {
+			continue
+		}
+		for g.firstEdge[from+1] <= Edge(e) {
+			from++
+		}
+		g.irregular.add(uint32(from))
+		if g.isWeakMapEdge(Edge(e)) && g.isWeakMapTable(from, Edge(e)) {
+			g.tableEdges.add(uint32(e))
+		}
+	}
+	for n, kind := range g.nodeType {
+		if kind <= Array {
+			if name := g.Name(Node(n)); name == nativeContextPrefix || name == mapDescriptors {
+				g.irregular.add(uint32(n))
+			}
 		}
 	}
 }

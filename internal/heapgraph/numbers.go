@@ -2,6 +2,7 @@ package heapgraph
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math/bits"
 )
 
@@ -13,6 +14,7 @@ import (
 const (
 	blockSize = 64
 	wordSize  = 8
+	maxBlocks = 16
 
 	// maxNumber is the largest integer that JSON carries exactly.
 	maxNumber = 1 << 53
@@ -20,27 +22,34 @@ const (
 	everyByte = 0x0101010101010101
 )
 
-// numbers reads a list of integers, and passes them to take in whole rows.
-func (s *scanner) numbers(width int, take func([]uint64)) {
+// numbers reads a list of integers, and passes them to take in whole rows. On a
+// long list take runs on another core, so it must leave the scanner alone.
+func (s *scanner) numbers(width int, take func([]uint64) error) {
 	if s.expect('['); s.accept(']') {
 		return
 	}
-	batch := make([]uint64, 0, 2048+width)
-	for more := true; more && s.err == nil; {
+	relay := newRelay(take)
+	batch := make([]uint64, 0, firstBatch+width)
+	for more := true; more && s.err == nil && batch != nil; {
 		batch = s.plainNumbers(batch)
 		batch = append(batch, s.number())
 		if more = s.accept(','); !more {
 			s.expect(']')
 		}
-		if s.err == nil && (!more || cap(batch)-len(batch) <= blockSize) {
-			whole := len(batch) - len(batch)%width
-			take(batch[:whole])
-			batch = batch[:copy(batch, batch[whole:])]
+		if s.err == nil && (!more || cap(batch)-len(batch) <= 2*blockSize) {
+			batch = relay.pass(batch, width)
 		}
 	}
-	if len(batch) > 0 {
-		s.failf("its last row has %d of %d numbers", len(batch), width)
+	if err := relay.close(); err != nil {
+		s.err = nil // what take met came first
+		s.fail(err)
+	} else if len(batch) > 0 {
+		s.fail(errPartRow(len(batch), width))
 	}
+}
+
+func errPartRow(have, width int) error {
+	return fmt.Errorf("its last row has %d of %d numbers", have, width)
 }
 
 // number reads one integer. V8 writes -1 for "unknown" in a few places; a
@@ -66,32 +75,89 @@ func (s *scanner) number() uint64 {
 }
 
 // plainNumbers appends numbers for as long as they are written as V8 writes
-// them: up to eight digits, perhaps a newline, and a comma. It leaves room in
-// batch for one more, and leaves the scanner at the start of a number.
+// them: digits, perhaps a newline, and a comma. It leaves room in batch for one
+// more, and leaves the scanner at the start of a number.
 func (s *scanner) plainNumbers(batch []uint64) []uint64 {
-	buf, start, count := s.buf, s.pos, len(batch)
-	batch = batch[:cap(batch)]
-blocks:
-	for block := start; block+blockSize+wordSize <= len(buf) && count+blockSize < len(batch); block += blockSize {
-		for commas := findCommas((*[blockSize]byte)(buf[block:])); commas != 0; commas &= commas - 1 {
-			comma := block + bits.TrailingZeros64(commas)
-			length := comma - start
-			if length == 0 {
-				break blocks
-			}
-			length -= oneIf(buf[comma-1] == '\n')
-			digits := (binary.LittleEndian.Uint64(buf[start:]) ^ '0'*everyByte) << (uint(64-8*length) & 63)
-			if uint(length-1) >= wordSize || (digits+0x76*everyByte|digits)&(0x80*everyByte) != 0 {
-				break blocks
-			}
-			batch[count] = joinDigits(digits)
-			count++
-			start = comma + 1
+	// After a number of another form the next is likely one too, so start with little.
+	for blocks := 1; ; blocks = maxBlocks {
+		commas := s.listCommas(min(blocks, (cap(batch)-len(batch)-1)/blockSize))
+		values := batch[len(batch):][:len(commas)]
+		count := s.convert(commas, values)
+		if batch = batch[:len(batch)+count]; count == 0 || count < len(commas) {
+			return batch
 		}
 	}
-	s.pos = start
-	return batch[:count]
 }
+
+// listCommas returns the positions of the commas in the next few blocks.
+func (s *scanner) listCommas(blocks int) []uint32 {
+	count := 0
+	for at := s.pos; blocks > 0 && at+blockSize <= len(s.buf); at, blocks = at+blockSize, blocks-1 {
+		commas := findCommas((*[blockSize]byte)(s.buf[at:]))
+		// Writing more than there are is cheaper than mispredicting how many.
+		next := count
+		for count += bits.OnesCount64(commas); next < count; next += 8 {
+			list, base := (*[8]uint32)(s.commas[next:]), uint32(at)
+			list[0], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
+			list[1], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
+			list[2], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
+			list[3], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
+			list[4], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
+			list[5], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
+			list[6], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
+			list[7], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
+		}
+	}
+	return s.commas[:count]
+}
+
+// convert fills in the number before each comma, and returns how many were plain.
+func (s *scanner) convert(commas []uint32, values []uint64) (count int) {
+	buf := (*window)(s.buf[:cap(s.buf)])
+	for {
+		if count, s.pos = buf.shortNumbers(s.pos, commas, values, count); count == len(commas) {
+			return count
+		}
+		// Nine to fifteen digits, as in a file of gigabytes.
+		comma := int(commas[count])
+		extra := buf.length(s.pos, comma) - wordSize
+		high, low := buf.digits(s.pos, extra), buf.digits(s.pos+extra, wordSize)
+		if uint(extra-1) >= wordSize-1 || !allDigits(high) || !allDigits(low) {
+			return count
+		}
+		values[count], s.pos = joinDigits(high)*1e8+joinDigits(low), comma+1
+		count++
+	}
+}
+
+// window is the scanner's buffer as an array, so that a mask can stand in for a check of bounds.
+type window [bufferSize + wordSize]byte
+
+func (w *window) shortNumbers(start int, commas []uint32, values []uint64, i int) (count, next int) {
+	values = values[:len(commas)]
+	for ; uint(i) < uint(len(commas)); i++ {
+		comma := int(commas[i])
+		length := w.length(start, comma)
+		digits := w.digits(start, length)
+		if uint(length-1) >= wordSize || !allDigits(digits) {
+			break
+		}
+		values[i], start = joinDigits(digits), comma+1
+	}
+	return i, start
+}
+
+func (w *window) length(start, comma int) int {
+	return comma - start - oneIf(w[(comma-1)&(bufferSize-1)] == '\n')
+}
+
+// digits returns the values of up to eight digits, with zeros before them.
+func (w *window) digits(start, length int) uint64 {
+	start &= bufferSize - 1
+	return (binary.LittleEndian.Uint64(w[start:start+wordSize]) ^ '0'*everyByte) << (-length << 3 & 63)
+}
+
+func allDigits(digits uint64) bool { return (digits+0x76*everyByte|digits)&(0x80*everyByte) == 0 }
 
 func oneIf(condition bool) int {
 	if condition {
@@ -101,13 +167,14 @@ func oneIf(condition bool) int {
 }
 
 // findCommas returns a bit for each comma of block.
-func findCommas(block *[blockSize]byte) (commas uint64) {
-	for i := 0; i < blockSize; i += wordSize {
-		word := binary.LittleEndian.Uint64(block[i:i+wordSize]) ^ ','*everyByte
+func findCommas(block *[blockSize]byte) uint64 {
+	in := func(eight []byte) uint64 {
+		word := binary.LittleEndian.Uint64(eight) ^ ','*everyByte
 		zeroBytes := ^(word&(0x7f*everyByte) + 0x7f*everyByte | word) & (0x80 * everyByte)
-		commas |= zeroBytes * 0x0002040810204081 >> 56 << i // gathers the eight top bits
+		return zeroBytes * 0x0002040810204081 >> 56 // gathers the eight top bits
 	}
-	return commas
+	return in(block[0:]) | in(block[8:])<<8 | in(block[16:])<<16 | in(block[24:])<<24 |
+		in(block[32:])<<32 | in(block[40:])<<40 | in(block[48:])<<48 | in(block[56:])<<56
 }
 
 // joinDigits converts eight decimal digits, the first in the lowest byte.

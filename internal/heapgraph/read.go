@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 )
 
-// maxCount is the most nodes or edges that 32-bit handles can tell apart,
-// less the values that mean "none".
-const maxCount = math.MaxUint32 - 2
+// maxCount is the most nodes or edges for which every index fits in 32 bits.
+// A file with so many is over 15 GB.
+const maxCount = 1 << 30
 
 // header is the file's "snapshot" member, which gives the layout of the rest.
 type header struct {
@@ -53,7 +52,7 @@ type earlyList struct {
 // A table takes the rows of one of the file's flat lists.
 type table struct {
 	width int
-	take  func(rows []uint64)
+	take  func(rows []uint64) error
 }
 
 // Read reads a .heapsnapshot or a .heaptimeline from UTF-8 JSON. size is the
@@ -77,6 +76,7 @@ func Read(source io.Reader, size int64) (*Graph, error) {
 	}
 	r.g.markDetached()
 	r.g.findWeakMapNames()
+	r.g.findIrregular()
 	return r.g, nil
 }
 
@@ -121,7 +121,7 @@ func (r *reader) readHeader() {
 		return
 	}
 	if h.NodeCount > maxCount || h.EdgeCount > maxCount {
-		r.failf("it claims %d nodes and %d edges; the limit is %d of each", h.NodeCount, h.EdgeCount, uint64(maxCount))
+		r.failf("it claims %d nodes and %d edges; the limit is %d of each", h.NodeCount, h.EdgeCount, maxCount)
 	}
 	if h.ExtraNative > maxNumber {
 		r.failf("extra_native_bytes is too large")
@@ -137,10 +137,11 @@ func (r *reader) readList(name string) {
 		return
 	}
 	list := earlyList{name: name}
-	r.numbers(1, func(values []uint64) {
+	r.numbers(1, func(values []uint64) error {
 		for _, value := range values {
 			list.varints = binary.AppendUvarint(list.varints, value)
 		}
+		return nil
 	})
 	r.early = append(r.early, list)
 }
@@ -152,9 +153,11 @@ func (r *reader) replay(list earlyList) {
 		value, length := binary.Uvarint(rest)
 		rows, rest = append(rows, value), rest[length:]
 		if len(rest) == 0 && len(rows)%t.width != 0 {
-			r.failf("its last row has %d of %d numbers", len(rows)%t.width, t.width)
+			r.fail(errPartRow(len(rows)%t.width, t.width))
 		} else if len(rest) == 0 || len(rows) == 512*t.width {
-			t.take(rows)
+			if err := t.take(rows); err != nil {
+				r.fail(err)
+			}
 			rows = rows[:0]
 		}
 	}

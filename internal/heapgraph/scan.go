@@ -31,10 +31,11 @@ type scanner struct {
 	ended   error // what the source said when it had no more
 	err     error
 	scratch []byte
+	commas  [maxBlocks*blockSize + 8]uint32
 }
 
 func newScanner(source io.Reader) *scanner {
-	return &scanner{source: source, buf: make([]byte, 0, bufferSize)}
+	return &scanner{source: source, buf: make([]byte, 0, bufferSize+wordSize)}
 }
 
 func (s *scanner) fail(err error) {
@@ -74,7 +75,7 @@ func (s *scanner) refill(n int) bool {
 	s.pos = 0
 	for kept < n && s.ended == nil {
 		var read int
-		read, s.ended = s.source.Read(s.buf[kept:cap(s.buf)])
+		read, s.ended = s.source.Read(s.buf[kept:bufferSize])
 		kept += read
 	}
 	s.buf = s.buf[:kept]

@@ -26,6 +26,10 @@ func (g *Graph) userRoots() (roots []Node) {
 	return roots
 }
 
+func (g *Graph) isDOMTrees(n Node) bool {
+	return g.nodeType[n] == Synthetic && g.Name(n) == "(Document DOM trees)"
+}
+
 func (g *Graph) findOwners() owners {
 	if len(g.userRoots()) == 0 {
 		return nil

@@ -2,7 +2,9 @@ package heapgraph
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -10,10 +12,12 @@ import (
 func (r *reader) column(fields []string, name string) int {
 	at := slices.Index(fields, name)
 	if at < 0 {
-		r.failf("the header lists no field %q", name)
+		r.fail(errNoField(name))
 	}
 	return at
 }
+
+func errNoField(name string) error { return fmt.Errorf("the header lists no field %q", name) }
 
 // typeNames returns the names that the header gives to the values of a column.
 func (r *reader) typeNames(types []json.RawMessage, column int) (names []string) {
@@ -54,12 +58,11 @@ func (r *reader) nodeTable() table {
 
 	width, claimed := len(fields), r.header.NodeCount
 	var hugeBytes uint64
-	return table{width, func(rows []uint64) {
+	return table{width, func(rows []uint64) error {
 		first := g.NodeCount()
 		end := first + len(rows)/width
 		if uint64(end) > claimed {
-			r.failf("it holds more than the %d nodes that its header claims", claimed)
-			return
+			return fmt.Errorf("it holds more than the %d nodes that its header claims", claimed)
 		}
 		room := r.capacity(end, claimed, width)
 		var kinds []NodeType
@@ -77,13 +80,11 @@ func (r *reader) nodeTable() table {
 			kind, name, size := row[typeAt], row[nameAt], row[sizeAt]
 			edges += row[edgesAt]
 			if kind >= uint64(len(types)) || name|row[idAt]|row[edgesAt]|edges > math.MaxUint32 {
-				r.failf("node %d has a type, name, id or edge count out of range", first+i)
-				return
+				return fmt.Errorf("node %d has a type, name, id or edge count out of range", first+i)
 			}
 			if size >= hugeSize {
 				if hugeBytes += size; size > maxNumber || hugeBytes > maxNumber {
-					r.failf("node %d has a size out of range", first+i)
-					return
+					return fmt.Errorf("node %d has a size out of range", first+i)
 				}
 				if g.hugeSizes == nil {
 					g.hugeSizes = map[Node]uint64{}
@@ -97,6 +98,7 @@ func (r *reader) nodeTable() table {
 		r.stringsUsed = max(r.stringsUsed, lastName+1)
 		g.domState = sparseColumn(g.domState, rows, width, stateAt, end, room)
 		g.traceID = sparseColumn(g.traceID, rows, width, traceAt, end, room)
+		return nil
 	}}
 }
 
@@ -136,12 +138,11 @@ func (r *reader) edgeTable() table {
 	}
 
 	width, claimed, offsets := len(fields), r.header.EdgeCount, r.nodeOffsets()
-	return table{width, func(rows []uint64) {
+	return table{width, func(rows []uint64) error {
 		first := g.EdgeCount()
 		end := first + len(rows)/width
 		if uint64(end) > claimed {
-			r.failf("it holds more than the %d edges that its header claims", claimed)
-			return
+			return fmt.Errorf("it holds more than the %d edges that its header claims", claimed)
 		}
 		room := r.capacity(end, claimed, width)
 		var kinds []EdgeType
@@ -157,12 +158,10 @@ func (r *reader) edgeTable() table {
 			kind, name := row[typeAt], row[nameAt]
 			to, ok := offsets.node(row[toAt])
 			if !ok {
-				r.failf("edge %d is out of range: no node starts at %d", first+i, int64(row[toAt]))
-				return
+				return fmt.Errorf("edge %d is out of range: no node starts at %d", first+i, int64(row[toAt]))
 			}
 			if kind >= uint64(len(types)) {
-				r.failf("edge %d has a type out of range", first+i)
-				return
+				return fmt.Errorf("edge %d has a type out of range", first+i)
 			}
 			kinds[i], names[i], targets[i] = types[kind], uint32(name), to
 			if types[kind].numbered() {
@@ -171,55 +170,51 @@ func (r *reader) edgeTable() table {
 			lastName = max(lastName, min(name, math.MaxUint32))
 		}
 		r.stringsUsed = max(r.stringsUsed, lastName+1)
+		return nil
 	}}
 }
 
 // nodeOffsets turns offsets into "nodes" into nodes.
-type nodeOffsets struct{ width, count uint64 }
+type nodeOffsets struct{ width, reciprocal, count uint64 }
 
 func (r *reader) nodeOffsets() nodeOffsets {
-	return nodeOffsets{uint64(max(len(r.header.Meta.NodeFields), 1)), r.header.NodeCount}
+	width := uint64(max(len(r.header.Meta.NodeFields), 1))
+	return nodeOffsets{width, math.MaxUint64/width + 1, r.header.NodeCount}
 }
 
 func (o nodeOffsets) node(offset uint64) (Node, bool) {
-	var n uint64
-	switch o.width { // dividing by a constant is several times as fast
-	case 6:
-		n = offset / 6
-	case 7:
-		n = offset / 7
-	default:
-		n = offset / o.width
-	}
+	n, _ := bits.Mul64(offset, o.reciprocal) // several times as fast as dividing
 	return Node(n), n < o.count && n*o.width == offset
 }
 
 // optionalTable takes a list that is often empty, and passes the wanted fields
 // of each row to take. Only a list that has rows needs them in the header.
-func (r *reader) optionalTable(fields, wanted []string, take func(values []uint64)) table {
+func optionalTable(fields, wanted []string, take func(values []uint64) error) table {
 	width := max(len(fields), 1)
 	columns, values := make([]int, len(wanted)), make([]uint64, len(wanted))
-	return table{width, func(rows []uint64) {
+	return table{width, func(rows []uint64) (err error) {
 		for i, name := range wanted {
-			columns[i] = r.column(fields, name)
+			if columns[i] = slices.Index(fields, name); columns[i] < 0 {
+				return errNoField(name)
+			}
 		}
-		for ; len(rows) > 0 && r.err == nil; rows = rows[width:] {
+		for ; len(rows) > 0 && err == nil; rows = rows[width:] {
 			for i, at := range columns {
 				values[i] = rows[at]
 			}
-			take(values)
+			err = take(values)
 		}
+		return err
 	}}
 }
 
 func (r *reader) locationTable() table {
 	g, offsets := r.g, r.nodeOffsets()
 	var places memo[Location]
-	return r.optionalTable(r.header.Meta.LocationFields, []string{"object_index", "script_id", "line", "column"}, func(v []uint64) {
+	return optionalTable(r.header.Meta.LocationFields, []string{"object_index", "script_id", "line", "column"}, func(v []uint64) error {
 		n, ok := offsets.node(v[0])
 		if !ok || int(n) >= g.NodeCount() {
-			r.failf("a location is out of range: no node starts at %d", int64(v[0]))
-			return
+			return fmt.Errorf("a location is out of range: no node starts at %d", int64(v[0]))
 		}
 		if g.nodePlace == nil {
 			g.nodePlace = make([]uint32, g.NodeCount())
@@ -230,5 +225,6 @@ func (r *reader) locationTable() table {
 			g.locations = append(g.locations, location)
 		}
 		g.nodePlace[n] = place + 1
+		return nil
 	})
 }

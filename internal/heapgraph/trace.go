@@ -1,6 +1,7 @@
 package heapgraph
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -51,20 +52,22 @@ type rawFunction struct{ name, script, scriptID, line, column uint32 }
 
 func (r *reader) functionTable() table {
 	wanted := []string{"name", "script_name", "script_id", "line", "column"}
-	return r.optionalTable(r.header.Meta.FunctionFields, wanted, func(v []uint64) {
+	return optionalTable(r.header.Meta.FunctionFields, wanted, func(v []uint64) error {
 		r.stringsUsed = max(r.stringsUsed, min(max(v[0], v[1]), math.MaxUint32)+1)
 		r.functions = append(r.functions, rawFunction{uint32(v[0]), uint32(v[1]), uint32(v[2]), uint32(v[3]), uint32(v[4])})
+		return nil
 	})
 }
 
 func (r *reader) tickTable() table {
 	trace := &r.g.trace
-	return r.optionalTable(r.header.Meta.SampleFields, []string{"timestamp_us", "last_assigned_id"}, func(v []uint64) {
+	return optionalTable(r.header.Meta.SampleFields, []string{"timestamp_us", "last_assigned_id"}, func(v []uint64) error {
 		tick := Tick{time.Duration(v[0]) * time.Microsecond, uint32(v[1])}
 		if n := len(trace.Ticks); v[0] > maxNumber || n > 0 && (tick.Time < trace.Ticks[n-1].Time || tick.LastID < trace.Ticks[n-1].LastID) {
-			r.failf("sample %d is out of order", n)
+			return fmt.Errorf("sample %d is out of order", n)
 		}
 		trace.Ticks = append(trace.Ticks, tick)
+		return nil
 	})
 }
 

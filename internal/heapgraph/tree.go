@@ -20,7 +20,7 @@ type tree struct {
 // layOut turns the search's columns into a tree whose sizes are still 0.
 func (d *dominatorSearch) layOut() tree {
 	// Each link now holds the next free slot below a node, and its subtree's length.
-	links, slots := d.links, d.starts
+	links, slots := d.links, d.semis
 	clear(links)
 	for rank := d.found; rank > rootRank; rank-- {
 		links[rank]++
