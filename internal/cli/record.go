@@ -162,7 +162,7 @@ func collect(t *target.Target, run *record.Run, sources []record.Source, names s
 		if status == statusAborted {
 			return nil, errors.New(aborted + "; raise --max-old-space-size, so that it lives long enough to be read")
 		}
-		return nil, errors.Join(append(failures[:1], warningsAsErrors(t)...)...)
+		return nil, errors.Join(append(failures[:1], warningsAsErrors(t.Warnings())...)...)
 	}
 	heap := run.Heap(ctx, names)
 	if status == statusAborted && len(heap.OutOfMemory) == 0 {
@@ -175,8 +175,8 @@ func collect(t *target.Target, run *record.Run, sources []record.Source, names s
 	return heap, nil
 }
 
-func warningsAsErrors(t *target.Target) (errs []error) {
-	for _, warning := range t.Warnings() {
+func warningsAsErrors(warnings []string) (errs []error) {
+	for _, warning := range warnings {
 		errs = append(errs, errors.New("  "+warning))
 	}
 	return errs

@@ -37,21 +37,16 @@ func reportCommand(a *app) *cobra.Command {
 		Args: files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.report(cmd.Context(), args[0], o) },
 	}
-	cmd.Flags().StringVar(&o.html, "html", "", "also write the report to this self-contained HTML `FILE`")
+	addHTML(cmd, &o.html)
 	cmd.Flags().Var(countFlag(&o.top), "top", fmt.Sprintf("rows in a ranking (default %d)", report.DefaultTop))
 	addSourceMaps(cmd, &o.mapDirs)
 	return cmd
 }
 
-func (a *app) report(ctx context.Context, path string, o *reportOptions) (err error) {
-	var page *outfile.Dest
-	if o.html != "" {
-		if err := spareInput(path, o.html); err != nil {
-			return err
-		}
-		if page, err = outfile.Choose(o.html, ""); err != nil {
-			return err
-		}
+func (a *app) report(ctx context.Context, path string, o *reportOptions) error {
+	page, err := choosePage(o.html, path)
+	if err != nil {
+		return err
 	}
 	if o.names, err = namesFor(".", o.mapDirs); err != nil {
 		return err
@@ -60,6 +55,27 @@ func (a *app) report(ctx context.Context, path string, o *reportOptions) (err er
 	if err != nil {
 		return err
 	}
+	return a.showWithPage(d, page)
+}
+
+func addHTML(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "html", "", "also write the report to this self-contained HTML `FILE`")
+}
+
+// choosePage checks that --html can be written. Without that flag there is no page.
+func choosePage(path string, inputs ...string) (*outfile.Dest, error) {
+	if path == "" {
+		return nil, nil
+	}
+	for _, input := range inputs {
+		if err := spareInput(input, path); err != nil {
+			return nil, err
+		}
+	}
+	return outfile.Choose(path, "")
+}
+
+func (a *app) showWithPage(d *report.Document, page *outfile.Dest) error {
 	if page != nil {
 		if d.Command = cmp.Or(d.Command, a.commandLine()); len(d.Versions) == 0 {
 			d.Versions = []string{"heapspy " + version()}

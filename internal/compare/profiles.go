@@ -6,71 +6,48 @@ import (
 	"math"
 	"slices"
 
+	"github.com/heapspy/heapspy/internal/ranking"
 	"github.com/heapspy/heapspy/profile"
 )
 
-// codeNoise is the standard error of an unsampled function, which is charged for V8's code and type
-// feedback too.
-const codeNoise = 4 << 10
-
-// estimate is a sum of sampled bytes.
-type estimate struct{ bytes, variance float64 }
-
-// add counts a sample. The variance of a sampled size is at most the size times the interval, and an
-// object far larger than the interval is all but certain to be seen.
-func (e *estimate) add(bytes, samples, interval int64) {
-	e.bytes += float64(bytes)
-	if samples == 0 && interval == 0 || interval == 1 {
-		return
-	}
-	grain := float64(bytes) / float64(max(samples, 1))
-	if interval > 0 {
-		grain = min(grain, float64(interval))
-	}
-	e.variance += float64(bytes) * grain
-}
-
-// grain is the number of bytes that one sample stands for.
-func (e estimate) grain(fallback float64) float64 {
-	if e.bytes == 0 {
-		return fallback
-	}
-	return e.variance / e.bytes
-}
+const (
+	// codeNoise is the standard error of an unsampled function, which is charged for V8's code and
+	// type feedback too.
+	codeNoise = 4 << 10
+	// v8Interval stands in where a file tells neither its interval nor its samples. It is that of --heap-prof.
+	v8Interval = 512 << 10
+)
 
 // side is one profile, by function.
 type side struct {
-	total     estimate
-	sums      map[string]*estimate
-	functions map[string]*profile.Function
-	heaps     map[string]bool
-	grain     float64
+	ranking.Ranking
+	byName map[string]ranking.Amount
+	// grain is the number of bytes that a sample stands for, on average.
+	grain float64
 }
 
-func sumUp(heap *profile.Heap) *side {
-	s := &side{sums: map[string]*estimate{}, functions: map[string]*profile.Function{}, heaps: map[string]bool{}}
-	for _, sample := range heap.Samples {
-		bytes, interval := heap.Mode.Bytes(sample.Values), cmp.Or(sample.Interval, heap.Interval)
-		if heap.Mode != profile.Alloc && heap.Mode != profile.Live {
-			interval = 1
-		}
-		s.total.add(bytes, sample.Samples, interval)
-		s.heaps[sample.Heap] = true
-		if bytes == 0 || len(sample.Stack) == 0 {
-			continue
-		}
-		// A builtin such as push works for its caller.
-		site := sample.Stack[max(0, slices.IndexFunc(sample.Stack, func(f *profile.Function) bool { return f.File != "" }))]
-		if s.sums[site.Name] == nil {
-			s.sums[site.Name], s.functions[site.Name] = &estimate{}, site
-		}
-		s.sums[site.Name].add(bytes, sample.Samples, interval)
+func sumUp(heap *profile.Heap) side {
+	s := side{Ranking: ranking.Of(heap), byName: map[string]ranking.Amount{}}
+	for _, function := range s.Functions {
+		s.byName[function.Name] = function.Amount
 	}
-	s.grain = s.total.grain(float64(heap.Interval))
+	s.grain = grainOf(s.Total, cmp.Or(float64(heap.Interval), v8Interval))
+	if heap.Mode == profile.Timeline || heap.Mode == profile.Snapshot {
+		s.grain = 0
+	}
 	return s
 }
 
-func (s *side) of(name string) estimate { return *cmp.Or(s.sums[name], &estimate{}) }
+func grainOf(amount ranking.Amount, fallback float64) float64 {
+	if grain := amount.Variance / float64(amount.Bytes); !math.IsNaN(grain) {
+		return grain
+	}
+	return fallback
+}
+
+func (s side) hasWasm() bool {
+	return slices.ContainsFunc(s.Targets, func(t *ranking.Target) bool { return t.Heap == "wasm" })
+}
 
 // Profiles compares two profiles by function. It refuses profiles of different modes.
 func Profiles(before, after *profile.Heap, budget Budget) (*Result, error) {
@@ -78,34 +55,30 @@ func Profiles(before, after *profile.Heap, budget Budget) (*Result, error) {
 		return nil, fmt.Errorf("the old profile has mode %s and the new one mode %s, which measure different things; record both with the same --mode", before.Mode, after.Mode)
 	}
 	a, b := sumUp(before), sumUp(after)
-	change := func(name string, x, y estimate) Change {
-		c := Change{Name: name, Old: x.bytes, New: y.bytes, StandardError: errorOfDifference(x.bytes, x.grain(a.grain), y.bytes, y.grain(b.grain))}
+	change := func(name string, x, y ranking.Amount) Change {
+		c := Change{Name: name, Old: float64(x.Bytes), New: float64(y.Bytes)}
+		c.StandardError = errorOfDifference(c.Old, grainOf(x, a.grain), c.New, grainOf(y, b.grain))
 		if before.Mode == profile.Timeline || before.Mode == profile.Snapshot {
 			c.StandardError = codeNoise
 		}
 		return c
 	}
-	result := &Result{Budget: budget, Total: change("memory in use", a.total, b.total)}
+	result := &Result{Budget: budget, Total: change("memory in use", a.Total, b.Total)}
 	if before.Mode == profile.Alloc {
 		result.Total.Name = "allocation"
 	}
-	add := func(function *profile.Function) {
-		c := change(function.Name, a.of(function.Name), b.of(function.Name))
-		c.File, c.Line = function.File, function.Line
-		result.Changes = append(result.Changes, c)
-	}
-	for _, function := range b.functions {
-		add(function)
-	}
-	for name, function := range a.functions {
-		if b.functions[name] == nil {
-			add(function)
+	listed := map[string]bool{}
+	for _, function := range slices.Concat(b.Functions, a.Functions) {
+		if name := function.Name; function.Bytes > 0 && !listed[name] {
+			c := change(name, a.byName[name], b.byName[name])
+			c.File, c.Line = function.File, function.Line
+			result.Changes, listed[name] = append(result.Changes, c), true
 		}
 	}
 	result.judge()
 
 	result.inherit(before.Warnings, after.Warnings)
-	if a.heaps["wasm"] != b.heaps["wasm"] {
+	if a.hasWasm() != b.hasWasm() {
 		result.Warnings = append(result.Warnings, "only one profile has WebAssembly's allocations; record both with --wasm, or neither")
 	}
 	if x, y := before.Duration.Seconds(), after.Duration.Seconds(); before.Mode == profile.Alloc && unequal(x, y) {

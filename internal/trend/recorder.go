@@ -14,10 +14,13 @@ type Recorder struct {
 	*History
 	// OnWarning, if set before the first event, hears of each new warning at once.
 	OnWarning func(text string)
+	// OnEvent, likewise, hears of each event once the History has it. Calls may overlap.
+	OnEvent func(Event)
 
 	mu      sync.Mutex
 	started time.Time
 	out     io.Writer
+	held    [][]byte
 	// size is the length of the whole lines written so far.
 	size int64
 	err  error
@@ -41,12 +44,23 @@ func (r *Recorder) WriteHeader(w io.Writer) error {
 	return err
 }
 
-// SaveTo appends all later events to out, which holds the header already. Each event is one write,
+// Hold keeps events for the file that SaveTo will give.
+func (r *Recorder) Hold() { r.held = [][]byte{} }
+
+// SaveTo appends the held and all later events to out, which holds the header already. Each event is one write,
 // so whatever ends the process leaves whole lines.
 func (r *Recorder) SaveTo(out io.Writer) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.out = out
+	held := r.held
+	r.out, r.held = out, nil
+	for _, line := range held {
+		_ = r.write(line)
+	}
+	err := r.err
+	r.mu.Unlock()
+	if err != nil {
+		r.Warn(err.Error())
+	}
 }
 
 // Now is the present second of the recording.
@@ -79,6 +93,9 @@ func (r *Recorder) AddEvent(event Event, body any) {
 	if failure != "" {
 		r.Warn(failure)
 	}
+	if err == nil && r.OnEvent != nil {
+		r.OnEvent(event)
+	}
 }
 
 // Warn records a warning, once however often it is given.
@@ -106,6 +123,9 @@ func (r *Recorder) End() error {
 }
 
 func (r *Recorder) write(line []byte) error {
+	if r.held != nil {
+		r.held = append(r.held, line)
+	}
 	if r.out == nil {
 		return nil
 	}

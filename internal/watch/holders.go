@@ -3,14 +3,12 @@ package watch
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/sampler"
 	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -42,15 +40,10 @@ func (h *holders) expire()     { h.due = time.Time{} }
 
 // send reads the sampler, which makes V8 collect, and returns the function that waits for it.
 func (h *holders) send(ctx context.Context) func() error {
-	wait := h.isolate.Session.Send("HeapProfiler.getSamplingProfile", nil)
+	wait := sampler.SendRead(h.isolate.Session)
 	return func() error {
-		var reply struct{ Profile sampler.Profile }
-		err := wait(ctx, &reply)
-		if _, refused := errors.AsType[*cdpclient.Error](err); refused {
-			return sampler.ErrStopped
-		} else if err == nil && reply.Profile.Head != nil {
-			h.latest = &reply.Profile
-		}
+		profile, err := wait(ctx)
+		h.latest = cmp.Or(profile, h.latest)
 		return err
 	}
 }

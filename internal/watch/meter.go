@@ -19,6 +19,7 @@ const (
 	byHeapUsage   = "Runtime.getHeapUsage"
 	byMemoryUsage = "process.memoryUsage"
 	byDOMCounters = "Memory.getDOMCounters"
+	byRenderer    = "renderer process"
 )
 
 const (
@@ -48,6 +49,8 @@ type meter struct {
 	heap float64
 	// busy is set while collections cannot wait for the event loop.
 	busy bool
+	// over is set once a pause costs the program nothing.
+	over bool
 	// afterGC and withGarbage count the readings of each kind.
 	afterGC, withGarbage int
 }
@@ -137,8 +140,19 @@ func (m *meter) readWithin(caller context.Context, limit time.Duration, collecti
 		return Result{Isolate: m.isolate, Err: err}
 	}
 	result := Result{Isolate: m.isolate, Reading: found.reading(m.isolate.Kind), Collected: found.collected}
+	if found.collected && !m.over {
+		result.ForcedMS = max(roundMS(found.pause.Seconds()*1000), 0.01)
+	}
 	if found.state != nil {
+		if isNew := found.state.Origin != m.probe.origin; isNew && !m.isolate.Kind.InNode() && !m.options.NoEvents && !m.options.NoTrace {
+			m.tracer.find(m.isolate, m.name, m.probe.id)
+		}
 		m.probe.recordEvents(m.recorder, m.name, found.state, found.second)
+	}
+	if m.isolate.Kind.HasDOM() {
+		if rss := m.tracer.rss(ctx, m.isolate); rss > 0 {
+			result.Values = append(result.Values, trend.Value{Metric: trend.RSS, Method: byRenderer, Value: rss})
+		}
 	}
 	for _, source := range m.options.Sources {
 		source(ctx, m.isolate, &result.Reading, found.collected)
@@ -266,9 +280,6 @@ func (found *measurement) reading(kind target.Kind) trend.Reading {
 		add(trend.DOMNodes, byDOMCounters, found.dom.Nodes)
 		add(trend.Listeners, byDOMCounters, found.dom.JSEventListeners)
 	}
-	if found.collected {
-		reading.ForcedMS = max(roundMS(found.pause.Seconds()*1000), 0.01)
-	}
 	return reading
 }
 
@@ -277,12 +288,12 @@ func (m *meter) finish(ctx context.Context, ending target.Ending) {
 	m.turn.Lock()
 	defer m.turn.Unlock()
 	if m.isolate.Session.Err() == nil && ending != target.OutOfMemory {
-		collection := m.collection()
+		collection := m.Collection()
 		if m.options.Manual {
 			collection = NoGC
-		} else if ending != target.Leaving {
-			// No program is left to be paused, and no event loop to wait for.
-			collection, m.busy = ForcedGC, true
+		} else if ending != target.Leaving || m.isolate.Top().Held {
+			// The program has ended, or heapspy launched it and is about to end it.
+			collection, m.over, m.busy = ForcedGC, true, m.busy || ending != target.Leaving
 		}
 		if m.holders != nil {
 			m.holders.expire()
@@ -294,6 +305,7 @@ func (m *meter) finish(ctx context.Context, ending target.Ending) {
 		defer cancel()
 		_ = m.probe.send("leave")(leaving, nil)
 	}
+	m.tracer.leave(m.isolate)
 	if m.holders != nil {
 		m.holders.finish(ctx, m.name)
 	}

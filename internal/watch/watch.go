@@ -43,6 +43,8 @@ type Options struct {
 	// ReadSampler is for a caller that has V8's sampler itself. It sends a read, whose collection then
 	// serves the reading too, and returns the function that waits for it, or nil if it sent none.
 	ReadSampler func(context.Context, *target.Isolate) func() error
+	// NoTrace leaves Chrome's one trace to other tools, and so does without a tab's collections and RSS.
+	NoTrace bool
 }
 
 // Source adds values of its own to a reading, which has the built-in ones already. collected says
@@ -73,6 +75,7 @@ type Result struct {
 type Watcher struct {
 	recorder *trend.Recorder
 	options  Options
+	tracer   *tracer
 	// reading is held shared by each reading, and alone by Pause.
 	reading sync.RWMutex
 
@@ -85,7 +88,7 @@ func New(recorder *trend.Recorder, options Options) *Watcher {
 	if options.Budget == 0 {
 		options.Budget = DefaultBudget
 	}
-	return &Watcher{recorder: recorder, options: options}
+	return &Watcher{recorder: recorder, options: options, tracer: newTracer(recorder)}
 }
 
 // Hooks go to target.Attach. List them before those of a Source, so that at an isolate's end the
@@ -144,7 +147,7 @@ func (w *Watcher) keepReading(ctx context.Context, m *meter) {
 			return
 		}
 		began := time.Now()
-		m.read(ctx, w.collection())
+		m.read(ctx, w.Collection())
 		// However slow a collection is, the program gets to run between two of them.
 		wait = max(w.pace(m)-time.Since(began), w.pace(m)/4)
 	}
@@ -160,7 +163,8 @@ func (w *Watcher) pace(m *meter) time.Duration {
 	return usualPace
 }
 
-func (w *Watcher) collection() Collection {
+// Collection is that of the readings which the clock takes.
+func (w *Watcher) Collection() Collection {
 	if w.options.Every > 0 {
 		return ForcedGC
 	}
