@@ -26,12 +26,22 @@ type file struct {
 	at location
 	// short is how a source map spells the path, if that is relative.
 	short string
-	// module is empty if it follows from the path.
-	module string
+	// compiled marks a script with a source map: only what the compiler added is named after it.
+	compiled bool
 	// text is empty if it is lost.
 	text string
 	// disk is a file on this disk that holds the text.
 	disk string
+}
+
+func (f *file) module() string {
+	switch {
+	case f.at == location{}:
+		return evalModule
+	case f.compiled:
+		return moduleOf(f.at.path) + ".generated"
+	}
+	return moduleOf(f.at.path)
 }
 
 func digest(text string) string {

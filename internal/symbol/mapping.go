@@ -2,8 +2,7 @@ package symbol
 
 import (
 	"context"
-	"path"
-	"strings"
+	"slices"
 
 	"github.com/heapspy/heapspy/internal/symbol/outline"
 	"github.com/heapspy/heapspy/internal/symbol/sourcemap"
@@ -19,130 +18,63 @@ type mapping struct {
 	at        location
 	reader    reader
 	originals map[int32]*original
-	// modules holds the name of each source's module.
-	modules []string
+	parents   map[int]family
+	// namesakes lists sources by module, and owners by the full name of each of their functions.
+	// qualified is parallel to owners.
+	namesakes, owners map[string][]int32
+	qualified         map[string][]string
 	// samples holds some positions in each source, and renamed the script's functions under
 	// the map's names. Only a map without its sources' text needs them.
 	samples [][]position
 	renamed *outline.Names
 }
 
-// An original's code is nil when its text is lost, or in a language that cannot be outlined.
-type original struct {
-	file *file
-	code *code
-}
-
 func newMapping(u *unit, decoded *sourcemap.Map, at location, from reader) *mapping {
-	m := &mapping{Map: decoded, unit: u, at: at, reader: from, originals: map[int32]*original{}}
-	paths := make([]string, len(m.Sources))
-	for i := range paths {
-		paths[i] = m.locate(int32(i)).path
-	}
-	m.modules = modulesOf(paths)
-	return m
+	return &mapping{Map: decoded, unit: u, at: at, reader: from, originals: map[int32]*original{}, parents: map[int]family{}}
 }
 
-func (m *mapping) locate(source int32) location {
-	at := m.at.resolve(m.Sources[source].URL)
-	// What a library was built from is the library's, wherever its map says that it was.
-	if folder, name, _, ok := splitPackage(m.unit.at.path); ok && !isLibrary(at.path) && !strings.HasPrefix(name, ".") {
-		return location{origin: m.unit.at.origin, path: path.Join(folder, path.Clean("/"+splitQuery(locate(m.Sources[source].URL).path).path))}
-	}
-	return at
-}
-
-func (m *mapping) original(ctx context.Context, source int32) *original {
-	if o := m.originals[source]; o != nil {
-		return o
-	}
-	s, at := m.Sources[source], m.locate(source)
-	f := &file{at: at, module: m.modules[source]}
-	if !path.IsAbs(s.URL) && !urlOrigin.MatchString(s.URL) && at.isFile() {
-		f.short = splitQuery(s.URL).path
-	}
-	var t *text
-	if s.Content != nil && *s.Content != "" {
-		t = newText(strings.TrimPrefix(*s.Content, "\ufeff"))
-	}
-	for _, place := range m.places(at) {
-		if t != nil && place.isFile() && m.reader.local && holds(place.disk(), t.string) {
-			f.disk = place.disk()
-			break
-		}
-		if t == nil {
-			if t = m.readSource(ctx, source, place); t != nil && place.isFile() && m.reader.local {
-				f.disk = place.disk()
-				break
-			}
-		}
-	}
-	o := &original{file: f}
-	if t != nil {
-		if f.text = t.string; outline.Reads(at.path) {
-			o.code = newCode(t, at.path)
-		}
-	}
-	m.originals[source] = o
-	return o
-}
-
-// places lists where a source may be. A path such as webpack://app/./src/a.js is
-// relative to a project, which is somewhere above the map.
-func (m *mapping) places(at location) []location {
-	if at.isFile() || at.isWeb() || !m.at.isFile() {
-		return []location{at}
-	}
-	var places []location
-	for dir := m.at.path; dir != path.Dir(dir); {
-		dir = path.Dir(dir)
-		places = append(places, location{path: path.Join(dir, at.path)})
-	}
-	return places
-}
-
-// readSource reads a source that the map does not carry, unless it has changed since the build.
-func (m *mapping) readSource(ctx context.Context, source int32, at location) *text {
-	data, err := m.reader.read(ctx, at)
-	// A server may answer any path with its front page.
-	if err != nil || at.isWeb() && strings.HasPrefix(strings.ToLower(string(data[:min(len(data), 9)])), "<!doctype") {
-		return nil
-	}
-	if m.samples == nil {
-		m.samples = make([][]position, len(m.Sources))
-		for i, s := range m.Segments {
-			if s.Source < 0 {
-				continue
-			}
-			// Later segments replace earlier ones, so that a change at the end shows too.
-			if sample := m.samples[s.Source]; len(sample) < fitSample {
-				m.samples[s.Source] = append(sample, s.Original)
-			} else if i%16 == 0 {
-				sample[i/16%fitSample] = s.Original
-			}
-		}
-	}
-	t := newText(string(data))
-	if !t.fits(m.samples[source]) {
-		m.unit.warn("%s has changed since %s was built; its lines are those of the build", shorten(path.Base(at.path)), m.unit.title())
-		return nil
-	}
-	return t
+// A match is a function of an original, by its index in the outline: -1 is the top level.
+type match struct {
+	*original
+	index int
 }
 
 // site names a frame by its original. It fails for code that the bundler added.
 func (m *mapping) site(ctx context.Context, f frame) (site, bool) {
+	i := m.unit.find(f)
+	var found match
 	switch {
 	case f.at.Line < 0:
-		return site{}, false
-	case f.isTopLevel():
-		if len(m.Sources) != 1 || m.Sources[0].URL == "" {
-			return site{}, false
+	case !f.isTopLevel():
+		if found = m.match(ctx, f.at, i); found.original == nil && i >= 0 {
+			found = m.byParent(ctx, i)
 		}
+	case len(m.Sources) == 1 && m.Sources[0].URL != "":
 		return site{file: m.original(ctx, 0).file, name: topLevel, line: 1}, true
 	}
-	i := m.unit.find(f)
-	header, body := m.segments(f, i)
+	if found.original == nil {
+		return site{}, false
+	}
+	if found.code == nil {
+		return m.withoutText(found.original, f, i)
+	}
+	c, g := found.code, found.index
+	if g >= 0 && c.funcs[g].Class && f.initializer() == "" {
+		// A class that was compiled to a function maps to its own start, and not to its constructor's.
+		if own := slices.IndexFunc(c.funcs.Children(g), func(i int) bool { return c.funcs[i].Constructor }); own >= 0 {
+			g = c.funcs.Children(g)[own]
+		}
+	}
+	s := site{file: found.file, name: c.name(g), line: c.line(g), qualifier: m.qualifier(found.original, c.name(g))}
+	if g >= 0 {
+		s.name = member(s.name, c.funcs[g], f)
+	}
+	return s, true
+}
+
+// match finds the original of the function at a position, which has index i in the script's outline.
+func (m *mapping) match(ctx context.Context, at position, i int) match {
+	header, body := m.segments(at, i)
 	for _, s := range header {
 		// What a bundler wraps around a file also maps to the file's start.
 		if s.Original == (position{}) && len(body) > 0 {
@@ -151,37 +83,79 @@ func (m *mapping) site(ctx context.Context, f frame) (site, bool) {
 		if o := m.original(ctx, s.Source); o.code != nil {
 			offset := o.code.offset(s.Original)
 			if g := o.code.funcs.Around(offset); g >= 0 && offset <= o.code.funcs[g].Body {
-				return o.site(g, f), true
+				return match{o, g}
 			}
 		}
 	}
-	if s, ok := m.byLine(ctx, f, i); ok {
-		return s, true
+	if found := m.byLine(ctx, at, i); found.original != nil {
+		return found
 	}
 	// A function that the compiler made, as for async, belongs to the one whose code it holds.
-	if len(body) > 0 {
-		if body[0].Source != body[len(body)-1].Source {
-			return site{}, false
-		}
-		header = append(body[:1:1], header...)
+	// One that holds the code of several files is the bundle's own.
+	own := append(body, header...)
+	if len(own) == 0 || len(body) > 0 && body[0].Source != body[len(body)-1].Source {
+		return match{}
 	}
-	if len(header) == 0 {
-		return site{}, false
-	}
-	s := header[0]
-	o := m.original(ctx, s.Source)
+	o := m.original(ctx, own[0].Source)
 	if o.code == nil {
-		return m.withoutText(o, f, i), true
+		return match{o, -1}
 	}
-	return o.site(o.code.funcs.Around(o.code.offset(s.Original)), f), true
+	return match{o, o.code.funcs.Around(o.code.offset(own[0].Original))}
 }
 
-func (o *original) site(g int, f frame) site {
-	s := site{file: o.file, name: o.code.name(g), line: o.code.line(g)}
-	if g >= 0 {
-		s.name = member(s.name, o.code.funcs[g], f)
+// byLine serves maps that have one segment a line: the nth function of a line is the nth of its original.
+func (m *mapping) byLine(ctx context.Context, at position, i int) match {
+	s, ok := m.Lookup(at)
+	if !ok || i < 0 || len(m.Between(position{Line: at.Line}, position{Line: at.Line + 1, Column: -1})) != 1 {
+		return match{}
 	}
-	return s
+	o := m.original(ctx, s.Source)
+	if o.code == nil || int(s.Original.Line) >= len(o.code.lines) {
+		return match{}
+	}
+	onLine := func(c *code, line int32) (first, end int) {
+		return c.funcs.Within(int(c.lines[line].offset), c.lineEnd(line))
+	}
+	first, end := onLine(m.unit.code, at.Line)
+	originalFirst, originalEnd := onLine(o.code, s.Original.Line)
+	if end-first != originalEnd-originalFirst || i < first || i >= end {
+		return match{}
+	}
+	return match{o, originalFirst + i - first}
+}
+
+// byParent serves maps with gaps, as webpack's have. A function that is not mapped at all is the
+// nth in its parent's original if the two have equally many, and otherwise counts as its parent.
+func (m *mapping) byParent(ctx context.Context, i int) match {
+	c := m.unit.code
+	f := c.funcs[i]
+	if f.Parent < 0 {
+		return match{}
+	}
+	parent, known := m.parents[f.Parent]
+	if !known {
+		if parent.match = m.match(ctx, c.position(c.funcs[f.Parent].Params), f.Parent); parent.original == nil {
+			parent.match = m.byParent(ctx, f.Parent)
+		}
+		if parent.original != nil && parent.code != nil && parent.index >= 0 {
+			parent.children, parent.originals = c.funcs.Children(f.Parent), parent.code.funcs.Children(parent.index)
+		}
+		m.parents[f.Parent] = parent
+	}
+	if parent.children == nil {
+		return match{}
+	}
+	if len(parent.children) == len(parent.originals) && len(m.Between(c.position(f.Start), c.position(max(f.End-1, f.Start)))) == 0 {
+		n, _ := slices.BinarySearch(parent.children, i)
+		return match{parent.original, parent.originals[n]}
+	}
+	return parent.match
+}
+
+// A family is a function's match, with the functions directly in each of the two.
+type family struct {
+	match
+	children, originals []int
 }
 
 // maxSegments bounds how much of one function is looked at.
@@ -189,13 +163,13 @@ const maxSegments = 16
 
 // segments returns those of a function's header, and the first and last of its body that are not
 // in an inner function. Without the script's outline, the header is what lies at the frame.
-func (m *mapping) segments(f frame, i int) (header, body []sourcemap.Segment) {
+func (m *mapping) segments(at position, i int) (header, body []sourcemap.Segment) {
 	if i < 0 {
-		near := position{Line: f.at.Line, Column: f.at.Column + 1}
-		if s, ok := m.Lookup(f.at); ok && m.Sources[s.Source].URL != "" && m.unit.code == nil {
+		near := position{Line: at.Line, Column: at.Column + 1}
+		if s, ok := m.Lookup(at); ok && m.Sources[s.Source].URL != "" && m.unit.code == nil {
 			header = append(header, s)
 		}
-		return m.mapped(header, m.Between(f.at, near)), nil
+		return m.mapped(header, m.Between(at, near)), nil
 	}
 	c := m.unit.code
 	function := c.funcs[i]
@@ -229,44 +203,27 @@ func (m *mapping) mapped(to, segments []sourcemap.Segment) []sourcemap.Segment {
 	return to
 }
 
-// byLine serves maps that have one segment a line: the nth function of a line is the nth of its original.
-func (m *mapping) byLine(ctx context.Context, f frame, i int) (site, bool) {
-	s, ok := m.Lookup(f.at)
-	if !ok || i < 0 || len(m.Between(position{Line: f.at.Line}, position{Line: f.at.Line + 1, Column: -1})) != 1 {
-		return site{}, false
-	}
-	o := m.original(ctx, s.Source)
-	if o.code == nil || int(s.Original.Line) >= len(o.code.lines) {
-		return site{}, false
-	}
-	onLine := func(c *code, line int32) (first, end int) {
-		return c.funcs.Within(int(c.lines[line].offset), c.lineEnd(line))
-	}
-	first, end := onLine(m.unit.code, f.at.Line)
-	originalFirst, originalEnd := onLine(o.code, s.Original.Line)
-	if end-first != originalEnd-originalFirst || i < first || i >= end {
-		return site{}, false
-	}
-	return o.site(originalFirst+i-first, f), true
-}
-
 // withoutText names a function from the script's own outline and the map's names.
-func (m *mapping) withoutText(o *original, f frame, i int) site {
-	header, body := m.segments(f, i)
-	s := append(header, body...)[0]
+func (m *mapping) withoutText(o *original, f frame, i int) (site, bool) {
+	header, body := m.segments(f.at, i)
+	own := append(header, body...)
+	if len(own) == 0 {
+		return site{}, false
+	}
+	s := own[0]
 	found := site{file: o.file, line: int(s.Original.Line) + 1}
 	if i < 0 {
 		if s.Name >= 0 && f.name != "" {
 			f.name = m.Names[s.Name]
 		}
 		found.name, found.guessed, found.column = fromV8(f), true, s.Original.Column
-		return found
+		return found, true
 	}
 	if m.renamed == nil {
 		m.renamed = m.unit.code.funcs.Names(m)
 	}
 	found.name = member(m.renamed.Of(i), m.unit.code.funcs[i], f)
-	return found
+	return found, true
 }
 
 // File implements outline.Bundle.

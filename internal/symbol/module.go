@@ -86,27 +86,6 @@ func stem(file string) string {
 	return cmp.Or(outline.Identifier(name), "script")
 }
 
-// modulesOf names the modules of a bundle's sources. Files of one name are told apart here, among
-// all of the bundle's, so that a name does not depend on which of them a profile happens to hold.
-func modulesOf(files []string) []string {
-	modules, namesakes := make([]string, len(files)), map[string][]int{}
-	for i, file := range files {
-		if modules[i] = moduleOf(file); outline.Reads(file) && !isLibrary(file) {
-			namesakes[modules[i]] = append(namesakes[modules[i]], i)
-		}
-	}
-	for _, group := range namesakes {
-		paths := make([]string, len(group))
-		for n, i := range group {
-			paths[n] = files[i]
-		}
-		for n, prefix := range qualifiers(paths) {
-			modules[group[n]] = prefix + modules[group[n]]
-		}
-	}
-	return modules
-}
-
 // qualifiers gives each file the fewest folders that tell it from the others, as a prefix such as "billing.".
 func qualifiers(files []string) []string {
 	folders := make([][]string, len(files))

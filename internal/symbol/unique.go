@@ -27,7 +27,8 @@ type identity struct {
 type claim struct {
 	identity
 	Function
-	whole bool
+	whole     bool
+	qualifier string
 }
 
 // nameSites gives each function its file, and a name that no other has. The outcome does not
@@ -50,8 +51,9 @@ func nameSites(units []*unit, shelf *shelf) map[site]*Function {
 				key.line, key.column = s.line, s.column
 			}
 			if claims[key] == nil {
-				claims[key] = &claim{key, Function{Line: s.line}, s.whole}
+				claims[key] = &claim{identity: key, Function: Function{Line: s.line}, whole: s.whole}
 			}
+			claims[key].qualifier = max(claims[key].qualifier, s.qualifier)
 			functions[s] = &claims[key].Function
 		}
 	}
@@ -60,18 +62,14 @@ func nameSites(units []*unit, shelf *shelf) map[site]*Function {
 		return cmp.Or(cmp.Compare(a.path, b.path), a.Line-b.Line, cmp.Compare(a.column, b.column),
 			cmp.Compare(a.digest, b.digest), a.serial-b.serial, cmp.Compare(a.name, b.name), a.line-b.line)
 	})
-	placed, rivals := map[fileID]string{}, map[string][]*claim{}
+	placed, modules, rivals := map[fileID]string{}, map[fileID]string{}, map[string][]*claim{}
 	for _, c := range sorted {
 		f := files[c.fileID]
 		if _, ok := placed[c.fileID]; !ok {
 			placed[c.fileID] = shelf.place(f)
-			if f.at == (location{}) {
-				f.module = evalModule
-			} else if f.module == "" {
-				f.module = moduleOf(f.at.path)
-			}
+			modules[c.fileID] = f.module()
 		}
-		c.File, c.Name = placed[c.fileID], f.module+"."+c.name
+		c.File, c.Name = placed[c.fileID], c.qualifier+modules[c.fileID]+"."+c.name
 		if c.whole {
 			c.Name = c.name
 		}

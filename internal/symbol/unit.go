@@ -49,6 +49,8 @@ type site struct {
 	file *file
 	name string
 	line int
+	// qualifier holds the folders that go before the module, such as "billing.".
+	qualifier string
 	// guessed marks a name that was made without an outline, and so may be another function's too.
 	guessed bool
 	column  int32
@@ -118,6 +120,7 @@ func (u *unit) resolve(ctx context.Context, index mapIndex) {
 	var m *mapping
 	if !strings.HasPrefix(u.URL, nodeScheme) {
 		m = u.findMap(ctx, index)
+		own.compiled = m != nil
 	}
 	u.sites = make([]site, len(u.frames))
 	for i, f := range u.frames {

@@ -33,8 +33,6 @@ type Func struct {
 
 	Class       bool
 	Constructor bool
-	// Suspends marks async functions and generators.
-	Suspends bool
 	// Wrapper marks a function that only gives a module its own scope.
 	Wrapper bool
 	prefix  string // get_ or set_
@@ -116,4 +114,14 @@ func (o Outline) Around(offset int) int {
 // Within returns the range of indexes of the functions whose Params is in [from, to).
 func (o Outline) Within(from, to int) (first, end int) {
 	return o.next(from - 1), o.next(to - 1)
+}
+
+// Children lists the indexes of the functions and classes directly in the one at index i.
+func (o Outline) Children(i int) (children []int) {
+	for at := i + 1; at < len(o) && o[at].Params < o[i].End; at = max(at+1, o.next(o[at].End-1)) {
+		if o[at].Parent == i {
+			children = append(children, at)
+		}
+	}
+	return children
 }

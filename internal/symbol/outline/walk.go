@@ -253,7 +253,7 @@ func (w *walker) withAsync(i int) int {
 
 func (w *walker) function(i int) int {
 	start, next := w.withAsync(i), i+1
-	f := Func{Suspends: start != i || w.kind(next) == '*'}
+	var f Func
 	if w.kind(next) == '*' {
 		next++
 	}
@@ -293,7 +293,7 @@ func (w *walker) arrowBody(i int) int {
 
 func (w *walker) arrow(first, params, body int) int {
 	start := w.withAsync(first)
-	f := Func{Suspends: start != first}
+	var f Func
 	invoked := w.inCalledParens(start)
 	if !invoked {
 		f.Label = w.boundTo(start)
@@ -340,11 +340,8 @@ func (w *walker) member(i int) int {
 	var f Func
 	start := i
 	for ; w.isModifier(i); i++ {
-		switch text := w.text(i); text {
-		case "get", "set":
+		if text := w.text(i); text == "get" || text == "set" {
 			f.prefix = text + "_"
-		case "async", "*":
-			f.Suspends = true
 		}
 	}
 	key, next := w.key(i)

@@ -1,0 +1,142 @@
+package symbol
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/symbol/outline"
+)
+
+// An original is one source of a map.
+type original struct {
+	source int32
+	file   *file
+	// code is nil when the text is lost, or in a language that cannot be outlined.
+	code *code
+}
+
+func (m *mapping) locate(source int32) location {
+	at := m.at.resolve(m.Sources[source].URL)
+	// What a library was built from is the library's, wherever its map says that it was.
+	if folder, name, _, ok := splitPackage(m.unit.at.path); ok && !isLibrary(at.path) && !strings.HasPrefix(name, ".") {
+		return location{origin: m.unit.at.origin, path: path.Join(folder, path.Clean("/"+splitQuery(locate(m.Sources[source].URL).path).path))}
+	}
+	return at
+}
+
+func (m *mapping) original(ctx context.Context, source int32) *original {
+	if o := m.originals[source]; o != nil {
+		return o
+	}
+	s, at := m.Sources[source], m.locate(source)
+	f := &file{at: at}
+	if !path.IsAbs(s.URL) && !urlOrigin.MatchString(s.URL) && at.isFile() {
+		f.short = splitQuery(s.URL).path
+	}
+	var t *text
+	if s.Content != nil && *s.Content != "" {
+		t = newText(strings.TrimPrefix(*s.Content, "\ufeff"))
+	}
+	for _, place := range m.places(at) {
+		if t != nil && place.isFile() && m.reader.local && holds(place.disk(), t.string) {
+			f.disk = place.disk()
+			break
+		}
+		if t == nil {
+			if t = m.readSource(ctx, source, place); t != nil && place.isFile() && m.reader.local {
+				f.disk = place.disk()
+				break
+			}
+		}
+	}
+	o := &original{source: source, file: f}
+	if t != nil {
+		if f.text = t.string; outline.Reads(at.path) {
+			o.code = newCode(t, at.path)
+		}
+	}
+	m.originals[source] = o
+	return o
+}
+
+// places lists where a source may be. A path such as webpack://app/./src/a.js is
+// relative to a project, which is somewhere above the map.
+func (m *mapping) places(at location) []location {
+	if at.isFile() || at.isWeb() || !m.at.isFile() {
+		return []location{at}
+	}
+	var places []location
+	for dir := m.at.path; dir != path.Dir(dir); {
+		dir = path.Dir(dir)
+		places = append(places, location{path: path.Join(dir, at.path)})
+	}
+	return places
+}
+
+// readSource reads a source that the map does not carry, unless it has changed since the build.
+func (m *mapping) readSource(ctx context.Context, source int32, at location) *text {
+	data, err := m.reader.read(ctx, at)
+	// A server may answer any path with its front page.
+	if err != nil || at.isWeb() && strings.HasPrefix(strings.ToLower(string(data[:min(len(data), 9)])), "<!doctype") {
+		return nil
+	}
+	if m.samples == nil {
+		m.samples = make([][]position, len(m.Sources))
+		for i, s := range m.Segments {
+			if s.Source < 0 {
+				continue
+			}
+			// Later segments replace earlier ones, so that a change at the end shows too.
+			if sample := m.samples[s.Source]; len(sample) < fitSample {
+				m.samples[s.Source] = append(sample, s.Original)
+			} else if i%16 == 0 {
+				sample[i/16%fitSample] = s.Original
+			}
+		}
+	}
+	t := newText(string(data))
+	if !t.fits(m.samples[source]) {
+		m.unit.warn("%s has changed since %s was built; its lines are those of the build", shorten(path.Base(at.path)), m.unit.title())
+		return nil
+	}
+	return t
+}
+
+// qualifier gives the folders that tell a function from those of its name in the bundle's other
+// files. It asks the whole bundle, so that a name does not depend on what a profile happens to hold.
+func (m *mapping) qualifier(o *original, name string) string {
+	if m.namesakes == nil {
+		m.namesakes, m.owners, m.qualified = map[string][]int32{}, map[string][]int32{}, map[string][]string{}
+		for i, s := range m.Sources {
+			if at := m.locate(int32(i)); s.Content != nil && outline.Reads(at.path) && !isLibrary(at.path) {
+				m.namesakes[moduleOf(at.path)] = append(m.namesakes[moduleOf(at.path)], int32(i))
+			}
+		}
+	}
+	module := moduleOf(o.file.at.path)
+	if group := m.namesakes[module]; len(group) > 1 {
+		delete(m.namesakes, module)
+		for _, source := range group {
+			c := newCode(newText(*m.Sources[source].Content), m.locate(source).path)
+			for i := -1; i < len(c.funcs); i++ {
+				full := module + "." + c.name(i)
+				m.owners[full] = append(m.owners[full], source)
+			}
+		}
+	}
+	full := module + "." + name
+	at, found := slices.BinarySearch(m.owners[full], o.source)
+	if !found {
+		return ""
+	}
+	if m.qualified[full] == nil {
+		var paths []string
+		for _, source := range m.owners[full] {
+			paths = append(paths, m.locate(source).path)
+		}
+		m.qualified[full] = qualifiers(paths)
+	}
+	return m.qualified[full][at]
+}
