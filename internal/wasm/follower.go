@@ -72,6 +72,9 @@ func (t *Tracker) follow(ctx context.Context, i *target.Isolate, shared bool) {
 	if !isNew {
 		return
 	}
+	if t.options.Inspect {
+		i.Scripts.BarDebugger(true)
+	}
 	if err := f.install(ctx); err != nil {
 		if i.Session.Err() == nil {
 			t.lockAndWarn("WebAssembly in %s is not measured: %v", i, err)
@@ -259,6 +262,35 @@ func (f *follower) collect(ctx context.Context) {
 	for _, r := range f.refresh(ctx, checked) {
 		if checked {
 			f.checkSamples(r)
+		}
+	}
+}
+
+// disown tells the isolate's catalog which script is a realm's agent, so that V8's samples of what
+// the agent allocates are not taken for the program's.
+func (f *follower) disown(contextID int) {
+	ctx, cancel := context.WithTimeout(f.ctx, patience)
+	defer cancel()
+	session := f.isolate.Session
+	var function struct{ Result remoteObject }
+	var about struct {
+		InternalProperties []struct {
+			Name  string
+			Value struct{ Value json.RawMessage }
+		}
+	}
+	if session.Call(ctx, "Runtime.evaluate", map[string]any{"expression": f.key + ".poll", "contextId": contextID, "silent": true}, &function) != nil {
+		return
+	}
+	object := map[string]any{"objectId": function.Result.ObjectID, "ownProperties": true}
+	_ = session.Call(ctx, "Runtime.getProperties", object, &about)
+	session.Send("Runtime.releaseObject", object)
+	for _, property := range about.InternalProperties {
+		var location struct{ ScriptID string }
+		if property.Name == "[[FunctionLocation]]" && json.Unmarshal(property.Value.Value, &location) == nil {
+			f.mu.Lock()
+			f.host.Scripts.Disown(location.ScriptID)
+			f.mu.Unlock()
 		}
 	}
 }

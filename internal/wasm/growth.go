@@ -69,7 +69,7 @@ func (f *follower) spell(ctx context.Context, g growth) []string {
 		return names
 	}
 	var set stacks.Set
-	set.Add(f.push(ctx, &set, calls, f.isolate, ""), stacks.Labels{}, stacks.Values{})
+	set.Add(f.push(&set, calls, f.isolate), stacks.Labels{}, stacks.Values{})
 	stacks.Resolve(ctx, &set, symbol.Options{}, func(stack []*symbol.Function, _ stacks.Labels, _ stacks.Values) {
 		for _, function := range stack {
 			names = append(names, function.Name)

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/wasm/module"
 )
@@ -35,11 +36,9 @@ type offer struct {
 type loadedModule struct {
 	// ready is closed when the rest is filled in. Tracker.mu guards it until then.
 	ready chan struct{}
-	// name is its file's, and location is that file's URL or path, as far as they could be found.
-	name, location string
-	// local is set if location is on this disk. Otherwise fetch, if set, reads what lies beside it.
-	local bool
-	fetch func(context.Context, string) ([]byte, error)
+	// name is its file's, as far as that could be found.
+	name   string
+	script *symbol.Script
 	// parsed is nil if the bytes were not sent or not understood, and rewritten if they run untouched.
 	parsed    *module.Module
 	layout    module.Layout
@@ -65,7 +64,7 @@ func (t *Tracker) load(o offer, i *target.Isolate) *loadedModule {
 	if known := t.modules[o.ID]; known != nil {
 		return known
 	}
-	m := &loadedModule{ready: make(chan struct{}), name: "module.wasm"}
+	m := &loadedModule{ready: make(chan struct{}), name: unknownModule.name}
 	if len(t.modules) == maxModules || t.finished {
 		if !t.finished {
 			t.warn("the target has compiled over %d Wasm modules; later ones run untouched, and only their memories' sizes are followed", maxModules)
@@ -106,7 +105,7 @@ func (t *Tracker) prepare(m *loadedModule, o offer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if m.parsed, m.rewritten = parsed, rewritten; parsed != nil {
-		m.layout = parsed.Layout()
+		m.layout, m.script.SourceMapURL = parsed.Layout(), parsed.SourceMapURL
 	}
 	switch {
 	case err != nil && t.options.Interval > 0:
@@ -120,18 +119,19 @@ func (t *Tracker) prepare(m *loadedModule, o offer) {
 
 // locate finds the module's file. Node is given only bytes, so there it is looked for on disk.
 func (m *loadedModule) locate(o offer, i *target.Isolate) {
+	m.script = &symbol.Script{URL: m.name, Wasm: true, Remote: !i.Local}
 	if script := i.Scripts.Script(scripts.Ref{URL: o.Loader}); script != nil {
-		m.fetch = script.Fetch
+		m.script.Fetch = script.Fetch
 	}
 	loader := pathOf(o.Loader)
 	if address, err := url.Parse(o.URL); err == nil && address.Opaque == "" && address.Path != "" {
-		m.location = o.URL
-		m.name = path.Base(address.Path)
+		m.script.URL, m.name = o.URL, path.Base(address.Path)
 	} else if file := findFile(loader, o); i.Local && file != "" {
-		m.location, m.local, m.name = file, true, filepath.Base(file)
+		m.script.URL, m.name = file, filepath.Base(file)
 	} else if base := path.Base(filepath.ToSlash(loader)); strings.HasSuffix(base, "js") {
-		m.location, m.local = o.Loader, i.Local
+		// Emscripten names a module after the script that loads it.
 		m.name = strings.TrimSuffix(base, path.Ext(base)) + ".wasm"
+		m.script.URL = o.Loader[:max(strings.LastIndex(o.Loader, base), 0)] + m.name
 	}
 }
 

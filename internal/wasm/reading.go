@@ -26,9 +26,17 @@ const (
 	methodCounter = "export"
 )
 
-// Read gives an isolate's Wasm series their next values, and records the state of each heap. A
-// shared memory is read only in the isolate that made it.
-func (t *Tracker) Read(ctx context.Context, i *target.Isolate) (values []trend.Value) {
+// Read is a watch.Source. It adds an isolate's Wasm series to its reading, and records the state of
+// each heap and the total of the page.
+func (t *Tracker) Read(ctx context.Context, i *target.Isolate, reading *trend.Reading, collected bool) {
+	reading.Values = append(reading.Values, t.values(ctx, i)...)
+	if !i.Kind.InNode() && !t.options.NoPages {
+		t.noteShare(i, reading, collected)
+	}
+}
+
+// values reads a shared memory only in the isolate that made it.
+func (t *Tracker) values(ctx context.Context, i *target.Isolate) (values []trend.Value) {
 	others := trend.Value{Metric: trend.WasmMemory, Instance: othersLabel, Method: methodMemory}
 	for _, f := range t.followersIn(i) {
 		realms := f.refresh(ctx, t.options.Inspect)

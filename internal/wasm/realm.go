@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"slices"
+	"sync"
 )
 
 // maxEndedRealms is how many ended realms a session remembers. A page that comes back from the
@@ -16,6 +17,8 @@ type realm struct {
 	contextID int
 	// hasWasm is set once it is worth polling.
 	hasWasm, ended bool
+	// disowned is done once the agent's script is known, which an answer to the agent waits for.
+	disowned sync.Once
 	heaps          map[int]*heap
 	frames         []frame
 	sites          map[int]*site
@@ -92,7 +95,11 @@ func (f *follower) receive(contextID int, payload string) {
 		return
 	}
 	r := f.realm(m.Realm, contextID)
-	r.hasWasm = r.hasWasm || m.Module != nil || len(m.Heaps) > 0
+	if !r.hasWasm && (m.Module != nil || len(m.Heaps) > 0) {
+		r.hasWasm = true
+		f.host.Scripts.BarDebugger(true)
+		f.spawn(func() { r.disowned.Do(func() { f.disown(contextID) }) })
+	}
 	if m.Module != nil {
 		f.takeModule(r, m)
 	}
@@ -141,7 +148,9 @@ func (f *follower) takeModule(r *realm, m message) {
 	if m.Question == 0 && m.Untouched == "" {
 		return
 	}
+	contextID := r.contextID
 	f.spawn(func() {
+		r.disowned.Do(func() { f.disown(contextID) })
 		if m.Untouched != "" {
 			<-loaded.ready
 			f.lockAndWarn("%s", loaded.untouchedWarning(m.Untouched))

@@ -2,6 +2,7 @@ package wasm
 
 import (
 	"context"
+	"maps"
 	"math"
 	"slices"
 
@@ -30,19 +31,6 @@ type site struct {
 	siteTotals
 	realm   *realm
 	isolate *target.Isolate
-}
-
-// Sample is what one stack has allocated in one memory.
-type Sample struct {
-	Stack  stacks.Stack
-	Labels stacks.Labels
-	// Samples and Bytes are of what is alive if the Tracker is Live, and otherwise of all.
-	Samples int64
-	Bytes   float64
-	// Ended is set once the memory has gone with its thread or document.
-	Ended bool
-	// Instance is the memory's name in series, if it has been read.
-	Instance string
 }
 
 // takeSite needs f.mu.
@@ -102,44 +90,45 @@ func (t *Tracker) callsOf(r *realm, stack []int) (calls []call) {
 	return calls
 }
 
-// push puts a stack into a set. root is as in symbol.Options.
-func (t *Tracker) push(ctx context.Context, set *stacks.Set, calls []call, i *target.Isolate, root string) (stack stacks.Stack) {
+// push puts a stack into a set.
+func (t *Tracker) push(set *stacks.Set, calls []call, i *target.Isolate) (stack stacks.Stack) {
 	if len(calls) > stackDepth-8 {
 		stack = set.Push(stack, stacks.Cut)
 	}
 	for _, c := range slices.Backward(calls) {
+		frame := symbol.Frame{Name: c.Name, Line: c.Line, Column: c.Column}
 		if c.Wasm {
-			stack = set.Push(stack, stacks.Frame{Named: t.names.function(ctx, c, root, t.lockAndWarn)})
+			frame = t.names.frame(c)
 		} else {
-			script := i.Scripts.Script(scripts.Ref{URL: c.URL})
-			stack = set.Push(stack, stacks.Frame{Frame: symbol.Frame{Script: script, Name: c.Name, Line: c.Line, Column: c.Column}})
+			frame.Script = i.Scripts.Script(scripts.Ref{URL: c.URL})
 		}
+		stack = set.Push(stack, stacks.Frame{Frame: frame})
 	}
 	return stack
 }
 
-// Samples lists what the agents have sent so far, with its stacks put into set. The innermost
-// frame of each is the allocator's caller. root is as in symbol.Options.
-func (t *Tracker) Samples(ctx context.Context, set *stacks.Set, root string) []Sample {
-	t.mu.Lock()
-	sites := slices.Clone(t.profiled)
-	samples, calls := make([]Sample, len(sites)), make([][]call, len(sites))
-	for n, s := range sites {
-		samples[n] = Sample{Samples: s.Samples, Bytes: s.Bytes, Ended: s.realm.ended}
-		if t.options.Live {
-			samples[n].Samples, samples[n].Bytes = s.LiveSamples, max(s.LiveBytes, 0)
-		}
-		if h := s.realm.heaps[s.Heap]; h != nil {
-			samples[n].Instance = h.label
-		}
-		calls[n] = withoutAllocator(t.callsOf(s.realm, s.Stack))
+// values needs Tracker.mu.
+func (s *site) values(live bool) stacks.Values {
+	if live {
+		return stacks.Values{Samples: s.LiveSamples, LiveBytes: int64(math.Round(max(s.LiveBytes, 0)))}
 	}
-	t.mu.Unlock()
-	for n, s := range sites {
-		samples[n].Stack = t.push(ctx, set, calls[n], s.isolate, root)
-		samples[n].Labels = stacks.Labels{Target: s.isolate.Name(), PID: s.isolate.PID, Heap: "wasm", Interval: t.options.Interval}
+	return stacks.Values{Samples: s.Samples, AllocBytes: int64(math.Round(s.Bytes))}
+}
+
+// each puts the stack of each site that has samples into set. Its innermost frame is the allocator's caller.
+func (t *Tracker) each(sites []*site, set *stacks.Set, visit func(*site, stacks.Stack, stacks.Values)) {
+	for _, s := range sites {
+		var calls []call
+		t.mu.Lock()
+		values := s.values(t.options.Live)
+		if values.Samples > 0 {
+			calls = withoutAllocator(t.callsOf(s.realm, s.Stack))
+		}
+		t.mu.Unlock()
+		if values.Samples > 0 {
+			visit(s, t.push(set, calls, s.isolate), values)
+		}
 	}
-	return samples
 }
 
 func withoutAllocator(calls []call) []call {
@@ -149,17 +138,47 @@ func withoutAllocator(calls []call) []call {
 	return calls
 }
 
-// AddTo adds the samples to a profile's set. root is as in symbol.Options.
-func (t *Tracker) AddTo(ctx context.Context, set *stacks.Set, root string) {
-	for _, s := range t.Samples(ctx, set, root) {
-		values := stacks.Values{Samples: s.Samples, AllocBytes: int64(math.Round(s.Bytes))}
-		if t.options.Live {
-			values.AllocBytes, values.LiveBytes = 0, values.AllocBytes
-		}
-		if s.Samples > 0 {
-			set.Add(s.Stack, s.Labels, values)
-		}
+// Bytes is the total of the samples so far.
+func (t *Tracker) Bytes() (total int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.profiled {
+		values := s.values(t.options.Live)
+		total += values.AllocBytes + values.LiveBytes
 	}
+	return total
+}
+
+// AddTo adds the samples of every isolate to a profile's set.
+func (t *Tracker) AddTo(set *stacks.Set) {
+	t.mu.Lock()
+	sites := slices.Clone(t.profiled)
+	t.mu.Unlock()
+	t.each(sites, set, func(s *site, stack stacks.Stack, values stacks.Values) {
+		set.Add(stack, stacks.Labels{Target: s.isolate.Name(), PID: s.isolate.PID, Heap: "wasm"}, values)
+	})
+}
+
+// Live gives what an isolate's modules have allocated and not freed, by stack. It is nil if none
+// of them has been sampled.
+func (t *Tracker) Live(ctx context.Context, i *target.Isolate, set *stacks.Set) (map[stacks.Stack]stacks.Values, error) {
+	var sites []*site
+	for _, f := range t.followersIn(i) {
+		realms := f.refresh(ctx, false)
+		t.mu.Lock()
+		for _, r := range realms {
+			sites = slices.AppendSeq(sites, maps.Values(r.sites))
+		}
+		t.mu.Unlock()
+	}
+	if len(sites) == 0 {
+		return nil, ctx.Err()
+	}
+	live := map[stacks.Stack]stacks.Values{}
+	t.each(sites, set, func(_ *site, stack stacks.Stack, values stacks.Values) {
+		live[stack] = stacks.Values{Samples: live[stack].Samples + values.Samples, LiveBytes: live[stack].LiveBytes + values.LiveBytes}
+	})
+	return live, nil
 }
 
 // checkSamples warns where the live samples do not add up to what the allocator has in use, since

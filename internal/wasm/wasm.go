@@ -30,6 +30,8 @@ type Options struct {
 	Live bool
 	// Malloc and Free name a custom allocator's functions, and Counters a module's own figures.
 	Malloc, Free, Counters []string
+	// NoPages leaves out the totals of pages, which are wrong unless every isolate is read.
+	NoPages bool
 }
 
 // Tracker follows the Wasm of one target. It is safe for concurrent use.
@@ -78,6 +80,9 @@ func (t *Tracker) Hooks() target.Hooks {
 		},
 		Shared: func(ctx context.Context, i *target.Isolate) { t.follow(ctx, i, true) },
 		Ending: func(ctx context.Context, i *target.Isolate, ending target.Ending) {
+			if ending == target.Exiting || ending == target.Exited && i.Kind == target.Process {
+				i.Scripts.BarDebugger(false)
+			}
 			// At the other endings JavaScript no longer runs.
 			if ending != target.Exited && ending != target.OutOfMemory {
 				for _, f := range t.followersIn(i) {
@@ -91,6 +96,7 @@ func (t *Tracker) Hooks() target.Hooks {
 // Finish takes the agents out, and warns of what was asked for and not found. It comes after the
 // target's Finish. The samples stay available.
 func (t *Tracker) Finish() {
+	t.finishPages()
 	t.mu.Lock()
 	followers, again := slices.Clone(t.followers), t.finished
 	t.finished = true
