@@ -39,6 +39,7 @@ type recordOptions struct {
 	interval int64
 	output   string
 	mapDirs  []string
+	wasm     wasmFlags
 }
 
 func recordCommand(a *app) *cobra.Command {
@@ -63,11 +64,15 @@ func recordCommand(a *app) *cobra.Command {
 	addSourceMaps(cmd, &o.mapDirs)
 	a.addWhat(cmd, &o.spec)
 	addPlan(cmd, &o.plan)
+	addWasm(cmd, &o.wasm, &o.spec, wasmSamples)
 	return cmd
 }
 
 // sources picks what is sampled.
 func (o *recordOptions) sources(run *record.Run) ([]record.Source, error) {
+	if o.wasm.on {
+		return o.wasmSources(run)
+	}
 	run.Interval = cmp.Or(o.interval, sampler.DefaultInterval)
 	return []record.Source{record.NewSampling(run, o.interval == 0)}, nil
 }

@@ -22,6 +22,8 @@ const signalGap = time.Second
 type Sampling struct {
 	run      *Run
 	adaptive bool
+	// interval is set where it is not the run's.
+	interval int64
 
 	mu     sync.Mutex
 	active map[*target.Isolate]*sampled
@@ -89,8 +91,12 @@ func (s *Sampling) of(i *target.Isolate) *sampled {
 func (s *Sampling) begin(ctx context.Context, i *target.Isolate) error {
 	recording, err := sampler.Begin(ctx, sampler.Job{
 		Session: i.Session, Scripts: i.Scripts, Set: &s.run.Set, Origin: s.run.Start(), Adaptive: s.adaptive,
-		Config: sampler.Config{Interval: s.run.Interval, Live: s.run.Mode == profile.Live},
-		Labels: func() stacks.Labels { return LabelsOf(i) },
+		Config: sampler.Config{Interval: cmp.Or(s.interval, s.run.Interval), Live: s.run.Mode == profile.Live},
+		Labels: func() stacks.Labels {
+			labels := LabelsOf(i)
+			labels.Interval = s.interval
+			return labels
+		},
 	})
 	if err != nil {
 		return err

@@ -2,6 +2,8 @@ package sampler
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/stacks"
@@ -69,7 +71,7 @@ func (p *Profile) Stacks(set *stacks.Set, catalog *scripts.Catalog, each func(*N
 	p.walk(func(path []*Node) {
 		node := path[len(path)-1]
 		pushed = pushed[:min(len(pushed), len(path)-1)]
-		if node.SelfSize == 0 {
+		if node.SelfSize == 0 || byAgent(path, catalog) {
 			return
 		}
 		var stack stacks.Stack
@@ -92,6 +94,16 @@ func (p *Profile) Stacks(set *stacks.Set, catalog *scripts.Catalog, each func(*N
 		}
 		each(node, stack)
 	})
+}
+
+// byAgent reports whether heapspy's Wasm agent made an allocation, itself or through builtins and Node.
+func byAgent(path []*Node, catalog *scripts.Catalog) bool {
+	for _, node := range slices.Backward(path) {
+		if script := node.CallFrame.script(); script.ID != "0" && !strings.HasPrefix(script.URL, "node:") {
+			return catalog.Disowned(script)
+		}
+	}
+	return false
 }
 
 // AddTo adds the whole profile to set, as live or as allocated bytes.

@@ -65,11 +65,13 @@ type Catalog struct {
 	entries   map[string]*entry
 	holders   int
 	pausers   int
+	barred    bool
+	disowned  map[string]bool
 }
 
 // New makes the catalog of a session. With no session, as for a file, scripts have only their URL.
 func New(session *cdpclient.Session, options Options) *Catalog {
-	c := &Catalog{session: session, options: options, announced: map[string]announcement{}, entries: map[string]*entry{}}
+	c := &Catalog{session: session, options: options, announced: map[string]announcement{}, entries: map[string]*entry{}, disowned: map[string]bool{}}
 	if session == nil {
 		c.options.NoDebugger = true
 		return c
@@ -124,7 +126,8 @@ func (c *Catalog) entry(ref Ref) *entry {
 		key += " " + ref.URL
 	}
 	e := c.entries[key]
-	if e == nil {
+	// With no announcements, only the URL tells that a tab's new process has used an id again.
+	if e == nil || e.hash == "" && e.script.URL != "" && ref.URL != "" && e.script.URL != ref.URL {
 		e = &entry{script: &symbol.Script{Remote: c.options.Remote, Fetch: c.options.Fetch}}
 		c.entries[key] = e
 	}
@@ -140,7 +143,7 @@ func (c *Catalog) entry(ref Ref) *entry {
 // Load reads the text of the scripts that it has not read yet. What fails is left to disk or Fetch.
 func (c *Catalog) Load(ctx context.Context, refs []Ref) {
 	wanted := c.unread(refs)
-	if len(wanted) == 0 || c.options.NoDebugger {
+	if len(wanted) == 0 || c.debuggerIsOff() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
@@ -176,11 +179,38 @@ func (c *Catalog) unread(refs []Ref) (wanted []Ref) {
 	return wanted
 }
 
+// Disown marks a script as heapspy's own where V8 does not tell its URL.
+func (c *Catalog) Disown(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.disowned[id] = true
+}
+
+// Disowned reports whether Disown was called for the script.
+func (c *Catalog) Disowned(ref Ref) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.disowned[ref.ID] && (ref.URL == "" || strings.HasPrefix(ref.URL, OwnScheme))
+}
+
+// BarDebugger keeps the Debugger domain from coming on while Wasm may run, or allows it again.
+func (c *Catalog) BarDebugger(barred bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.barred = barred
+}
+
+func (c *Catalog) debuggerIsOff() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.barred || c.options.NoDebugger
+}
+
 // HoldDebugger keeps the Debugger domain on until release is called. Unless a holder asks for pauses,
 // debugger statements stay inert, and only running out of heap pauses the target. It does not wait:
 // calls that are sent afterwards find the domain on.
 func (c *Catalog) HoldDebugger(pauses bool) (release func()) {
-	if c.options.NoDebugger {
+	if c.debuggerIsOff() {
 		return func() {}
 	}
 	c.mu.Lock()

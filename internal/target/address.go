@@ -34,7 +34,9 @@ func (t *Target) attachAddress(ctx context.Context) error {
 	defer cancel()
 	var reply struct{ TargetInfo targetInfo }
 	err = session.Call(asking, "Target.getTargetInfo", nil, &reply)
-	if _, refused := errors.AsType[*cdpclient.Error](err); refused {
+	if _, refused := errors.AsType[*cdpclient.Error](err); refused && t.spec.Reload {
+		err = errors.New("it is Node, which --reload cannot reload; launch it through heapspy, with -- node app.js")
+	} else if refused {
 		err = t.attachNode(ctx, session, arrival{})
 	} else if err == nil {
 		err = t.attachTab(ctx, session, reply.TargetInfo)

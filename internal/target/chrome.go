@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/scripts"
@@ -30,6 +31,8 @@ type targetAttached struct {
 type chrome struct {
 	target  *Target
 	version string
+	// reloads is set if the frames and workers that run already are about to end.
+	reloads bool
 
 	mu sync.Mutex
 	// first is the tab that was asked for.
@@ -60,9 +63,14 @@ func (t *Target) newChrome(ctx context.Context, session *cdpclient.Session) *chr
 // attachTab follows a tab that is open already, and the shared workers of its origin.
 func (t *Target) attachTab(ctx context.Context, session *cdpclient.Session, info targetInfo) error {
 	c := t.newChrome(ctx, session)
-	tab, err := c.follow(ctx, session, targetAttached{TargetInfo: info}, nil)
+	c.reloads = t.spec.Reload
+	tab, err := c.follow(ctx, session, targetAttached{TargetInfo: info, WaitingForDebugger: c.reloads}, nil)
 	if err != nil {
 		return err
+	}
+	if c.reloads && tab.loading != nil {
+		tab.loading.set(time.Now(), false)
+		session.Send("Page.reload", nil)
 	}
 	// Shared workers belong to the browser, so a tab's auto-attach does not bring them.
 	onEvent(session, "Target.targetCreated", func(created struct{ TargetInfo targetInfo }) {
@@ -202,7 +210,8 @@ func (c *chrome) newView(session *cdpclient.Session, event targetAttached, paren
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	foreign := c.first != nil && strings.HasPrefix(info.URL, "chrome") && !strings.HasPrefix(c.first.URL(), "chrome")
-	if !known || foreign || slices.ContainsFunc(c.views, func(v *view) bool { return v.targetID == info.TargetID && v.Session.Err() == nil }) {
+	doomed := c.reloads && !event.WaitingForDebugger && (kind == Frame || kind == Worker)
+	if !known || foreign || doomed || slices.ContainsFunc(c.views, func(v *view) bool { return v.targetID == info.TargetID && v.Session.Err() == nil }) {
 		return nil
 	}
 	i := &Isolate{

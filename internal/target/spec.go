@@ -15,6 +15,8 @@ import (
 type Spec struct {
 	Address, Tab string
 	PID          int
+	// Reload loads a tab that is open already afresh, once the hooks have it.
+	Reload bool
 
 	Command []string
 	// NoInline launches V8 with inlining off.

@@ -19,9 +19,9 @@ type realm struct {
 	hasWasm, ended bool
 	// disowned is done once the agent's script is known, which an answer to the agent waits for.
 	disowned sync.Once
-	heaps          map[int]*heap
-	frames         []frame
-	sites          map[int]*site
+	heaps    map[int]*heap
+	frames   []frame
+	sites    map[int]*site
 	// moduleAt has the module's id for each URL that V8 gave to one.
 	moduleAt map[string]string
 	// spelled has the names of the stacks of growths, which repeat.
@@ -162,6 +162,7 @@ func (f *follower) takeModule(r *realm, m message) {
 
 func (f *follower) takeHeaps(r *realm, m message) {
 	before := r.heaps
+	f.sawMemory = f.sawMemory || len(m.Heaps) > 0
 	if m.Complete {
 		r.heaps = make(map[int]*heap, len(m.Heaps))
 	}

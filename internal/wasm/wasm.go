@@ -55,9 +55,9 @@ type Tracker struct {
 	profiled []*site
 	pages    map[*target.Isolate]*page
 	// counted has the counters that gave a value.
-	counted  map[string]bool
-	first    *target.Isolate
-	finished bool
+	counted             map[string]bool
+	first               *target.Isolate
+	sawMemory, finished bool
 }
 
 // New makes a Tracker. Give its Hooks to target.Attach, and Finish it before the target is closed.
@@ -117,8 +117,8 @@ func (t *Tracker) Finish() {
 func (t *Tracker) warnUnfound() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.options.Interval > 0 && len(t.modules) == 0 {
-		t.warn("--wasm: no WebAssembly module was compiled while heapspy was attached, so there are no samples of malloc")
+	if t.options.Inspect && len(t.modules) == 0 && !t.sawMemory {
+		t.warn("--wasm found no WebAssembly: no module was compiled while heapspy was attached")
 	}
 	for _, given := range slices.Concat(t.options.Malloc, t.options.Free) {
 		found := false

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heapspy/heapspy/internal/record"
+	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/wasm"
+	"github.com/heapspy/heapspy/profile"
+)
+
+// wasmFlags are --wasm and the flags that go with it.
+type wasmFlags struct {
+	on bool
+	wasm.Options
+}
+
+// wasmUse says what a command does with Wasm.
+type wasmUse int
+
+const (
+	wasmSamples wasmUse = 1 << iota
+	wasmSeries
+)
+
+// addWasm adds the flags that a command has a use for. Call it after addWhat.
+func addWasm(cmd *cobra.Command, w *wasmFlags, spec *target.Spec, use wasmUse) {
+	flags := cmd.Flags()
+	if use&wasmSamples != 0 {
+		flags.BoolVar(&w.on, "wasm", false, "also sample malloc inside WebAssembly; --interval is then Wasm's (default 512KiB, and 1 records every call)")
+		flags.StringArrayVar(&w.Malloc, "wasm-malloc", nil, "a custom allocator's function, as `NAME` or NAME:N where parameter N is the size (repeatable)")
+		flags.StringArrayVar(&w.Free, "wasm-free", nil, "the function that frees its blocks, as `NAME` or NAME:N where parameter N is the block (repeatable)")
+	} else {
+		flags.BoolVar(&w.on, "wasm", false, "also look inside each WebAssembly heap: bytes in use and free, the stack, and a map")
+	}
+	if use&wasmSeries != 0 {
+		flags.StringArrayVar(&w.Counters, "wasm-counter", nil, "follow the global or the function that a module exports under this `NAME` (repeatable)")
+	}
+	flags.BoolVar(&spec.Reload, "reload", false, "reload a tab that is open already, so that its WebAssembly is seen from the start")
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
+		if spec.Reload && (spec.PID != 0 || len(spec.Command) > 0) {
+			return errors.New("--reload is for a tab that is open already; Node cannot be reloaded")
+		}
+		w.on = w.on || len(w.Malloc)+len(w.Free)+len(w.Counters) > 0
+		return nil
+	})
+}
+
+// tracker makes the Tracker of a command that rewrites no module.
+func (w *wasmFlags) tracker(spec *target.Spec, recorder *trend.Recorder) *wasm.Tracker {
+	w.Inspect, w.NoPages = w.on, spec.Only != ""
+	// Rescue takes the Debugger, under which Wasm runs up to twice as slowly.
+	spec.Rescue = spec.Rescue && !w.on
+	return wasm.New(w.Options, recorder)
+}
+
+// wasmSources is what record samples under --wasm.
+func (o *recordOptions) wasmSources(run *record.Run) ([]record.Source, error) {
+	if o.mode == profile.Timeline {
+		return nil, usageError("--wasm works in the modes alloc and live; --interval 1 records every call of malloc")
+	}
+	tracker := o.wasm.sampler(&o.spec, nil, o.interval, o.mode == profile.Live)
+	run.Interval = o.wasm.Interval
+	return record.WithWasm(run, tracker), nil
+}
+
+// sampler makes the Tracker of a command that samples malloc under --wasm.
+func (w *wasmFlags) sampler(spec *target.Spec, recorder *trend.Recorder, interval int64, live bool) *wasm.Tracker {
+	if w.on {
+		w.Interval, w.Live = cmp.Or(interval, wasm.DefaultInterval), live
+	}
+	return w.tracker(spec, recorder)
+}
