@@ -113,13 +113,13 @@ func sumBySite(profile *sampler.Profile) map[sampler.CallFrame]trend.Function {
 	sums := map[sampler.CallFrame]trend.Function{}
 	var descend func(node *sampler.Node, site sampler.CallFrame)
 	descend = func(node *sampler.Node, site sampler.CallFrame) {
-		if node == nil || node.CallFrame.URL == "" && strings.HasPrefix(node.CallFrame.FunctionName, "heapspy") || strings.HasPrefix(node.CallFrame.URL, scripts.OwnScheme) {
+		if node == nil {
 			return
 		}
 		if ownership(node.CallFrame) >= ownership(site) {
 			site = node.CallFrame
 		}
-		if node.SelfSize > 0 {
+		if node.SelfSize > 0 && !isOurs(site) {
 			sum := sums[site]
 			sum.Bytes += int64(node.SelfSize)
 			sum.Samples += samples[node.ID]
@@ -133,6 +133,12 @@ func sumBySite(profile *sampler.Profile) map[sampler.CallFrame]trend.Function {
 	return sums
 }
 
+// isOurs knows the probe by its functions' names, since Node gives evaluated code no URL.
+func isOurs(frame sampler.CallFrame) bool {
+	return strings.HasPrefix(frame.URL, scripts.OwnScheme) || strings.Contains(frame.URL, "heapspy-preload-") ||
+		frame.URL == "" && strings.HasPrefix(frame.FunctionName, "heapspy")
+}
+
 // ownership ranks a frame by how much it is the program's own.
 func ownership(frame sampler.CallFrame) int {
 	switch {
@@ -140,7 +146,7 @@ func ownership(frame sampler.CallFrame) int {
 		return 0
 	case strings.HasPrefix(frame.URL, "node:"):
 		return 1
-	case strings.Contains(strings.ReplaceAll(frame.URL, `\`, "/"), "/node_modules/"):
+	case frame.URL == "" || isOurs(frame) || strings.Contains(strings.ReplaceAll(frame.URL, `\`, "/"), "/node_modules/"):
 		return 2
 	}
 	return 3
