@@ -37,6 +37,7 @@ type sampled struct {
 	*sampler.Recording
 	// saved is when it was last read for fear of its end.
 	saved time.Time
+	marks *marker
 }
 
 // NewSampling samples at the run's interval. If adaptive, that widens while an isolate allocates fast.
@@ -89,6 +90,10 @@ func (s *Sampling) of(i *target.Isolate) *sampled {
 }
 
 func (s *Sampling) begin(ctx context.Context, i *target.Isolate) error {
+	var marks *marker
+	if s.run.Mode == profile.Alloc {
+		marks = followMarks(ctx, i, func(ctx context.Context, name string) { s.Mark(ctx, i, name) })
+	}
 	recording, err := sampler.Begin(ctx, sampler.Job{
 		Session: i.Session, Scripts: i.Scripts, Set: &s.run.Set, Origin: s.run.Start(), Adaptive: s.adaptive,
 		Config: sampler.Config{Interval: cmp.Or(s.interval, s.run.Interval), Live: s.run.Mode == profile.Live},
@@ -99,11 +104,12 @@ func (s *Sampling) begin(ctx context.Context, i *target.Isolate) error {
 		},
 	})
 	if err != nil {
+		marks.leave()
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.active[i] = &sampled{Recording: recording}
+	s.active[i] = &sampled{Recording: recording, marks: marks}
 	return nil
 }
 
@@ -126,6 +132,7 @@ func (s *Sampling) finish(ctx context.Context, i *target.Isolate) {
 	if recording == nil {
 		return
 	}
+	recording.marks.leave()
 	outcome := recording.Finish(ctx)
 	switch missing := outcome.Missing.Seconds(); {
 	case outcome.Err == nil:

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/trend"
@@ -26,6 +27,8 @@ type WatchJSON struct {
 type HeldBy struct {
 	Target string `json:"target"`
 	trend.Function
+	// Error is the relative half-width of the 95% interval around Bytes.
+	Error float64 `json:"error"`
 }
 
 // listedEvents are the types that events[] has besides marks.
@@ -84,7 +87,8 @@ func heldBy(history *trend.History) []HeldBy {
 		var ranked trend.Functions
 		_ = event.Decode(&ranked) // The History has checked it.
 		for _, function := range ranked.Functions {
-			all = append(all, HeldBy{event.Target, function})
+			relativeError := 1.96 * math.Sqrt(float64(max(ranked.Interval, 0))/float64(max(function.Bytes, 1)))
+			all = append(all, HeldBy{event.Target, function, math.Round(relativeError*1000) / 1000})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b HeldBy) int { return cmp.Compare(b.Bytes, a.Bytes) })

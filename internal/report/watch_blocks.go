@@ -186,8 +186,10 @@ func (r *WatchJSON) functionTable() []Block {
 		{Name: "bytes", Numeric: true}, {Name: "error", Numeric: true}, {Name: "function"}, {Name: "place"}, {Name: "target"},
 	}}
 	for _, f := range r.Functions[:min(len(r.Functions), shownFunctions)] {
-		relativeError := fmt.Sprintf("±%.0f%%", 196/math.Sqrt(float64(max(f.Samples, 1))))
-		table.Rows = append(table.Rows, []string{Bytes(f.Bytes), relativeError, f.Name, Place(f.File, f.Line), f.Target})
+		// One or two samples of small objects are chance.
+		if f.Error < 1.25 {
+			table.Rows = append(table.Rows, []string{Bytes(f.Bytes), fmt.Sprintf("±%.0f%%", 100*f.Error), f.Name, Place(f.File, f.Line), f.Target})
+		}
 	}
 	return unlessEmpty(table)
 }

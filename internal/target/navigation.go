@@ -78,11 +78,16 @@ func (i *Isolate) moveTo(address string) {
 }
 
 func (c *chrome) pauseBeforeLeaving(v *view, onSaved func()) {
+	const function = "watchLeaving"
 	onEvent(v.Session, "Debugger.paused", func(paused struct {
 		Reason         string
 		HitBreakpoints []string
 	}) {
 		leaving := len(paused.HitBreakpoints) > 0
+		// Whoever set another breakpoint resumes from it.
+		if leaving && !strings.HasSuffix(paused.HitBreakpoints[0], function) {
+			return
+		}
 		if leaving {
 			onSaved()
 		}
@@ -100,7 +105,6 @@ func (c *chrome) pauseBeforeLeaving(v *view, onSaved func()) {
 			v.Warn("the page runs WebAssembly, which is up to 2 times slower while heapspy stands ready for a navigation; --no-debugger avoids that")
 		}
 	})
-	const function = "watchLeaving"
 	before, _, _ := strings.Cut(leavingScript, "// heapspy's breakpoint")
 	// V8 skips the debugger statements of scripts that are blackboxed, which all but ours are.
 	v.Session.Send("Debugger.setBlackboxPatterns", map[string]any{"patterns": []string{"^(?!" + scripts.OwnScheme + ")"}, "skipAnonymous": true})

@@ -75,6 +75,8 @@ func (c curve) judgeLevel(material float64) Judgement {
 	reason := "level"
 	switch change := tail.quantile(0.5) - c[:2].quantile(0.5); {
 	case math.Abs(change) <= max(material, settled.quantile(0.9)-settled.quantile(0.1)) && !rising:
+	case change > 0 && settled.monotony() > certain && late > max(overall/2, margin):
+		reason = "rises too little to count"
 	case change > 0:
 		reason = "rose, then levelled off"
 	default:

@@ -13,6 +13,47 @@ const busyAfter = 500 * time.Millisecond
 
 var errBusy = errors.New("its event loop does not turn")
 
+// collect starts a collection, and returns the function that waits for it.
+//
+// Reading the sampler collects once, at once, and leaves the heap's sizing alone, which is the cheapest
+// way. But a page lets go of DOM nodes only in a thorough collection, so that comes first.
+func (m *meter) collect(ctx context.Context) (func() error, error) {
+	session, hasDOM := m.isolate.Session, m.isolate.Kind.HasDOM()
+	if !hasDOM {
+		if wait := m.readSampler(ctx); wait != nil {
+			return wait, nil
+		}
+	}
+	err := errBusy
+	if !m.busy {
+		err = collectWhenIdle(ctx, session)
+	}
+	if errors.Is(err, errBusy) {
+		// A page's long task ends, but each request to a spinning Node would stay queued in it.
+		m.busy = m.busy || m.isolate.Kind.InNode()
+		wait, err := collectNow(ctx, session)
+		return func() error { return wait(ctx, nil) }, err
+	}
+	if hasDOM && err == nil {
+		// This one also takes the garbage that the page made while the answer was on its way.
+		if wait := m.readSampler(ctx); wait != nil {
+			return wait, nil
+		}
+	}
+	return func() error { return nil }, err
+}
+
+// readSampler returns nil if nobody has a sampler to read.
+func (m *meter) readSampler(ctx context.Context) func() error {
+	switch {
+	case m.holders != nil:
+		return m.holders.send(ctx)
+	case m.options.ReadSampler != nil:
+		return m.options.ReadSampler(ctx, m.isolate)
+	}
+	return nil
+}
+
 // collectWhenIdle has V8 collect all that it can, between two tasks. It gives errBusy if the isolate
 // answers other calls meanwhile: it is then not collecting, but running on.
 func collectWhenIdle(ctx context.Context, session *cdpclient.Session) error {

@@ -35,9 +35,6 @@ type holders struct {
 	names map[sampler.CallFrame]symbol.Function
 }
 
-func (h *holders) stale() bool { return !time.Now().Before(h.due) }
-func (h *holders) expire()     { h.due = time.Time{} }
-
 // send reads the sampler, which makes V8 collect, and returns the function that waits for it.
 func (h *holders) send(ctx context.Context) func() error {
 	wait := sampler.SendRead(h.isolate.Session)
@@ -51,12 +48,12 @@ func (h *holders) send(ctx context.Context) func() error {
 func (h *holders) finish(ctx context.Context, name string) {
 	// Unlike a stop, this costs no collection.
 	h.isolate.Session.Send("HeapProfiler.disable", nil)
-	h.expire()
+	h.due = time.Time{}
 	h.recordIfDue(ctx, name)
 }
 
 func (h *holders) recordIfDue(ctx context.Context, name string) {
-	if h.latest == nil || !h.stale() {
+	if h.latest == nil || time.Now().Before(h.due) {
 		return
 	}
 	sums := sumBySite(h.latest)

@@ -224,36 +224,6 @@ func (m *meter) measure(ctx context.Context, collection Collection) (*measuremen
 	return found, err
 }
 
-// collect starts a collection, and returns the function that waits for it.
-func (m *meter) collect(ctx context.Context) (func() error, error) {
-	session := m.isolate.Session
-	done := func() error { return nil }
-	// Reading the sampler collects once, at once, and leaves the heap's sizing alone. That is the
-	// cheapest way, but a page lets go of DOM nodes only in a thorough collection.
-	if m.holders != nil && (!m.isolate.Kind.HasDOM() || m.busy || m.holders.stale()) {
-		if done = m.holders.send(ctx); !m.isolate.Kind.HasDOM() || m.busy {
-			return done, nil
-		}
-	}
-	if m.options.ReadSampler != nil {
-		if wait := m.options.ReadSampler(ctx, m.isolate); wait != nil {
-			if done = wait; !m.isolate.Kind.HasDOM() || m.busy {
-				return done, nil
-			}
-		}
-	}
-	if !m.busy {
-		err := collectWhenIdle(ctx, session)
-		if !errors.Is(err, errBusy) {
-			return done, err
-		}
-		// A page's long task ends, but each request to a spinning Node would stay queued in it.
-		m.busy = m.isolate.Kind.InNode()
-	}
-	wait, err := collectNow(ctx, session)
-	return func() error { return errors.Join(done(), wait(ctx, nil)) }, err
-}
-
 func (found *measurement) reading(kind target.Kind) trend.Reading {
 	var reading trend.Reading
 	add := func(metric, method string, value float64) {
@@ -293,10 +263,7 @@ func (m *meter) finish(ctx context.Context, ending target.Ending) {
 			collection = NoGC
 		} else if ending != target.Leaving || m.isolate.Top().Held {
 			// The program has ended, or heapspy launched it and is about to end it.
-			collection, m.over, m.busy = ForcedGC, true, m.busy || ending != target.Leaving
-		}
-		if m.holders != nil {
-			m.holders.expire()
+			collection, m.over, m.busy = ForcedGC, true, m.busy || ending != target.Leaving && m.isolate.Kind.InNode()
 		}
 		if !m.options.Manual || !m.options.NoEvents {
 			m.readWithin(ctx, lastPatience, collection)

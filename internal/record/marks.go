@@ -1,0 +1,139 @@
+package record
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/target"
+)
+
+//go:embed marks.js
+var marksScript string
+
+const (
+	marksFunction = "heapspyMarks"
+	// Each mark costs a collection. Marks may take this long, and one part in marksShare of the rest.
+	marksAllowance = 500 * time.Millisecond
+	marksShare     = 100
+	marksPatience  = 2 * time.Second
+)
+
+// marker labels an isolate's samples with the program's performance.mark calls.
+type marker struct {
+	isolate *target.Isolate
+	id      string
+	label   func(context.Context, string)
+	since   time.Time
+
+	mu         sync.Mutex
+	spent      time.Duration
+	breakpoint string
+	left       bool
+}
+
+// followMarks returns nil for a web worker, which has no way to stand still.
+func followMarks(ctx context.Context, i *target.Isolate, label func(context.Context, string)) *marker {
+	if !i.Kind.InNode() && !i.Kind.HasDOM() {
+		return nil
+	}
+	m := &marker{isolate: i, id: "heapspy_" + rand.Text(), label: label, since: time.Now()}
+	script := target.Invocation(marksScript, marksFunction, map[string]any{"id": m.id, "inNode": i.Kind.InNode(), "held": i.Held})
+	if i.Kind.HasDOM() {
+		m.followInPage(script)
+		return m
+	}
+	i.Session.On("Runtime.bindingCalled", func(params json.RawMessage) {
+		var call struct{ Name, Payload string }
+		if json.Unmarshal(params, &call) == nil && call.Name == m.id {
+			m.post("wait")
+			go func() {
+				m.reached(call.Payload, time.Now())
+				m.post("release")
+			}()
+		}
+	})
+	i.Session.Send("Runtime.addBinding", map[string]string{"name": m.id})
+	ctx, cancel := context.WithTimeout(ctx, marksPatience)
+	defer cancel()
+	_ = i.EvalWithRequire(ctx, script, nil) // A program that froze performance just gets no labels.
+	return m
+}
+
+// followInPage stops the page at a breakpoint, which goes with the session if heapspy is killed. It
+// has no effect while the debugger is off.
+func (m *marker) followInPage(script string) {
+	session := m.isolate.Session
+	before, _, _ := strings.Cut(marksScript, "// heapspy's breakpoint")
+	url := scripts.OwnScheme + marksFunction
+	session.On("Debugger.paused", func(params json.RawMessage) {
+		var paused struct {
+			HitBreakpoints []string
+			CallFrames     []struct{ CallFrameID string }
+		}
+		if json.Unmarshal(params, &paused) != nil || len(paused.HitBreakpoints) == 0 || !strings.HasSuffix(paused.HitBreakpoints[0], url) {
+			return
+		}
+		began := time.Now()
+		asked := session.Send("Debugger.evaluateOnCallFrame", map[string]string{"callFrameId": paused.CallFrames[0].CallFrameID, "expression": "name"})
+		go func() {
+			defer session.Send("Debugger.resume", nil)
+			ctx, cancel := context.WithTimeout(context.Background(), marksPatience)
+			defer cancel()
+			var name struct{ Result struct{ Value string } }
+			_ = asked(ctx, &name)
+			m.mu.Lock()
+			m.breakpoint = paused.HitBreakpoints[0]
+			m.mu.Unlock()
+			m.reached(name.Result.Value, began)
+		}()
+	})
+	session.Send("Debugger.setBreakpointByUrl", map[string]any{"url": url, "lineNumber": strings.Count(before, "\n")})
+	session.Send("Page.addScriptToEvaluateOnNewDocument", map[string]any{"source": script, "runImmediately": true})
+}
+
+// reached runs while the program stands at a mark. Once marks have cost too much, what follows gets
+// no label, since that of an earlier mark would be wrong.
+func (m *marker) reached(name string, began time.Time) {
+	m.mu.Lock()
+	overspent, left := m.spent > marksAllowance+time.Since(m.since)/marksShare, m.left
+	m.mu.Unlock()
+	if left {
+		return
+	}
+	if overspent {
+		name = ""
+		m.isolate.Warn("%s makes marks too often to be read at each, so its samples after second %.0f have no mark", m.isolate, time.Since(m.since).Seconds())
+	}
+	if m.label(context.Background(), name); overspent {
+		m.leave()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.spent += time.Since(began)
+}
+
+// leave puts performance.mark back. A nil marker has nothing to do.
+func (m *marker) leave() {
+	if m == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.left = true
+	if m.breakpoint != "" {
+		m.isolate.Session.Send("Debugger.removeBreakpoint", map[string]string{"breakpointId": m.breakpoint})
+	}
+	m.post("leave")
+}
+
+func (m *marker) post(method string) {
+	expression := fmt.Sprintf("globalThis[Symbol.for(%q)]?.%s()\n//# sourceURL=%smarks", m.id, method, scripts.OwnScheme)
+	m.isolate.Session.Send("Runtime.evaluate", map[string]string{"expression": expression})
+}
