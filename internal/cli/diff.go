@@ -51,7 +51,7 @@ func (a *app) diff(ctx context.Context, paths []string, o *diffOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.names, err = namesFor(".", o.mapDirs); err != nil {
+	if o.names, err = namesFor("", o.mapDirs); err != nil {
 		return err
 	}
 	inputs := make([]*load.File, len(paths))

@@ -48,7 +48,7 @@ func (a *app) report(ctx context.Context, path string, o *reportOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.names, err = namesFor(".", o.mapDirs); err != nil {
+	if o.names, err = namesFor("", o.mapDirs); err != nil {
 		return err
 	}
 	d, err := documentAt(ctx, path, o)

@@ -49,7 +49,7 @@ An address is waited for, at the start and at each restart. Any other target is 
 }
 
 func (a *app) serve(o *serveOptions) (err error) {
-	if o.Names, err = namesFor(".", o.mapDirs); err != nil {
+	if o.Names, err = namesFor("", o.mapDirs); err != nil {
 		return err
 	}
 	o.Sampling.Live, o.Sampling.Interval = o.mode == profile.Live, cmp.Or(o.Sampling.Interval, sidecar.DefaultInterval)

@@ -61,7 +61,7 @@ func (a *app) watch(o *watchOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.Names, err = namesFor(".", o.mapDirs); err != nil {
+	if o.Names, err = namesFor("", o.mapDirs); err != nil {
 		return err
 	}
 	// A watch may last for days, and the debugger slows some programs for as long as it is on.

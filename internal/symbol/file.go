@@ -30,6 +30,8 @@ type file struct {
 	compiled bool
 	// text is empty if it is lost.
 	text string
+	// page is what to show for an inline script: its page, with nothing but the scripts.
+	page string
 	// disk is a file on this disk that holds the text.
 	disk string
 }
@@ -51,7 +53,9 @@ func digest(text string) string {
 
 // A shelf decides under which path pprof will find each file.
 type shelf struct {
-	root    string
+	root string
+	// copies is false when nobody will write the sources.
+	copies  bool
 	sources map[string][]byte
 	// taken holds the copies' paths and folders in lower case, as some disks compare them.
 	taken     map[string]bool
@@ -59,12 +63,13 @@ type shelf struct {
 }
 
 func newShelf(root string) *shelf {
+	copies := root != ""
 	root, _ = filepath.Abs(root) // Without a current folder, paths stay absolute.
 	// Node reports real paths.
 	if real, err := filepath.EvalSymlinks(root); err == nil {
 		root = real
 	}
-	return &shelf{root: root, sources: map[string][]byte{}, taken: map[string]bool{}}
+	return &shelf{root: root, copies: copies, sources: map[string][]byte{}, taken: map[string]bool{}}
 }
 
 // place returns the file's Function.File.
@@ -75,16 +80,16 @@ func (s *shelf) place(f *file) string {
 	case f.disk != "":
 		return s.relative(f.disk)
 	case f.at == location{}:
-		if s.evaluated++; f.text == "" || s.evaluated > maxEvaluated {
+		if s.evaluated++; f.text == "" || !s.copies || s.evaluated > maxEvaluated {
 			return ""
 		}
 		return s.copy(path.Join(evalModule, digest(f.text)+".js"), f.text)
 	}
-	name := s.projectPath(f)
-	if f.text == "" || holds(filepath.Join(s.root, name), f.text) {
+	name, text := s.projectPath(f), cmp.Or(f.page, f.text)
+	if text == "" || !s.copies || holds(filepath.Join(s.root, name), text) {
 		return name
 	}
-	return s.copy(name, f.text)
+	return s.copy(name, text)
 }
 
 func (s *shelf) relative(disk string) string {

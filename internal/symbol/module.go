@@ -24,7 +24,12 @@ const (
 // no folder that another checkout might call otherwise.
 func moduleOf(file string) string {
 	if name, ok := strings.CutPrefix(file, nodeScheme); ok {
-		return dotted(append([]string{nodeModule}, parts(name)...))
+		// Only at the top is "internal" needed, to tell node:internal/url from node:url.
+		words := slices.Compact(parts(name))
+		if len(words) > 2 && words[0] == "internal" {
+			words = words[1:]
+		}
+		return dotted(append([]string{nodeModule}, words...))
 	}
 	if _, name, rest, ok := splitPackage(file); ok {
 		return libraryModule(name, rest)
@@ -70,7 +75,7 @@ var (
 	// A bundler's hash is hexadecimal, or eight characters of base 32 or 64.
 	hashSuffix = regexp.MustCompile(`^(.+?)[.-]([0-9a-f]{8,}|[\w-]{8})$`)
 	// A word such as "Provider", "overview", "userList" or "base64" is no hash.
-	words = regexp.MustCompile(`^[a-zA-Z][a-z]+([A-Z_-][a-z]{2,})*[0-9]{0,2}$`)
+	plainWords = regexp.MustCompile(`^[a-zA-Z][a-z]+([A-Z_-][a-z]{2,})*[0-9]{0,2}$`)
 )
 
 // stem is a file's name without what changes from build to build.
@@ -80,7 +85,7 @@ func stem(file string) string {
 	}
 	name := path.Base(file)
 	name = buildSuffix.ReplaceAllString(strings.TrimSuffix(name, path.Ext(name)), "")
-	if m := hashSuffix.FindStringSubmatch(name); m != nil && !words.MatchString(m[2]) && strings.ContainsFunc(m[2], func(r rune) bool { return r >= '0' && r <= 'Z' }) {
+	if m := hashSuffix.FindStringSubmatch(name); m != nil && !plainWords.MatchString(m[2]) && strings.ContainsFunc(m[2], func(r rune) bool { return r >= '0' && r <= 'Z' }) {
 		name = m[1]
 	}
 	return cmp.Or(outline.Identifier(name), "script")

@@ -40,15 +40,12 @@ func (m *mapping) original(ctx context.Context, source int32) *original {
 		t = newText(strings.TrimPrefix(*s.Content, "\ufeff"))
 	}
 	for _, place := range m.places(at) {
+		if t == nil {
+			t = m.readSource(ctx, source, place)
+		}
 		if t != nil && place.isFile() && m.reader.local && holds(place.disk(), t.string) {
 			f.disk = place.disk()
 			break
-		}
-		if t == nil {
-			if t = m.readSource(ctx, source, place); t != nil && place.isFile() && m.reader.local {
-				f.disk = place.disk()
-				break
-			}
 		}
 	}
 	o := &original{source: source, file: f}

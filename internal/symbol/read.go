@@ -29,13 +29,12 @@ type reader struct {
 }
 
 func (r reader) read(ctx context.Context, l location) (data []byte, err error) {
-	switch {
-	case l.isFile() && r.local:
+	err = errors.New("it is not on this disk, and the target cannot fetch it")
+	if l.isFile() && r.local {
 		data, err = readFile(l.disk())
-	case r.fetch != nil && (l.isFile() || l.isWeb()):
+	}
+	if err != nil && r.fetch != nil && (l.isFile() || l.isWeb()) {
 		data, err = r.fetch(ctx, l.url())
-	default:
-		err = errors.New("out of reach")
 	}
 	if err != nil {
 		return nil, err

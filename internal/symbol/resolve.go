@@ -43,6 +43,7 @@ func Resolve(ctx context.Context, frames []Frame, options Options) Result {
 	}
 	group.Wait()
 
+	composePages(units)
 	shelf := newShelf(options.Root)
 	functions := nameSites(units, shelf)
 	for i, f := range frames {

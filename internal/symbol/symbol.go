@@ -56,8 +56,9 @@ type Function struct {
 type Options struct {
 	// MapDirs hold source maps that were not deployed.
 	MapDirs []string
-	// Root is the profile's folder: files under it get relative paths. It
-	// defaults to the current folder.
+	// Root is the folder that the profile and Result.Sources will be written to.
+	// Files under it get relative paths. Leave it empty if nothing is written:
+	// paths are then relative to the current folder, and none leads to a copy.
 	Root string
 }
 

@@ -31,6 +31,7 @@ type unit struct {
 	sites []site
 
 	reader   reader
+	file     *file // the script itself
 	code     *code // nil without the text
 	warnings []string
 
@@ -116,11 +117,11 @@ func (u *unit) resolve(ctx context.Context, index mapIndex) {
 		u.resolveWasm(ctx, index)
 		return
 	}
-	own := u.load(ctx, index)
+	u.load(ctx, index)
 	var m *mapping
 	if !strings.HasPrefix(u.URL, nodeScheme) {
 		m = u.findMap(ctx, index)
-		own.compiled = m != nil
+		u.file.compiled = m != nil
 	}
 	u.sites = make([]site, len(u.frames))
 	for i, f := range u.frames {
@@ -129,73 +130,11 @@ func (u *unit) resolve(ctx context.Context, index mapIndex) {
 			u.sites[i], mapped = m.site(ctx, f)
 		}
 		if !mapped {
-			u.sites[i] = u.site(f, own)
+			u.sites[i] = u.site(f)
 		}
 	}
 	numberGuesses(u.sites)
 	u.code = nil
-}
-
-// load finds the script's text, and returns the script as a file.
-func (u *unit) load(ctx context.Context, index mapIndex) *file {
-	own := &file{at: u.at}
-	onDisk := u.Source != "" && u.at.isFile() && holds(u.at.disk(), u.Source)
-	// A tab or a container that runs the very text that is on this disk has its map here too.
-	u.reader = reader{local: !u.Remote || onDisk, fetch: u.Fetch}
-	if u.Source != "" {
-		u.code = newCode(newText(u.Source), "")
-	} else {
-		u.loadAgain(ctx, index)
-		onDisk = u.at.isFile() && u.reader.local && (u.code == nil || holds(u.at.disk(), u.code.string))
-	}
-	if onDisk {
-		own.disk = u.at.disk()
-	}
-	if u.code != nil {
-		own.text = u.code.string
-		// Blank lines stand for the page around an inline script.
-		if u.StartLine > 0 {
-			own.text = strings.Repeat("\n", min(u.StartLine, maxFile)) + own.text
-		}
-	}
-	return own
-}
-
-// loadAgain looks for the text that the target did not give, and checks it against the frames.
-func (u *unit) loadAgain(ctx context.Context, index mapIndex) {
-	// Asking for a page again could repeat what it did.
-	if u.StartLine > 0 || u.StartColumn > 0 || u.at.isWeb() && !strings.HasSuffix(u.at.path, "js") {
-		return
-	}
-	changed := false
-	try := func(from reader, at location) bool {
-		data, err := from.read(ctx, at)
-		if err != nil {
-			return false
-		}
-		u.code = newCode(newText(string(data)), at.path)
-		missed := 0
-		for _, f := range u.frames {
-			if f.at.Line >= 0 && !f.isTopLevel() && u.find(f) < 0 {
-				missed++
-			}
-		}
-		if missed > len(u.frames)/4 {
-			u.code, changed = nil, true
-		}
-		return u.code != nil
-	}
-	if try(u.reader, u.at) {
-		return
-	}
-	for _, at := range index.candidates(u.at, "") {
-		if try(reader{local: true}, at.resolve(path.Base(u.at.path))) {
-			return
-		}
-	}
-	if changed {
-		u.warn("%s is not the text that ran: it has changed, or a loader compiled it; its names are V8's, and its lines may be off", u.title())
-	}
 }
 
 // find returns the frame's index in the outline, or -1.
@@ -222,7 +161,8 @@ func (u *unit) find(f frame) int {
 }
 
 // site names a frame without a source map.
-func (u *unit) site(f frame, own *file) site {
+func (u *unit) site(f frame) site {
+	own := u.file
 	switch i := u.find(f); {
 	case f.isTopLevel():
 		return site{file: own, name: topLevel, line: u.StartLine + 1}

@@ -39,6 +39,24 @@ func (w *walker) passBinding(from, to int) {
 	}
 }
 
+// passThroughWrapper names the f of const Row = memo(f) as if it stood alone. Other calls do not
+// hand on their name: in const sum = items.reduce(f), f is not the sum.
+func (w *walker) passThroughWrapper(i int) {
+	if w.binding.value != i {
+		return
+	}
+	callee := i
+	if w.kind(i+1) == '.' {
+		callee += 2
+	}
+	switch w.text(callee) {
+	case "memo", "forwardRef", "useCallback", "observer", "debounce", "throttle", "memoize", "once", "promisify", "__name":
+		if open := w.skipAngles(callee + 1); w.kind(open) == '(' {
+			w.binding.value = open
+		}
+	}
+}
+
 // boundTo returns the name that the value starting at token i is given.
 func (w *walker) boundTo(i int) []Word {
 	switch {

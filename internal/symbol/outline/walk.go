@@ -159,6 +159,7 @@ func (w *walker) keyword(i int) int {
 	if w.kind(i+1) == tArrow {
 		return w.arrow(i, i, i+2)
 	}
+	w.passThroughWrapper(i)
 	switch word := w.word(i); {
 	case word == "function":
 		return w.function(i)

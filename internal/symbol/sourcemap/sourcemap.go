@@ -176,17 +176,8 @@ func (m *Map) Lookup(p Position) (Segment, bool) {
 	return m.Segments[i-1], m.Segments[i-1].Source >= 0
 }
 
-// AtByte finds the source and the line, counted from 1, of a byte offset in a
-// WebAssembly module, whose map has one line with bytes for columns.
-func (m *Map) AtByte(offset int) (source Source, line int, ok bool) {
-	s, ok := m.Lookup(Position{Column: int32(min(max(offset, -1), math.MaxInt32))})
-	if !ok {
-		return Source{}, 0, false
-	}
-	return m.Sources[s.Source], int(s.Original.Line) + 1, true
-}
-
 // Between returns the segments that start from one position to another, both included.
+// A WebAssembly module's map has one line, with byte offsets for columns.
 func (m *Map) Between(from, to Position) []Segment {
 	first, _ := slices.BinarySearchFunc(m.Segments, from, func(s Segment, p Position) int { return s.Generated.compare(p) })
 	return m.Segments[first:max(first, m.after(to))]

@@ -1,0 +1,113 @@
+package symbol
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+)
+
+// load finds the script's text, and whether it is on this disk.
+func (u *unit) load(ctx context.Context, index mapIndex) {
+	onDisk := u.Source != "" && u.at.isFile() && (holds(u.at.disk(), u.Source) || u.inline() && u.inPageOnDisk())
+	// A tab or a container that runs the very text that is on this disk has its map here too.
+	u.reader = reader{local: !u.Remote || onDisk, fetch: u.Fetch}
+	if u.Source != "" {
+		u.code = newCode(newText(u.Source), "")
+	} else {
+		u.loadAgain(ctx, index)
+		onDisk = u.at.isFile() && u.reader.local && (u.code == nil || holds(u.at.disk(), u.code.string))
+	}
+	u.file = &file{at: u.at}
+	if onDisk {
+		u.file.disk = u.at.disk()
+	}
+	if u.code != nil {
+		u.file.text = u.code.string
+	}
+}
+
+// loadAgain looks for the text that the target did not give, and checks it against the frames.
+func (u *unit) loadAgain(ctx context.Context, index mapIndex) {
+	// Asking for a page again could repeat what it did.
+	if u.inline() || u.at.isWeb() && !strings.HasSuffix(u.at.path, "js") {
+		return
+	}
+	changed := false
+	try := func(from reader, at location) bool {
+		data, err := from.read(ctx, at)
+		if err != nil {
+			return false
+		}
+		u.code = newCode(newText(string(data)), at.path)
+		missed := 0
+		for _, f := range u.frames {
+			if f.at.Line >= 0 && !f.isTopLevel() && u.find(f) < 0 {
+				missed++
+			}
+		}
+		if missed > len(u.frames)/4 {
+			u.code, changed = nil, true
+		}
+		return u.code != nil
+	}
+	if try(u.reader, u.at) {
+		return
+	}
+	for _, at := range index.candidates(u.at, "") {
+		if try(reader{local: true}, at.resolve(path.Base(u.at.path))) {
+			return
+		}
+	}
+	if changed {
+		u.warn("%s is not the text that ran: it has changed, or a loader compiled it; its names are V8's, and its lines may be off", u.title())
+	}
+}
+
+// inline tells whether the script is part of an HTML page.
+func (u *unit) inline() bool { return u.StartLine > 0 || u.StartColumn > 0 }
+
+func (u *unit) inPageOnDisk() bool {
+	data, err := readFile(u.at.disk())
+	if err != nil {
+		return false
+	}
+	page := newText(strings.ReplaceAll(string(data), "\r\n", "\n"))
+	start := page.offset(position{Line: int32(u.StartLine), Column: int32(u.StartColumn)})
+	return start >= 0 && strings.HasPrefix(page.string[start:], u.Source)
+}
+
+// composePages puts the inline scripts of each page at their lines in one text. V8 does not have
+// the markup between them.
+func composePages(units []*unit) {
+	pages := map[location][]*unit{}
+	for _, u := range units {
+		if u.inline() && u.Source != "" && u.StartLine < maxFile {
+			pages[u.at] = append(pages[u.at], u)
+		}
+	}
+	for _, scripts := range pages {
+		slices.SortFunc(scripts, func(a, b *unit) int {
+			return cmp.Or(a.StartLine-b.StartLine, a.StartColumn-b.StartColumn, cmp.Compare(a.Source, b.Source))
+		})
+		// Scripts that overlap are from another load of the page, and make another text.
+		for len(scripts) > 0 {
+			var page strings.Builder
+			var placed, left []*unit
+			line := 0
+			for _, u := range scripts {
+				if u.StartLine < line {
+					left = append(left, u)
+					continue
+				}
+				page.WriteString(strings.Repeat("\n", u.StartLine-line) + u.Source + " ")
+				placed, line = append(placed, u), u.StartLine+strings.Count(u.Source, "\n")
+			}
+			for _, u := range placed {
+				u.file.page = page.String()
+			}
+			scripts = left
+		}
+	}
+}
