@@ -1,0 +1,59 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/wasm"
+)
+
+const shownParts = 12
+
+var partKinds = map[string]string{wasm.PartJS: "JavaScript heap", wasm.PartBuffers: "array buffers", wasm.PartWasm: "Wasm memory"}
+
+// pageTables break down each page's total, and the browser's own figure beside it.
+func (r *WatchJSON) pageTables() (blocks []Block) {
+	for _, total := range r.Series {
+		if total.Metric != trend.PageTotal {
+			continue
+		}
+		blocks = append(blocks, partTable("The whole page", total))
+		for _, measured := range r.Series {
+			if measured.Metric == trend.PageMeasured && measured.Target == total.Target {
+				table := partTable("The browser's own figure", measured)
+				table.Note = r.difference(total, measured)
+				blocks = append(blocks, table)
+			}
+		}
+	}
+	return blocks
+}
+
+func partTable(title string, s trend.Series) Table {
+	table := Table{
+		Title:   fmt.Sprintf("%s: %s in %s, by %s", title, Bytes(s.Last), s.Target, s.Method),
+		Columns: []Column{{Name: "bytes", Numeric: true}, {Name: "share", Numeric: true}, {Name: "kind"}, {Name: "where"}},
+	}
+	for _, part := range s.Parts[:min(len(s.Parts), shownParts)] {
+		table.Rows = append(table.Rows, []string{Bytes(part.Bytes), Share(part.Bytes, s.Last), cmp.Or(partKinds[part.Kind], part.Kind), part.Name})
+	}
+	return table
+}
+
+// difference says why the two figures of a page are not the same.
+func (r *WatchJSON) difference(total, measured trend.Series) string {
+	var unshared, shared float64
+	for _, part := range total.Parts {
+		if part.Kind == wasm.PartWasm {
+			unshared += part.Bytes
+		}
+		for _, h := range r.Wasm {
+			if h.Shared && part.Name == h.Target+": "+h.Instance {
+				unshared, shared = unshared-part.Bytes, shared+part.Bytes
+			}
+		}
+	}
+	return fmt.Sprintf("That is %s beside page_total. The browser leaves out unshared Wasm memory (%s here), counts shared memory (%s here) "+
+		"again in each realm that holds it, and adds the DOM and its own overhead.", BytesDelta(measured.Last-total.Last), Bytes(unshared), Bytes(shared))
+}

@@ -1,0 +1,103 @@
+package wasm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/trend"
+)
+
+// Verdict is what a Wasm heap does over time.
+type Verdict string
+
+// The verdicts, the gravest first.
+const (
+	Leak         Verdict = "leak"
+	Fragmenting  Verdict = "fragmenting"
+	Inconclusive Verdict = "inconclusive"
+	Steady       Verdict = "steady"
+)
+
+// Judged is the last state of one memory, with the verdict on its whole run.
+type Judged struct {
+	Target string `json:"target"`
+	Heap
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason"`
+	// PerMinute is how fast the heap grows if it fragments, and otherwise what is in use.
+	PerMinute float64 `json:"per_minute"`
+	// Checkpoints are the readings at which the heap was walked.
+	Checkpoints []Checkpoint `json:"-"`
+}
+
+// Checkpoint is a heap at one reading.
+type Checkpoint struct {
+	Second float64
+	Memory int64
+	Allocator
+}
+
+// Judge gives a verdict on each memory of a recording, the gravest and then the largest first.
+func Judge(history *trend.History) []Judged {
+	type memory struct{ target, instance string }
+	checkpoints := map[memory][]Checkpoint{}
+	events, _ := history.Events(TypeHeap)
+	for _, event := range events {
+		var h Heap
+		if event.Decode(&h) == nil && h.Allocator != nil {
+			key := memory{event.Target, h.Instance}
+			checkpoints[key] = append(checkpoints[key], Checkpoint{event.Second, h.Memory, *h.Allocator})
+		}
+	}
+	inUse := map[memory]trend.Series{}
+	for _, s := range history.Series() {
+		if s.Metric == trend.WasmInUse {
+			inUse[memory{s.Target, s.Instance}] = s
+		}
+	}
+	all := []Judged{}
+	for _, event := range history.Latest(TypeHeap) {
+		j := Judged{Target: event.Target}
+		if event.Decode(&j.Heap) == nil {
+			key := memory{j.Target, j.Instance}
+			j.Checkpoints = checkpoints[key]
+			j.judge(inUse[key])
+			all = append(all, j)
+		}
+	}
+	order := []Verdict{Leak, Fragmenting, Inconclusive, Steady}
+	slices.SortStableFunc(all, func(a, b Judged) int {
+		return cmp.Or(cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict)), cmp.Compare(b.Memory, a.Memory))
+	})
+	return all
+}
+
+func (j *Judged) judge(inUse trend.Series) {
+	// What pins the free blocks apart is a few bytes more in use, so "level" is relative to the heap's growth.
+	const levelShare = 0.1
+	if j.Allocator == nil {
+		j.Verdict, j.Reason = Inconclusive, "only its size is known"
+		return
+	}
+	// The allocator's heap grows smoothly, where the memory around it grows in rare jumps.
+	sizes := make([]trend.Point, len(j.Checkpoints))
+	for i, c := range j.Checkpoints {
+		sizes[i] = trend.Point{Second: c.Second, Value: float64(c.InUse + c.Free)}
+	}
+	size := trend.Judge(sizes, trend.Material(trend.WasmMemory, float64(j.Memory)))
+	j.PerMinute = inUse.PerMinute
+	switch {
+	case size.Verdict == trend.Growing && inUse.PerMinute < levelShare*size.Slope*60 && j.LargestFree < j.Free/2:
+		j.Verdict, j.Reason, j.PerMinute = Fragmenting, "the heap grows while what is in use stays level", float64(int64(size.Slope*60))
+	case inUse.Verdict == trend.Growing:
+		j.Verdict, j.Reason = Leak, "what is in use keeps rising"
+	case inUse.Verdict != trend.Plateau:
+		j.Verdict, j.Reason = Inconclusive, inUse.Reason
+	case size.Verdict == trend.Inconclusive:
+		j.Verdict, j.Reason = Inconclusive, "what is in use is level, but the heap "+size.Reason
+	case size.Verdict == trend.Growing:
+		j.Verdict, j.Reason = Steady, "the heap grows for ever larger peaks, and all of it comes back"
+	default:
+		j.Verdict, j.Reason = Steady, "what is in use is level, and so is the heap"
+	}
+}
