@@ -18,6 +18,7 @@ type serveOptions struct {
 	mode    profile.Mode
 	address string
 	mapDirs []string
+	wasm    wasmFlags
 }
 
 func serveCommand(a *app) *cobra.Command {
@@ -45,6 +46,7 @@ An address is waited for, at the start and at each restart. Any other target is 
 	addSourceMaps(cmd, &o.mapDirs)
 	a.addWhat(cmd, &o.Spec)
 	addPlan(cmd, &o.Plan)
+	addWasm(cmd, &o.wasm, &o.Spec, wasmSeries)
 	return cmd
 }
 
@@ -53,6 +55,8 @@ func (a *app) serve(o *serveOptions) (err error) {
 		return err
 	}
 	o.Sampling.Live, o.Sampling.Interval = o.mode == profile.Live, cmp.Or(o.Sampling.Interval, sidecar.DefaultInterval)
+	o.Wasm = o.wasm.options(&o.Spec)
+	o.Wasm.NoEvents = true
 	o.Log = func(format string, args ...any) { a.note("heapspy: "+format, args...) }
 	ctx, stop := interruptible()
 	defer stop()

@@ -50,12 +50,12 @@ func addWasm(cmd *cobra.Command, w *wasmFlags, spec *target.Spec, use wasmUse) {
 	})
 }
 
-// tracker makes the Tracker of a command that rewrites no module.
-func (w *wasmFlags) tracker(spec *target.Spec, recorder *trend.Recorder) *wasm.Tracker {
+// options completes the flags' options, and the spec that they are used with.
+func (w *wasmFlags) options(spec *target.Spec) wasm.Options {
 	w.Inspect, w.NoPages = w.on, spec.Only != ""
 	// Rescue takes the Debugger, under which Wasm runs up to twice as slowly.
 	spec.Rescue = spec.Rescue && !w.on
-	return wasm.New(w.Options, recorder)
+	return w.Options
 }
 
 // wasmSources is what record samples under --wasm.
@@ -73,5 +73,5 @@ func (w *wasmFlags) sampler(spec *target.Spec, recorder *trend.Recorder, interva
 	if w.on {
 		w.Interval, w.Live = cmp.Or(interval, wasm.DefaultInterval), live
 	}
-	return w.tracker(spec, recorder)
+	return wasm.New(w.options(spec), recorder)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/heapspy/heapspy/internal/screen"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/wasm"
 	"github.com/heapspy/heapspy/internal/watch"
 )
 
@@ -28,6 +29,7 @@ type watchOptions struct {
 	plan    target.Plan
 	output  string
 	mapDirs []string
+	wasm    wasmFlags
 }
 
 func watchCommand(a *app) *cobra.Command {
@@ -53,6 +55,7 @@ The heap is read after a collection, which pauses the target. By default those p
 	addSourceMaps(cmd, &o.mapDirs)
 	a.addWhat(cmd, &o.spec)
 	addPlan(cmd, &o.plan)
+	addWasm(cmd, &o.wasm, &o.spec, wasmSeries)
 	return cmd
 }
 
@@ -67,11 +70,13 @@ func (a *app) watch(o *watchOptions) error {
 	// A watch may last for days, and the debugger slows some programs for as long as it is on.
 	o.spec.NoDebugger = true
 	o.Interval = cmp.Or(o.Interval, watch.DefaultInterval)
+	tracker := wasm.New(o.wasm.options(&o.spec), r.Recorder)
+	o.Sources = append(o.Sources, tracker.Read)
 	watcher := watch.New(r.Recorder, o.Options)
 	live := a.followOn(r, o)
 	ctx, stop := interruptible()
 	defer stop()
-	t, err := attach(ctx, o.spec, watcher.Hooks())
+	t, err := attach(ctx, o.spec, tracker.Hooks(), watcher.Hooks())
 	if err != nil {
 		return err
 	}
@@ -83,6 +88,7 @@ func (a *app) watch(o *watchOptions) error {
 	stopView := live()
 	actionErr := watchPlan(ctx, t, o.plan, watcher)
 	t.Finish()
+	tracker.Finish()
 	stopView()
 
 	if actionErr != nil {
@@ -153,6 +159,7 @@ func leaksAfter(o *watchOptions) []string {
 	add(o.spec.Tab != "", "--tab", o.spec.Tab)
 	add(o.spec.PID != 0, "--pid", fmt.Sprint(o.spec.PID))
 	add(o.spec.URL != "", "--open", o.spec.URL)
+	add(o.wasm.on, "--wasm")
 	add(o.plan.Eval != "", "--eval", o.plan.Eval)
 	add(o.plan.Exec != "", "--exec", o.plan.Exec)
 	add(!o.plan.HasAction(), "-d", "1m")

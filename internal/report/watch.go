@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/wasm"
 )
 
 // WatchJSON is the result of watch, and the part of leaks' that the two share.
@@ -19,8 +20,10 @@ type WatchJSON struct {
 	Functions []HeldBy          `json:"functions"`
 	Events    []map[string]any  `json:"events"`
 	// EventsOmitted counts those from the middle of a long run that only the recording has.
-	EventsOmitted int `json:"events_omitted,omitempty"`
-	Wasm          any `json:"wasm"`
+	EventsOmitted int           `json:"events_omitted,omitempty"`
+	Wasm          []wasm.Judged `json:"wasm"`
+	// GrowingSide is javascript, wasm, both, neither or inconclusive. It is set for a page, and wherever there is Wasm.
+	GrowingSide string `json:"growing_side,omitempty"`
 }
 
 // HeldBy is what one function allocated in one target while it was watched, and is still alive.
@@ -32,7 +35,7 @@ type HeldBy struct {
 }
 
 // listedEvents are the types that events[] has besides marks.
-var listedEvents = []string{trend.TypeGC, "wasm_grow"}
+var listedEvents = []string{trend.TypeGC, wasm.TypeGrow}
 
 // Watch reports on a recording. The document's JSON is a *WatchJSON.
 func Watch(history *trend.History) *Document {
@@ -43,8 +46,8 @@ func Watch(history *trend.History) *Document {
 		Targets:   history.Targets(),
 		Marks:     history.MarkTotals(),
 		Functions: heldBy(history),
-		Wasm:      []any{},
 	}
+	result.judgeWasm(history)
 	slices.SortStableFunc(result.Series, byImportance)
 	marks, omitted := history.Marks()
 	result.EventsOmitted = omitted
@@ -52,7 +55,7 @@ func Watch(history *trend.History) *Document {
 
 	d := &Document{Warnings: result.Warnings, Command: history.Header.Command, Versions: history.Header.Versions, JSON: result}
 	d.Headline, d.Tone = result.headline()
-	d.Blocks = slices.Concat(result.seriesTables(), result.charts(marks), result.gcTable(), result.markTable(), result.functionTable())
+	d.Blocks = slices.Concat(result.seriesTables(), result.charts(marks), result.wasmBlocks(history), result.gcTable(), result.markTable(), result.functionTable())
 	return d
 }
 
@@ -122,6 +125,9 @@ func (r *WatchJSON) listEvents(history *trend.History, marks []trend.MarkEvent) 
 func (r *WatchJSON) headline() (string, Tone) {
 	if len(r.Series) == 0 {
 		return "Inconclusive: there are no readings", Unsure
+	}
+	if text, ok := r.fragmentingHeadline(); ok {
+		return text, Unsure
 	}
 	// RSS and the heap's reserve grow with churn too, so they speak only if the heap does not.
 	heapIsLevel := func(s trend.Series) bool {

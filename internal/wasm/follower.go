@@ -258,9 +258,8 @@ func (f *follower) refresh(ctx context.Context, walk bool) (read []*realm) {
 
 // collect gets the last samples, and checks them against the heap.
 func (f *follower) collect(ctx context.Context) {
-	checked := f.options.Live && f.options.Interval > 0
-	for _, r := range f.refresh(ctx, checked) {
-		if checked {
+	for _, r := range f.refresh(ctx, f.options.Live) {
+		if f.options.Live {
 			f.checkSamples(r)
 		}
 	}

@@ -37,7 +37,7 @@ func (f *follower) takeGrowth(r *realm, g growth, now float64) {
 		f.warn("%s in %s grows and declares no maximum, so nothing stops it before 4 GiB; set one, such as with -sMAXIMUM_MEMORY or --max-memory",
 			f.nameOf(h), f.isolate.Name())
 	}
-	if f.recorder != nil {
+	if !f.options.NoEvents {
 		r.noteModule(g.Stack, g.Module)
 		g.realm, g.instance, g.second = r, f.labelOf(h), f.recorder.Now()-max(now-g.Time, 0)/1000
 		f.growths = append(f.growths, g)

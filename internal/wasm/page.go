@@ -42,6 +42,7 @@ type page struct {
 	tab    *target.Isolate
 	shares map[*target.Isolate]*share
 	laps   int
+	total  trend.Value
 	// measuring is closed when the browser's own measure that is under way has ended.
 	measuring chan struct{}
 }
@@ -79,7 +80,7 @@ func (t *Tracker) noteShare(i *target.Isolate, reading *trend.Reading, collected
 		s.js, s.collected = js, collected
 	}
 	if i == tab {
-		if p.laps++; collected {
+		if p.laps++; collected && !t.options.NoEvents {
 			t.measure(p)
 		}
 	}
@@ -109,17 +110,32 @@ func (t *Tracker) total(p *page, overdue bool) {
 		s.fresh = false
 	}
 	if news && living[p.tab] != nil {
-		t.recordSum(p, total)
+		p.total = t.recordSum(p, total)
 	}
 }
 
-func (t *Tracker) recordSum(p *page, sum trend.Value) {
+// PageTotal gives the latest total of the page if the isolate is its tab, and else nothing.
+func (t *Tracker) PageTotal(i *target.Isolate) []trend.Value {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.pages[i]
+	if p == nil {
+		return nil
+	}
+	if t.total(p, true); p.total.Metric == "" {
+		return nil
+	}
+	return []trend.Value{p.total}
+}
+
+func (t *Tracker) recordSum(p *page, sum trend.Value) trend.Value {
 	sum.Parts = slices.DeleteFunc(sum.Parts, func(part trend.Part) bool { return part.Bytes == 0 })
 	slices.SortStableFunc(sum.Parts, func(a, b trend.Part) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	for _, part := range sum.Parts {
 		sum.Value += part.Bytes
 	}
 	t.recorder.Add(trend.TypeReading, p.tab.Name(), trend.Reading{Values: []trend.Value{sum}})
+	return sum
 }
 
 // measure asks the browser for its own figure, which it gives at the next collections. It needs t.mu.

@@ -109,7 +109,7 @@ func (f *follower) valuesOf(h *heap) []trend.Value {
 		f.warn("the stack of %s in %s is near overflow: over %.0f%% of its %s has been used; link it with a larger one (-sSTACK_SIZE, or -z stack-size)",
 			h.label, f.isolate.Name(), 100*stackAlarm, humanize.IBytes(uint64(state.StackSize)))
 	}
-	if f.recorder != nil && !h.MidChange {
+	if !f.options.NoEvents && !h.MidChange {
 		f.recorder.AddEvent(trend.Event{Type: TypeHeap, Second: f.recorder.Now(), Target: f.host.Name(), Key: h.label}, state)
 	}
 	return values

@@ -32,6 +32,8 @@ type Options struct {
 	Malloc, Free, Counters []string
 	// NoPages leaves out the totals of pages, which are wrong unless every isolate is read.
 	NoPages bool
+	// NoEvents gives the values of series alone: no growths, no states of heaps, and no page_measured.
+	NoEvents bool
 }
 
 // Tracker follows the Wasm of one target. It is safe for concurrent use.
@@ -63,6 +65,7 @@ type Tracker struct {
 // New makes a Tracker. Give its Hooks to target.Attach, and Finish it before the target is closed.
 func New(options Options, recorder *trend.Recorder) *Tracker {
 	options.Inspect = options.Inspect || options.Interval > 0
+	options.NoEvents = options.NoEvents || recorder == nil
 	t := &Tracker{
 		options: options, recorder: recorder, key: "heapspy_wasm_" + strings.ToLower(rand.Text()[:10]),
 		modules: map[string]*loadedModule{}, pages: map[*target.Isolate]*page{}, counted: map[string]bool{},
@@ -84,7 +87,7 @@ func (t *Tracker) Hooks() target.Hooks {
 				i.Scripts.BarDebugger(false)
 			}
 			// At the other endings JavaScript no longer runs.
-			if ending != target.Exited && ending != target.OutOfMemory {
+			if t.options.Interval > 0 && ending != target.Exited && ending != target.OutOfMemory {
 				for _, f := range t.followersIn(i) {
 					f.collect(ctx)
 				}

@@ -16,6 +16,7 @@ import (
 	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/wasm"
 	"github.com/heapspy/heapspy/internal/watch"
 	"github.com/heapspy/heapspy/profile"
 )
@@ -35,6 +36,7 @@ type attachment struct {
 	end      context.CancelCauseFunc
 	recorder *trend.Recorder
 	watcher  *watch.Watcher
+	wasm     *wasm.Tracker
 	rounds   shared[*round]
 
 	isolatesMu sync.Mutex
@@ -57,10 +59,12 @@ func (s *sidecar) attach(ctx context.Context) (_ *attachment, err error) {
 	a.life, a.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	a.rounds.life, a.rounds.take = a.life, a.read
 	a.recorder.OnWarning = func(text string) { s.say("warning: " + text) }
-	a.watcher = watch.New(a.recorder, watch.Options{Manual: true, NoEvents: true, ReadSampler: a.readSampler})
+	a.wasm = wasm.New(s.Wasm, a.recorder)
+	a.watcher = watch.New(a.recorder, watch.Options{Sources: []watch.Source{a.wasm.Read}, Manual: true, NoEvents: true, ReadSampler: a.readSampler})
 	own := target.Hooks{Attached: a.admit, Ending: a.ending, Gone: a.dismiss}
-	if a.target, err = target.Attach(ctx, s.Spec, own, a.watcher.Hooks()); err != nil {
+	if a.target, err = target.Attach(ctx, s.Spec, a.wasm.Hooks(), own, a.watcher.Hooks()); err != nil {
 		a.end(err)
+		a.wasm.Finish()
 		return nil, err
 	}
 	a.warnings()
@@ -69,6 +73,8 @@ func (s *sidecar) attach(ctx context.Context) (_ *attachment, err error) {
 
 func (a *attachment) close() {
 	a.end(errEnded)
+	a.target.Finish()
+	a.wasm.Finish()
 	a.target.Close()
 	a.warnings()
 }
@@ -177,7 +183,7 @@ func (a *attachment) read(ctx context.Context) (*round, time.Duration, error) {
 		}
 		if result.Err == nil {
 			cost = max(cost, time.Duration(result.ForcedMS*float64(time.Millisecond)))
-			r.metrics = append(r.metrics, own.metrics(result.Values)...)
+			r.metrics = append(r.metrics, own.metrics(append(result.Values, a.wasm.PageTotal(result.Isolate)...))...)
 		}
 	}
 	failure = cmp.Or(failure, errors.New("no isolate is being read; if --only is given, none matches it"))

@@ -17,6 +17,7 @@ import (
 	"github.com/heapspy/heapspy/internal/server"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/wasm"
 )
 
 const (
@@ -39,6 +40,7 @@ type Config struct {
 	Plan     target.Plan
 	Sampling sampler.Config
 	Names    symbol.Options
+	Wasm     wasm.Options
 	// Log takes a line of progress.
 	Log func(format string, args ...any)
 }
