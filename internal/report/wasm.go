@@ -14,7 +14,7 @@ const (
 	shownMemories = 12
 	shownMaps     = 4
 	shownGrowths  = 8
-	shownCallers  = 4
+	shownCallers  = 3
 )
 
 // judgeWasm fills in the result's verdicts on Wasm heaps. It comes before the series are ranked.
@@ -142,7 +142,8 @@ func growthTable(history *trend.History) []Block {
 				mark = m.Name
 			}
 		}
-		stack := strings.Join(grow.Stack[:min(len(grow.Stack), shownCallers)], " ← ")
+		callers := grow.Stack[max(slices.Index(grow.Stack, grow.Caller), 0):]
+		stack := strings.Join(callers[:min(len(callers), shownCallers)], " ← ")
 		if stack == "" {
 			stack = "(the module's own memory.grow)"
 		}

@@ -13,6 +13,8 @@ type Grow struct {
 	Bytes int64 `json:"bytes"`
 	From  int64 `json:"from"`
 	To    int64 `json:"to"`
+	// Caller is the function of Stack that called the allocator, or else its innermost.
+	Caller string `json:"caller,omitempty"`
 	// Stack has the innermost function first. It is missing if an untouched module's own code grew the memory.
 	Stack []string `json:"stack,omitempty"`
 }

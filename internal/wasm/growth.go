@@ -3,10 +3,12 @@ package wasm
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/wasm/module"
 )
 
 // maxSpelled bounds the stacks of growths that a realm keeps the names of.
@@ -55,8 +57,18 @@ func (f *follower) recordGrowths() {
 	f.mu.Unlock()
 	for _, g := range growths {
 		event := trend.Event{Type: TypeGrow, Second: g.second, Target: host.Name()}
-		f.recorder.AddEvent(event, Grow{Instance: g.instance, Bytes: g.To - g.From, From: g.From, To: g.To, Stack: f.spell(ctx, g)})
+		stack := f.spell(ctx, g)
+		f.recorder.AddEvent(event, Grow{Instance: g.instance, Bytes: g.To - g.From, From: g.From, To: g.To, Caller: callerIn(stack), Stack: stack})
 	}
+}
+
+// callerIn skips the allocator and the glue that it calls. With no allocator, it is the innermost function.
+func callerIn(stack []string) string {
+	first := max(slices.IndexFunc(stack, module.NamesAllocator), 0)
+	if n := slices.IndexFunc(stack[first:], func(name string) bool { return !module.NamesAllocator(name) }); n >= 0 {
+		return stack[first+n]
+	}
+	return ""
 }
 
 func (f *follower) spell(ctx context.Context, g growth) []string {

@@ -338,8 +338,7 @@ class HeapspyAgent {
  */
 function startAgent(config) {
   const binding = /** @type {any} */ (globalThis)[config.key];
-  // A worklet has no timers, and so no way to give up on heapspy.
-  if (typeof binding === "object" || !timers.setInterval) return;
+  if (typeof binding === "object") return;
   const agent = new HeapspyAgent(config);
   Object.defineProperty(globalThis, config.key, { configurable: true, enumerable: false, get: () => agent, set: (given) => agent.link.connect(given) });
   if (binding) agent.link.connect(binding);

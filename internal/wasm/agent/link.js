@@ -1,13 +1,19 @@
 // The agent's line to heapspy. Nothing here waits without a limit: heapspy may be gone at any moment.
 /* exported HeapspyLink, NodeBuffer, fingerprint, timers, toBase64 */
 
-/** The timers from before the program could replace them with fakes. */
-const timers = {
-  setInterval: globalThis.setInterval?.bind(globalThis),
-  clearInterval: globalThis.clearInterval?.bind(globalThis),
-  queueMicrotask: globalThis.queueMicrotask?.bind(globalThis),
-  now: Date.now,
-};
+/**
+ * A global function from before the program could replace it with a fake. A worker that is held at
+ * its start has none of these yet.
+ * @template {"setInterval" | "clearInterval" | "queueMicrotask"} Name
+ * @param {Name} name
+ * @returns {(typeof globalThis)[Name]}
+ */
+function early(name) {
+  const host = /** @type {any} */ (globalThis);
+  return host[name]?.bind(host) ?? ((/** @type {unknown[]} */ ...args) => host[name](...args));
+}
+
+const timers = { setInterval: early("setInterval"), clearInterval: early("clearInterval"), queueMicrotask: early("queueMicrotask"), now: Date.now };
 
 /** Node's Buffer, and nothing in a page. */
 const NodeBuffer = /** @type {any} */ (globalThis).process?.versions?.node && /** @type {any} */ (globalThis).Buffer;

@@ -212,6 +212,10 @@ func (m *Module) PassesOn(index int) bool {
 	if index < m.imported || index >= len(m.functions) {
 		return false
 	}
-	name := m.FunctionName(index)
-	return wrapperName.MatchString(name) || cName.MatchString(name) || rustName.MatchString(name) || m.isShim(index)
+	return NamesAllocator(m.FunctionName(index)) || m.isShim(index)
+}
+
+// NamesAllocator is PassesOn for a function of which only the demangled name is known.
+func NamesAllocator(name string) bool {
+	return wrapperName.MatchString(name) || cName.MatchString(name) || rustName.MatchString(name)
 }
