@@ -54,6 +54,8 @@ type conn struct {
 	calls    map[int64]call
 	sessions map[string]*Session
 	outbox   [][]byte
+	// closing is set once the last call is queued.
+	closing bool
 }
 
 func newConn(socket *websocket.Conn, log io.Writer) *conn {
@@ -77,8 +79,14 @@ func (c *conn) newSession(parent *Session, id string, relayed bool) *Session {
 func (c *conn) send(s *Session, method string, params any) (int64, <-chan *message, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.queue(s, method, params)
+}
+
+func (c *conn) queue(s *Session, method string, params any) (int64, <-chan *message, error) {
 	if s.err != nil {
 		return 0, nil, s.err
+	} else if c.closing {
+		return 0, nil, ErrClosed
 	}
 	c.lastID++
 	id := c.lastID
@@ -248,7 +256,18 @@ func (s *Session) isWithin(ancestor *Session) bool {
 }
 
 // close lets queued calls leave first: the last one often undoes something in the target.
+// It also waits for their replies, because Node crashes if it writes one just as its socket closes.
 func (c *conn) close() {
+	c.mu.Lock()
+	_, last, err := c.queue(c.root, "Runtime.getIsolateId", nil)
+	c.closing = true
+	c.mu.Unlock()
+	if err == nil {
+		select {
+		case <-last:
+		case <-time.After(flushTimeout):
+		}
+	}
 	_ = c.socket.NetConn().SetWriteDeadline(time.Now().Add(flushTimeout))
 	c.end(c.root, ErrClosed)
 	<-c.flushed

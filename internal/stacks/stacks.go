@@ -112,6 +112,11 @@ type function = struct {
 // Resolve names every frame, and calls each for every entry, with the innermost function first.
 // F is symbol.Function or its public twin. The result carries the sources and the warnings.
 func Resolve[F ~function](ctx context.Context, s *Set, options symbol.Options, each func([]*F, Labels, Values)) symbol.Result {
+	return ResolveBy(s, func(frames []symbol.Frame) symbol.Result { return symbol.Resolve(ctx, frames, options) }, each)
+}
+
+// ResolveBy is Resolve for a caller that names the frames itself.
+func ResolveBy[F ~function](s *Set, name func([]symbol.Frame) symbol.Result, each func([]*F, Labels, Values)) symbol.Result {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var unnamed []symbol.Frame
@@ -120,7 +125,7 @@ func Resolve[F ~function](ctx context.Context, s *Set, options symbol.Options, e
 			unnamed = append(unnamed, frame.Frame)
 		}
 	}
-	result := symbol.Resolve(ctx, unnamed, options)
+	result := name(unnamed)
 
 	functions, distinct, next := make([]*F, len(s.frames.keys)), map[symbol.Function]*F{}, 0
 	for i, frame := range s.frames.keys {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/heapspy/heapspy/internal/record"
 	"github.com/heapspy/heapspy/internal/sampler"
 	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/trend"
 	"github.com/heapspy/heapspy/internal/wasm"
@@ -44,6 +44,7 @@ type attachment struct {
 
 	// naming keeps scripts from being loaded while they are read, and guards the rest.
 	naming    sync.Mutex
+	names     *names
 	allocated *totals
 }
 
@@ -55,7 +56,8 @@ type round struct {
 }
 
 func (s *sidecar) attach(ctx context.Context) (_ *attachment, err error) {
-	a := &attachment{sidecar: s, recorder: trend.NewRecorder(trend.Header{}), isolates: map[*target.Isolate]*isolate{}, allocated: newTotals(maxStacks)}
+	a := &attachment{sidecar: s, recorder: trend.NewRecorder(trend.Header{}), isolates: map[*target.Isolate]*isolate{}}
+	a.names, a.allocated = newNames(s.Names), newTotals(maxStacks)
 	a.life, a.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	a.rounds.life, a.rounds.take = a.life, a.read
 	a.recorder.OnWarning = func(text string) { s.say("warning: " + text) }
@@ -234,8 +236,12 @@ func (a *attachment) name(windows ...*window) *profile.Heap {
 		w.of.Scripts.Load(a.life, w.profile.Scripts())
 		w.profile.AddTo(&set, w.of.Scripts, stacks.Labels{Target: w.of.label, PID: w.of.PID}, a.Sampling.Live)
 	}
-	heap := record.HeapOf(a.life, &set, a.mode(), a.Names)
-	for _, warning := range heap.Warnings {
+	heap := &profile.Heap{Mode: a.mode()}
+	name := func(frames []symbol.Frame) symbol.Result { return a.names.resolve(a.life, frames) }
+	named := stacks.ResolveBy(&set, name, func(stack []*profile.Function, l stacks.Labels, v stacks.Values) {
+		heap.Samples = append(heap.Samples, profile.Sample{Stack: stack, Labels: profile.Labels(l), Values: profile.Values(v)})
+	})
+	for _, warning := range named.Warnings {
 		a.recorder.Warn(warning)
 	}
 	return heap

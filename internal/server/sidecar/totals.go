@@ -2,7 +2,6 @@ package sidecar
 
 import (
 	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/stacks"
@@ -22,7 +21,6 @@ type totals struct {
 	index     map[stackKey]int
 	functions []*profile.Function
 	ids       map[profile.Function]int
-	named     map[string]int
 	// cut is set once a stack was shortened for lack of room.
 	cut bool
 }
@@ -33,7 +31,7 @@ type stackKey struct {
 }
 
 func newTotals(limit int) *totals {
-	return &totals{limit: limit, index: map[stackKey]int{}, ids: map[profile.Function]int{}, named: map[string]int{}}
+	return &totals{limit: limit, index: map[stackKey]int{}, ids: map[profile.Function]int{}}
 }
 
 // add keeps of a new stack only its site once the table is full, and nothing at twice that.
@@ -61,7 +59,7 @@ func (t *totals) find(stack []*profile.Function, labels profile.Labels, limit in
 			return 0, false
 		} else if !known {
 			id = len(t.functions)
-			t.ids[*function], t.functions = id, append(t.functions, t.unique(*function))
+			t.ids[*function], t.functions = id, append(t.functions, function)
 		}
 		ids = binary.AppendUvarint(ids, uint64(id))
 	}
@@ -75,13 +73,4 @@ func (t *totals) find(stack []*profile.Function, labels profile.Labels, limit in
 	}
 	t.index[key], t.samples = len(t.samples), append(t.samples, profile.Sample{Stack: own, Labels: labels})
 	return len(t.samples) - 1, true
-}
-
-// unique keeps two functions apart that got one name in different windows.
-func (t *totals) unique(function profile.Function) *profile.Function {
-	name := function.Name
-	if t.named[name]++; t.named[name] > 1 {
-		function.Name = fmt.Sprintf("%s_%d", name, t.named[name])
-	}
-	return &function
 }
