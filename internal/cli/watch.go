@@ -94,7 +94,9 @@ func (a *app) watch(o *watchOptions) error {
 	if actionErr != nil {
 		t.Warn("the recording was cut short: %v", actionErr)
 	}
-	if status, own := t.ExitStatus(); own && status != 0 {
+	if status, own := t.ExitStatus(); own && status == statusAborted {
+		t.Warn("the command aborted (status %d), as Node does when it runs out of memory; heapspy record --mode live shows what filled the heap", status)
+	} else if own && status != 0 {
 		t.Warn("the command ended with status %d", status)
 	}
 	a.endRecording(r, t)

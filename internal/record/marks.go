@@ -44,7 +44,7 @@ func followMarks(ctx context.Context, i *target.Isolate, label func(context.Cont
 		return nil
 	}
 	m := &marker{isolate: i, id: "heapspy_" + rand.Text(), label: label, since: time.Now()}
-	script := target.Invocation(marksScript, marksFunction, map[string]any{"id": m.id, "inNode": i.Kind.InNode(), "held": i.Held})
+	script := target.Invocation(marksScript, marksFunction, map[string]any{"id": m.id, "inNode": i.Kind.InNode()})
 	if i.Kind.HasDOM() {
 		m.followInPage(script)
 		return m
@@ -62,7 +62,9 @@ func followMarks(ctx context.Context, i *target.Isolate, label func(context.Cont
 	i.Session.Send("Runtime.addBinding", map[string]string{"name": m.id})
 	ctx, cancel := context.WithTimeout(ctx, marksPatience)
 	defer cancel()
-	_ = i.EvalWithRequire(ctx, script, nil) // A program that froze performance just gets no labels.
+	if installed, _ := i.Install(ctx, script); !installed {
+		i.Session.Send("Runtime.evaluate", map[string]string{"expression": "delete globalThis." + m.id})
+	}
 	return m
 }
 
@@ -94,6 +96,7 @@ func (m *marker) followInPage(script string) {
 			m.reached(name.Result.Value, began)
 		}()
 	})
+	m.isolate.Scripts.HoldDebugger(false)
 	session.Send("Debugger.setBreakpointByUrl", map[string]any{"url": url, "lineNumber": strings.Count(before, "\n")})
 	session.Send("Page.addScriptToEvaluateOnNewDocument", map[string]any{"source": script, "runImmediately": true})
 }

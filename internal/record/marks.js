@@ -6,9 +6,8 @@
  * @param {object} options
  * @param {string} options.id The name of the symbol under which this is found and, in Node, of the binding.
  * @param {boolean} options.inNode
- * @param {boolean} options.held Whether the isolate has yet to run its first line.
  */
-function heapspyMarks({ id, inNode, held }) {
+function heapspyMarks({ id, inNode }) {
   const LONGEST_NAME = 200;
   // In milliseconds of waiting: for heapspy to show that it is still there, and then for it to read.
   const ANSWER_PATIENCE = 250;
@@ -17,8 +16,7 @@ function heapspyMarks({ id, inNode, held }) {
   const key = Symbol.for(id);
   const notify = globals[id];
   delete globals[id];
-  // Loading a builtin module is unsafe while Node loads its own.
-  if (globals[key] || (inNode && !held && process.uptime() < 0.3)) return;
+  if (globals[key]) return;
 
   const owner = Object.getPrototypeOf((inNode ? require("node:perf_hooks") : globals).performance);
   const original = owner.mark;

@@ -113,7 +113,8 @@ func (i *Isolate) Eval(ctx context.Context, expression string, result any) error
 }
 
 // EvalWithRequire is Eval with Node's require in scope, also in an ES module. Loading a builtin
-// while the program is loading one is unsafe, so prefer a Held or a settled isolate.
+// while the program is loading one is unsafe, so prefer Install. Never use it
+// on a Thread: it crashes Node 20 if the worker has just stopped.
 func (i *Isolate) EvalWithRequire(ctx context.Context, expression string, result any) error {
 	return i.evaluate(ctx, evaluation{Expression: expression, IncludeCommandLineAPI: true}, result)
 }

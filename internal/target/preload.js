@@ -36,6 +36,7 @@ function heapspyListens(folder, pid) {
  */
 function awaitRelease(listens, patience) {
   const sleeper = new Int32Array(new SharedArrayBuffer(4));
+  globals[RELEASE] ??= false;
   for (let step = 1; !globals[RELEASE] && step * STEP_MS < patience && (step % 25 !== 0 || listens()); step++) {
     Atomics.wait(sleeper, 0, 0, STEP_MS);
   }

@@ -80,7 +80,7 @@ func newMeter(w *Watcher, isolate *target.Isolate) *meter {
 func (m *meter) prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, sampler.ErrSilent)
 	defer cancel()
-	if m.isolate.Kind == target.Process || m.isolate.Kind == target.Thread && m.isolate.Held {
+	if m.isolate.Kind.InNode() {
 		_ = m.probe.install(ctx, m.options) // Each reading tries again, and warns.
 	}
 	if m.options.Interval > 0 {
@@ -94,6 +94,10 @@ func (m *meter) prepare(ctx context.Context) error {
 		}
 	}
 	m.introduce()
+	// A program can fill its heap and die before the first reading is due.
+	if m.isolate.Kind == target.Process && m.isolate.Held && !m.options.Manual {
+		m.read(ctx, NoGC)
+	}
 	return nil
 }
 
@@ -172,7 +176,10 @@ func (m *meter) measure(ctx context.Context, collection Collection) (*measuremen
 		if _, thrown := errors.AsType[*target.Exception](err); !thrown {
 			return nil, err
 		}
-		m.recorder.Warn(fmt.Sprintf("%s gives only the size of its heap: %v", m.name, err))
+		// No JavaScript runs in a worker that has stopped.
+		if err.Error() != `"illegal access"` {
+			m.recorder.Warn(fmt.Sprintf("%s gives only the size of its heap: %v", m.name, err))
+		}
 	}
 	if m.heap == 0 {
 		var usage heapUsage

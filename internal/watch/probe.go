@@ -59,7 +59,7 @@ func newProbe(isolate *target.Isolate) *probe {
 	return &probe{isolate: isolate, id: "heapspy.probe." + rand.Text()}
 }
 
-func (p *probe) install(ctx context.Context, options Options) error {
+func (p *probe) install(ctx context.Context, options Options) (err error) {
 	if p.installed {
 		return nil
 	}
@@ -68,9 +68,10 @@ func (p *probe) install(ctx context.Context, options Options) error {
 		stay = manualLease
 	}
 	p.known = p.read
-	return p.isolate.EvalWithRequire(ctx, target.Invocation(probeScript, "heapspyProbe", map[string]any{
-		"id": p.id, "inNode": p.isolate.Kind.InNode(), "held": p.isolate.Held, "events": !options.NoEvents, "leaseMS": stay.Milliseconds(),
-	}), &p.installed)
+	p.installed, err = p.isolate.Install(ctx, target.Invocation(probeScript, "heapspyProbe", map[string]any{
+		"id": p.id, "inNode": p.isolate.Kind.InNode(), "events": !options.NoEvents, "leaseMS": stay.Milliseconds(),
+	}))
+	return err
 }
 
 // send calls a method of the probe without waiting. The result is left as it is if the probe is gone.

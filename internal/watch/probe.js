@@ -6,12 +6,10 @@
  * @param {object} options
  * @param {string} options.id The description of the symbol under which the probe is found.
  * @param {boolean} options.inNode
- * @param {boolean} options.held Whether the isolate has yet to run its first line.
  * @param {boolean} options.events Whether to observe marks and collections.
  * @param {number} options.leaseMS How long the probe stays without being read.
- * @returns {boolean} Whether it is installed.
  */
-function heapspyProbe({ id, inNode, held, events, leaseMS }) {
+function heapspyProbe({ id, inNode, events, leaseMS }) {
   const MOST_KEPT = 1000;
   const LONGEST_NAME = 200;
   const TICK_MS = 2000;
@@ -20,9 +18,7 @@ function heapspyProbe({ id, inNode, held, events, leaseMS }) {
   const MINOR = 1;
   const globals = /** @type {Record<string | symbol, any>} */ (globalThis);
   const key = Symbol.for(id);
-  if (globals[key]) return true;
-  // Loading a builtin module is unsafe while Node loads its own.
-  if (inNode && !held && process.uptime() < 0.3) return false;
+  if (globals[key]) return;
 
   // The program may replace the globals, with fake timers for one.
   const { performance, PerformanceObserver } = inNode ? require("node:perf_hooks") : globals;
@@ -96,5 +92,4 @@ function heapspyProbe({ id, inNode, held, events, leaseMS }) {
   }
 
   Object.defineProperty(globals, key, { value: { now, read: heapspyRead, leave }, configurable: true });
-  return true;
 }
