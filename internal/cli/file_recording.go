@@ -17,15 +17,19 @@ func init() {
 		if err != nil {
 			return nil, err
 		}
-		return recordingReport(history, file.Path), nil
+		return recordingReport(history, file.Path)
 	}}
 }
 
 // recordingReport is the same for a run that has just ended and for its file.
-func recordingReport(history *trend.History, path string) *report.Document {
-	d := report.Watch(history)
+func recordingReport(history *trend.History, path string) (d *report.Document, err error) {
+	if history.Header.Kind != "leaks" {
+		d = report.Watch(history)
+	} else if d, err = report.Leaks(history); err != nil {
+		return nil, err
+	}
 	d.Next = append(d.Next, report.Step{Command: []string{"heapspy", "report", path, "--html", "report.html"}, Purpose: "charts, in one file"})
-	return d
+	return d, nil
 }
 
 // recording is the .jsonl file of watch or leaks.

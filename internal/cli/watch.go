@@ -104,7 +104,10 @@ func (a *app) watch(o *watchOptions) error {
 	if len(r.Series()) == 0 {
 		return errors.Join(errors.New("nothing could be read"), errors.Join(warningsAsErrors(r.Warnings())...))
 	}
-	d := recordingReport(r.History, r.dest.Path)
+	d, err := recordingReport(r.History, r.dest.Path)
+	if err != nil {
+		return err
+	}
 	if d.Tone == report.Bad {
 		d.Next = slices.Insert(d.Next, 0, report.Step{Command: leaksAfter(o), Purpose: "which function leaks, and what holds it"})
 	}

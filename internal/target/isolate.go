@@ -91,6 +91,9 @@ func (i *Isolate) Top() *Isolate {
 	return i
 }
 
+// IsLauncher reports whether the isolate is npm or the like, which starts the program but is not it.
+func (i *Isolate) IsLauncher() bool { return i.launcher }
+
 // String names the isolate in a message.
 func (i *Isolate) String() string {
 	if i.PID == 0 {

@@ -1,0 +1,149 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/leak"
+	"github.com/heapspy/heapspy/internal/trend"
+)
+
+// shownLeaks is how many are told in full. The rest are rows of a table.
+const shownLeaks = 5
+
+// LeaksJSON is the result of leaks.
+type LeaksJSON struct {
+	*leak.Findings
+	*WatchJSON
+}
+
+// Leaks reports on a recording of leaks. The document's JSON is a *LeaksJSON.
+func Leaks(history *trend.History) (*Document, error) {
+	findings, err := leak.Of(history)
+	if err != nil {
+		return nil, err
+	}
+	d := Watch(history)
+	result := &LeaksJSON{findings, d.JSON.(*WatchJSON)} //nolint:forcetypeassert // Watch says so.
+	result.Kind, d.JSON = "leaks", result
+	d.Headline, d.Tone = result.verdictLine()
+	d.Blocks = slices.Concat(result.advice(), result.leakBlocks(), result.innocentTable(), d.Blocks)
+	return d, nil
+}
+
+func (r *LeaksJSON) verdictLine() (string, Tone) {
+	looked := Seconds(r.Seconds)
+	if r.Cycles > 0 {
+		looked = Plural(r.Cycles, "cycle") + " in " + looked
+	}
+	looked = fmt.Sprintf(" (%s, %s)", looked, Plural(r.Snapshots, "snapshot"))
+	switch {
+	case r.Verdict == leak.NoLeak:
+		return "No leak: " + r.Reason + looked, Good
+	case r.Verdict != leak.Leak:
+		return "Inconclusive: " + r.Reason + looked, Unsure
+	case len(r.Sites) == 0 || !r.Sites[0].IsLeak():
+		return "Leak: " + r.Reason + looked, Bad
+	}
+	first := r.Sites[0]
+	text := fmt.Sprintf("Leak: %s leaks %s", first.Name, rateOf(first))
+	if others := len(slices.DeleteFunc(r.leaks(), func(sites []leak.Site) bool { return !sites[0].IsLeak() })) - 1; others > 0 {
+		text += ", with " + Plural(others, "smaller leak")
+	}
+	return text + looked, Bad
+}
+
+func rateOf(s leak.Site) string {
+	if s.PerCycle != nil {
+		return Bytes(s.Rate()) + " a cycle"
+	}
+	return Bytes(s.Rate()) + " a minute"
+}
+
+// leaks groups the growing sites by their holder.
+func (r *LeaksJSON) leaks() (groups [][]leak.Site) {
+	for _, s := range r.Sites {
+		if n := len(groups); s.Verdict == leak.Growing && n > 0 && groups[n-1][0].Leak == s.Leak {
+			groups[n-1] = append(groups[n-1], s)
+		} else if s.Verdict == leak.Growing {
+			groups = append(groups, []leak.Site{s})
+		}
+	}
+	return groups
+}
+
+func (r *LeaksJSON) advice() []Block {
+	if r.Advice == "" {
+		return nil
+	}
+	return []Block{Text{Lines: []string{"For a verdict, " + r.Advice + "."}}}
+}
+
+func (r *LeaksJSON) leakBlocks() (blocks []Block) {
+	rest := Table{Title: "More that grows", Columns: []Column{{Name: "rate", Numeric: true}, {Name: "function"}, {Name: "place"}, {Name: "doubt"}}}
+	for i, sites := range r.leaks() {
+		s := sites[0]
+		if i >= shownLeaks {
+			rest.Rows = append(rest.Rows, []string{rateOf(s), s.Name, Place(s.File, s.Line), s.Doubt})
+			continue
+		}
+		blocks = append(blocks, r.leakTable(sites))
+		if len(s.RetainedBy) > 0 {
+			blocks = append(blocks, Chain{Title: "Held by", Links: s.RetainedBy})
+		}
+	}
+	blocks = append(blocks, unlessEmpty(rest)...)
+	if r.Verdict == leak.Leak {
+		blocks = append(blocks, Text{Lines: []string{"A cache whose bound heapspy cannot see looks the same until it is full. If this may be one, run for longer."}})
+	}
+	return blocks
+}
+
+func (r *LeaksJSON) leakTable(sites []leak.Site) Table {
+	s, word := sites[0], "Leak"
+	if !s.IsLeak() {
+		word = "Suspect"
+	}
+	table := Table{Title: fmt.Sprintf("%s %d: %s  %s", word, s.Leak, s.Name, Place(s.File, s.Line)), Columns: make([]Column, 2)}
+	row := func(given bool, name, text string) {
+		if given {
+			table.Rows = append(table.Rows, []string{name, text})
+		}
+	}
+	row(len(r.Targets) > 1, "in", s.Target)
+	row(s.Heap != "js", "heap", s.Heap)
+	row(true, "grows", fmt.Sprintf("%s, %s since the warm-up", rateOf(s), Bytes(s.Bytes)))
+	for _, other := range sites[1:] {
+		row(true, "along with", fmt.Sprintf("%s from %s  %s", rateOf(other), other.Name, Place(other.File, other.Line)))
+	}
+	objects := "mostly " + s.Class
+	if s.Entries > 0 {
+		objects += fmt.Sprintf(", in %s more entries", Count(s.Entries))
+	}
+	if s.DOMNodes > 0 {
+		objects += ", with " + Plural(s.DOMNodes, "DOM node")
+	}
+	row(s.Class != "", "objects", objects)
+	row(s.Doubt != "", "but", s.Doubt)
+	row(s.Note != "", "note", s.Note)
+	row(s.Kind != "", "likely", s.Kind.Title())
+	row(s.Fix != "", "usual fix", s.Fix)
+	return table
+}
+
+func (r *LeaksJSON) innocentTable() []Block {
+	table := Table{Title: "Large or busy, but no leak", Columns: []Column{{Name: "verdict"}, {Name: "bytes", Numeric: true}, {Name: "function"}, {Name: "place"}, {}}}
+	for _, s := range r.Sites {
+		amount, name := Bytes(s.Bytes)+" held", s.Name
+		if s.Verdict == leak.ShortLived {
+			amount = rateOf(s)
+		}
+		if len(r.Targets) > 1 {
+			name += " in " + s.Target
+		}
+		if s.Verdict != leak.Growing {
+			table.Rows = append(table.Rows, []string{string(s.Verdict), amount, name, Place(s.File, s.Line), s.Note})
+		}
+	}
+	return unlessEmpty(table)
+}
