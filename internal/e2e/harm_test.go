@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime/pprof"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/heapspy/heapspy/internal/record"
+	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/testkit"
+	"github.com/heapspy/heapspy/profile"
+)
+
+// exitsOnInput has a worker, and ends with status 4 when its standard input does.
+const exitsOnInput = `new (require("node:worker_threads").Worker)("setInterval(() => {}, 1e6)", { eval: true }).on("online", () => console.log("working"));
+process.stdin.on("end", () => { debugger; process.exit(4); }).resume()`
+
+func TestNodeOutlivesAKilledHeapspy(t *testing.T) {
+	t.Parallel()
+	node, pid := closedNode(t, exitsOnInput)
+	node.Await("working")
+	heapspy := startRecord(t, "--pid", pid)
+	heapspy.Await("recording")
+	heapspy.Kill()
+	testkit.Eventually(t, "the inspector to close", func() bool { return !listensOnAPort(t, node.PID()) })
+	// The sampler is free again.
+	heapspy = startRecord(t, "--pid", pid)
+	heapspy.Await("recording")
+	heapspy.Kill()
+	node.Stdin.Close()
+	node.Wait().Expect(4)
+}
+
+func TestNodeLaunchedOutlivesAKilledHeapspy(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	script := testkit.WriteFile(t, dir, "app.js", `const { Worker } = require("node:worker_threads"), parent = process.ppid;
+new Worker("setInterval(() => {}, 1e6)", { eval: true }).on("online", () => console.log("working")).unref();
+const waiting = setInterval(() => {
+  if (process.ppid === parent) return;
+  clearInterval(waiting);
+  debugger;
+  console.log(String(require("node:child_process").execFileSync(process.execPath, ["-p", "'child ran'"])));
+}, 20);`)
+	inner := exec.Command(testkit.Binary, "record", "--", "node", script)
+	inner.Dir = dir
+	heapspy := testkit.StartCmd(t, inner)
+	pid, _ := strconv.Atoi(heapspy.Await(`pid (\d+)`))
+	heapspy.Await("working")
+	heapspy.Signal(os.Kill)
+	t.Cleanup(func() {
+		if t.Failed() {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	})
+	testkit.Eventually(t, "the program to run on and end", func() bool {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		return strings.Contains(heapspy.Stdout(), "child ran") && (err != nil || strings.Contains(string(stat), ") Z "))
+	})
+}
+
+func TestChromeOutlivesAKilledHeapspy(t *testing.T) {
+	t.Parallel()
+	chrome := testkit.Chrome(t, lifecyclePage(t), "ready")
+	heapspy := startRecord(t, chrome.Address)
+	heapspy.Await("recording")
+	if chrome.Eval("(() => { debugger; return 'ran'; })()") != "ran" {
+		t.Error("a debugger statement stopped the page")
+	}
+	heapspy.Kill()
+	chrome.Eval("document.title = 'leaving', location.reload()")
+	chrome.AwaitTab("ready")
+	recordJSON(t, 0, chrome.Address, "--eval", untilReady+"await run()").expect(t, map[string]float64{"workerWork": 30, "frameWork": 40})
+}
+
+// It is not parallel, so that the goroutines of other tests do not count.
+func TestAttachCyclesLeaveNothing(t *testing.T) {
+	node := testkit.Node(t, "--expose-gc", "-e", `require("node:http").createServer((_, response) => response.end("fine"))
+.listen(0, "127.0.0.1", function () { console.log("ready at " + this.address().port); })`)
+	url := "http://127.0.0.1:" + node.Await(`ready at (\d+)`)
+	var served, failed atomic.Int64
+	loading, stop := context.WithCancel(context.Background())
+	var load sync.WaitGroup
+	load.Go(func() {
+		for loading.Err() == nil {
+			response, err := http.Get(url)
+			if err != nil {
+				failed.Add(1)
+				continue
+			}
+			if body, _ := io.ReadAll(response.Body); string(body) != "fine" {
+				failed.Add(1)
+			}
+			response.Body.Close()
+			served.Add(1)
+		}
+	})
+	heapAfter := func(cycles int) float64 {
+		for range cycles {
+			run := &record.Run{Mode: profile.Alloc, Interval: 4096}
+			sampling := record.NewSampling(run, false)
+			attached, err := target.Attach(context.Background(), target.Spec{Address: node.Address, Rescue: true}, run.Hooks(), sampling.Hooks())
+			testkit.Must(t, err)
+			attached.Close()
+			testkit.Must(t, sampling.Collect(context.Background()))
+		}
+		return node.Eval("gc(), gc(), process.memoryUsage().heapUsed").(float64)
+	}
+	warm := heapAfter(50)
+	growth := heapAfter(150) - warm
+	stop()
+	load.Wait()
+	if failed.Load() > 0 || served.Load() == 0 || growth > 1<<20 {
+		t.Errorf("%d of %d requests failed, and the heap grew by %.0f bytes", failed.Load(), served.Load(), growth)
+	}
+	t.Logf("%d requests; the heap grew by %.0f bytes over 150 cycles", served.Load(), growth)
+	if left := node.Eval(`process.listenerCount("exit") + Object.getOwnPropertySymbols(globalThis).filter((s) => /heapspy/.test(s.description)).length`); left != 0.0 {
+		t.Errorf("%v traces are left in the target", left)
+	}
+	testkit.Eventually(t, "heapspy's goroutines to end", func() bool {
+		var stacks strings.Builder
+		_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1)
+		return !strings.Contains(stacks.String(), "heapspy/cdpclient") && !strings.Contains(stacks.String(), "internal/target") && !strings.Contains(stacks.String(), "internal/sampler")
+	})
+}
