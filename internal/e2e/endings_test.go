@@ -70,6 +70,17 @@ setInterval(() => {}, 1e6); console.log("ready");`))
 	node.Wait().Expect(134)
 }
 
+func TestNodeWorkerOutOfMemory(t *testing.T) {
+	t.Parallel()
+	script := testkit.WriteFile(t, t.TempDir(), "app.js", `const { Worker, isMainThread } = require("node:worker_threads"), kept = [];
+function hoard() { for (let i = 0; i < 64; i++) kept.push(new Array(1022).fill(0)); }
+if (isMainThread) new Worker(__filename, { resourceLimits: { maxOldGenerationSizeMb: 64 } }).on("error", () => {});
+else setInterval(hoard, 15);`)
+	if result := recordJSON(t, 0, "--mode", "live", "--", "node", script); len(result.OutOfMemory) != 1 || result.OutOfMemory[0].Culprit != "app.hoard" {
+		t.Errorf("no culprit: %+v", result)
+	}
+}
+
 func TestNodeKilledOutright(t *testing.T) {
 	t.Parallel()
 	node := idleChurner(t)

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/heapspy/heapspy/internal/record"
 	"github.com/heapspy/heapspy/internal/target"
@@ -33,7 +34,13 @@ func TestNodeOutlivesAKilledHeapspy(t *testing.T) {
 	heapspy.Await("recording")
 	heapspy.Kill()
 	testkit.Eventually(t, "the inspector to close", func() bool { return !listensOnAPort(t, node.PID()) })
-	// The sampler is free again.
+	// The samplers of both threads are free again, as they are after an orderly end.
+	for range 2 {
+		if again := recordJSON(t, 0, "--pid", pid, "--eval", "churn(20)"); again.warns("sampling") {
+			t.Errorf("a sampler was left running: %q", again.Warnings)
+		}
+		testkit.Eventually(t, "the inspector to close", func() bool { return !listensOnAPort(t, node.PID()) })
+	}
 	heapspy = startRecord(t, "--pid", pid)
 	heapspy.Await("recording")
 	heapspy.Kill()
@@ -103,6 +110,7 @@ func TestAttachCyclesLeaveNothing(t *testing.T) {
 			}
 			response.Body.Close()
 			served.Add(1)
+			time.Sleep(time.Millisecond)
 		}
 	})
 	heapAfter := func(cycles int) float64 {

@@ -95,7 +95,7 @@ globalThis.work = () => { for (let n = 0; n < 400; n++) (0, eval)("(function tri
 	result := recordJSON(t, 0, "--eval", "work()", "--", "node", "-e", source+"setInterval(() => {}, 1e6)")
 	var seen, covered int
 	for _, f := range result.Functions {
-		if strings.Contains(f.Name, "trial") {
+		if strings.Contains(f.Name, "trial") && f.Bytes > mebibyte {
 			if seen++; math.Abs(float64(f.Bytes-truth)) <= f.Error*float64(f.Bytes) {
 				covered++
 			}

@@ -91,9 +91,9 @@ func (i *Isolate) actionOf(ctx context.Context, source string) (evaluation, erro
 		}
 	}
 	if !i.Kind.InNode() {
-		return evaluation{Expression: "(async function run() {" + body + "})()" + origin, AwaitPromise: true, UserGesture: true}, nil
+		return evaluation{Expression: "(async () => {" + body + "})()" + origin, AwaitPromise: true, UserGesture: true}, nil
 	}
 	// Node answers nothing else while it evaluates, so the action runs from the event loop instead.
-	expression := "(async function run(require) { await new Promise((resolve) => setImmediate(resolve)); " + body + "})(require)" + origin
+	expression := "(async (require) => { await new Promise((resolve) => setImmediate(resolve)); " + body + "})(require)" + origin
 	return evaluation{Expression: expression, AwaitPromise: true, IncludeCommandLineAPI: true}, nil
 }

@@ -3,10 +3,8 @@ package target
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"fmt"
-	"os"
 	"path"
 	"regexp"
 	"strconv"
@@ -19,17 +17,8 @@ import (
 	"github.com/heapspy/heapspy/internal/scripts"
 )
 
-//go:embed agent.js
-var agentScript string
-
-const (
-	// releaseSymbol is the global that the preload waits for.
-	releaseSymbol = "heapspy.release"
-	// heartbeat is well within the agent's patience.
-	heartbeat = 250 * time.Millisecond
-	// signalDelay is the longest that reading may hold up a signal.
-	signalDelay = 3 * time.Second
-)
+// signalDelay is the longest that reading may hold up a signal.
+const signalDelay = 3 * time.Second
 
 // launchers matches the entry scripts that start a program without being it.
 var launchers = regexp.MustCompile(`/(npm|npx|yarn|pnpm|pnpx|corepack|tsx|nodemon|cross-env|concurrently|dotenv)(-cli|-[\d.]+)?(/dist/cli)?(\.[cm]?js)?$`)
@@ -51,12 +40,13 @@ type arrival struct {
 type process struct {
 	*Isolate
 	arrival
-	// id names the agent in the process.
-	id string
+	agent agent
+	// guarded runs at the first worker.
+	guarded sync.Once
 
 	mu      sync.Mutex
 	exiting bool
-	threads []*Isolate
+	threads []*thread
 	// starting has a channel for each new worker, which is closed once it is set up.
 	starting []chan struct{}
 }
@@ -71,19 +61,14 @@ func (t *Target) attachNode(ctx context.Context, session *cdpclient.Session, how
 }
 
 func (t *Target) followProcess(ctx context.Context, session *cdpclient.Session, how arrival) (*Isolate, error) {
-	p := &process{Isolate: &Isolate{Session: session, Kind: Process, Held: how.Held, target: t}, arrival: how, id: "heapspy_" + rand.Text()}
+	p := &process{Isolate: &Isolate{Session: session, Kind: Process, Held: how.Held, target: t}, arrival: how}
+	p.agent = newAgent(p.Isolate, func(reason string) { p.whileHeld(nil, reason) })
 	t.atClose(p.leave)
 	age, err := p.join(ctx)
 	if err != nil {
 		return nil, err
 	}
 	p.Scripts = scripts.New(session, p.scriptOptions())
-	onEvent(session, "Runtime.bindingCalled", func(call struct{ Name, Payload string }) {
-		if call.Name == p.id {
-			p.post(p.agent("wait()"))
-			t.spawn(func() { p.whileHeld(call.Payload) })
-		}
-	})
 	onEvent(session, "NodeRuntime.waitingForDisconnect", func(struct{}) { t.spawn(func() { p.die(Exited) }) })
 	onEvent(session, "Debugger.paused", func(paused struct{ Reason string }) {
 		// Pauses are skipped in this session, so any other is that of someone else's debugger.
@@ -109,30 +94,14 @@ func (t *Target) followProcess(ctx context.Context, session *cdpclient.Session, 
 		_ = listed(listing, nil)
 		p.awaitWorkers()
 	}
-	own := 0
-	if p.Local {
-		own = os.Getpid()
-	}
-	p.post(p.agent(fmt.Sprintf("serve(%d, %t, %d)", own, how.Opened, how.Port)))
-	session.Send("Runtime.runIfWaitingForDebugger", nil)
+	p.agent.serve(how.Opened, how.Port)
 	return p.Isolate, err
 }
 
 // join installs the agent, fills in who the process is, and returns its age.
 func (p *process) join(ctx context.Context) (time.Duration, error) {
-	ctx, cancel := promptly(ctx)
-	defer cancel()
-	release := ""
-	if p.arrival.Held {
-		release = releaseSymbol
-	}
-	var self struct {
-		PID            int
-		Version, Entry string
-		Uptime         float64
-	}
-	p.Session.Send("Runtime.addBinding", map[string]string{"name": p.id})
-	if err := p.Eval(ctx, Invocation(agentScript, "join", map[string]string{"id": p.id, "release": release}), &self); err != nil {
+	self, err := p.agent.join(ctx)
+	if err != nil {
 		return 0, err
 	}
 	age := time.Duration(self.Uptime * float64(time.Second))
@@ -172,30 +141,27 @@ func (p *process) readFile(ctx context.Context, url string) (content []byte, err
 //go:embed files.js
 var filesScript string
 
-func (p *process) agent(call string) string {
-	return fmt.Sprintf(`globalThis[Symbol.for("heapspy.agents")]?.get(%q)?.%s`, p.id, call)
-}
-
-// whileHeld does what the agent has stopped the main thread for, and then lets it go.
-func (p *process) whileHeld(reason string) {
-	beating, stop := context.WithCancel(p.target.ctx)
-	p.target.spawn(func() {
-		for pause(beating, heartbeat) {
-			p.post(p.agent("wait()"))
-		}
-	})
-	if victim, ok := strings.CutPrefix(reason, "kill "); ok {
+// whileHeld does what an agent has stopped its thread for. held is nil for the main thread.
+func (p *process) whileHeld(held *thread, reason string) {
+	switch verb, victim, _ := strings.Cut(reason, " "); {
+	case verb == "kill":
 		// A pid of 0 or below is a whole group.
 		if pid, err := strconv.Atoi(victim); err == nil {
 			p.target.endWithin(signalDelay, Signalled, p.target.filter(func(i *Isolate) bool { return pid <= 0 || i.PID == pid })...)
 		}
-	} else {
+	case verb == "terminate":
+		for _, th := range p.liveThreads() {
+			if th.id == victim {
+				p.awaitEnd(th)
+			}
+		}
+	case held != nil:
+		p.awaitEnd(held)
+	default:
 		threads := p.lastThreads()
-		p.target.end(Exiting, append(threads, p.Isolate)...)
+		p.target.end(Exiting, append(isolatesOf(threads), p.Isolate)...)
 		p.dropThreads(threads)
 	}
-	stop()
-	p.post(p.agent("release()"))
 }
 
 // die reads the process for the last time. It ends only once the socket is closed.
@@ -207,10 +173,10 @@ func (p *process) die(ending Ending) {
 
 // leave takes the agent out, and closes the inspector if heapspy opened it.
 func (p *process) leave() {
-	p.Session.Send("NodeWorker.disable", nil)
+	p.dropThreads(p.lastThreads())
 	// A closing inspector does not reply: the socket's end is the answer.
 	ctx, cancel := context.WithTimeout(p.target.ctx, time.Second)
 	defer cancel()
-	_ = p.Eval(ctx, p.agent(fmt.Sprintf("leave(%t)", p.Opened)), nil)
+	_ = p.Eval(ctx, p.agent.call(fmt.Sprintf("leave(%t)", p.Opened)), nil)
 	_ = p.Session.Close()
 }

@@ -59,6 +59,28 @@ func (p *process) awaitFullHeap(safe func()) {
 	}
 }
 
+// guardHeap arms a worker while its heap is near its limit. Node ends the worker there, and the process runs on.
+func (th *thread) guardHeap(limit float64) {
+	every := heapPoll
+	if limit < safeHeadroom {
+		every = settlePoll
+	}
+	disarm := func() {}
+	for pause(th.target.ctx, every) {
+		var usage struct{ UsedSize float64 }
+		if th.Session.Call(th.target.ctx, "Runtime.getHeapUsage", nil, &usage) != nil {
+			return
+		}
+		if full := usage.UsedSize > limit/2; full == th.full.Swap(full) {
+			continue
+		} else if full {
+			_, disarm = th.arm()
+		} else {
+			disarm()
+		}
+	}
+}
+
 // learnEntry keeps the Debugger on until the entry script is compiled. A script that has run to its
 // end is collected, and V8 then no longer knows its URL.
 func (i *Isolate) learnEntry() {

@@ -2,64 +2,146 @@ package target
 
 import (
 	"cmp"
-	"fmt"
+	"context"
 	"path"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/heapspy/heapspy/internal/scripts"
 )
 
+// endTimeout is how long a worker that is about to end may take to do so.
+const endTimeout = 3 * time.Second
+
 type workerAttached struct {
 	SessionID  string
-	WorkerInfo struct{ URL string }
+	WorkerInfo struct{ WorkerID, URL string }
+}
+
+// thread follows one worker thread.
+//
+// Node can make an ending worker wait to be read. But it keeps the worker sessions of a client that
+// has vanished, so after a killed heapspy that wait would never end. It is therefore armed only for
+// the moments in which the worker is about to end.
+type thread struct {
+	*Isolate
+	agent agent
+	id    string
+	// leaving is set once the thread is known to end by choice, and full while its heap is near the limit.
+	leaving, full atomic.Bool
+
+	armMu sync.Mutex
+	arms  int
+}
+
+// arm makes the thread wait at its end until disarm is called.
+func (th *thread) arm() (armed func(context.Context, any) error, disarm func()) {
+	change := func(by int) func(context.Context, any) error {
+		th.armMu.Lock()
+		defer th.armMu.Unlock()
+		th.arms += by
+		return th.Session.Send("NodeRuntime.notifyWhenWaitingForDisconnect", map[string]bool{"enabled": th.arms > 0})
+	}
+	return change(1), func() { change(-1) }
 }
 
 // workerStarted follows a worker thread. Nested ones are announced on the main session too.
 func (p *process) workerStarted(event workerAttached) {
 	session := p.Session.Child(event.SessionID)
-	thread := &Isolate{
+	th := &thread{id: event.WorkerInfo.WorkerID, Isolate: &Isolate{
 		Session: session, Scripts: scripts.New(session, p.scriptOptions()), Kind: Thread, Parent: p.Isolate,
 		PID: p.Isolate.PID, Held: p.arrival.Held, Local: p.Local, Version: p.Version, target: p.target,
 		url: event.WorkerInfo.URL, name: "worker " + fileLabel(event.WorkerInfo.URL),
-	}
+	}}
+	th.agent = newAgent(th.Isolate, func(reason string) { p.whileHeld(th, reason) })
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.exiting {
 		_ = session.Close()
 		return
 	}
-	p.threads = append(slices.DeleteFunc(p.threads, func(other *Isolate) bool { return other.Session.Err() != nil }), thread)
+	p.threads = append(slices.DeleteFunc(p.threads, func(other *thread) bool { return other.Session.Err() != nil }), th)
 	ready := make(chan struct{})
-	p.starting = append(p.starting, ready)
+	p.starting = append(slices.DeleteFunc(p.starting, isClosed), ready)
 	onEvent(session, "NodeRuntime.waitingForDisconnect", func(struct{}) {
+		ending := Exited
+		if th.full.Load() && !th.leaving.Load() {
+			ending = OutOfMemory
+		}
 		p.target.spawn(func() {
 			<-ready
-			p.target.end(Exited, thread)
+			p.target.end(ending, th.Isolate)
 			_ = session.Close()
 		})
 	})
-	p.post(p.agent("noteWorker()"))
-	// Without this, a worker that ends takes its samples with it.
-	session.Send("NodeRuntime.notifyWhenWaitingForDisconnect", map[string]bool{"enabled": true})
+	_, disarm := th.arm()
 	p.target.spawn(func() {
-		defer close(ready)
-		if p.target.rescues() {
-			thread.learnEntry()
+		p.guarded.Do(func() {
+			guarding, cancel := promptly(p.target.ctx)
+			defer cancel()
+			p.agent.guardWorkers(guarding)
+			p.target.spawn(func() { p.agent.beat(p.target.ctx, idleBeat) })
+		})
+		th.setUp()
+		disarm()
+		th.agent.serve(false, 0)
+		close(ready)
+		if limit := th.agent.guardWorkers(p.target.ctx); limit > 0 && p.target.spec.Rescue {
+			th.guardHeap(limit)
 		}
-		p.target.admitOrWarn(thread)
-		if thread.Held {
-			thread.post(fmt.Sprintf("globalThis[Symbol.for(%q)] = true", releaseSymbol))
-		}
-		session.Send("Runtime.runIfWaitingForDebugger", nil)
 	})
+}
+
+func (th *thread) setUp() {
+	if th.target.rescues() {
+		th.learnEntry()
+	}
+	if _, err := th.agent.join(th.target.ctx); err != nil {
+		th.target.warnUnfollowed(th.String(), err)
+		return
+	}
+	th.target.admitOrWarn(th.Isolate)
+}
+
+// awaitEnd arms every worker while one ends, since it takes those with it that it has started.
+func (p *process) awaitEnd(ending *thread) {
+	ending.leaving.Store(true)
+	ctx, cancel := context.WithTimeout(p.target.ctx, endTimeout)
+	armed, disarm := ending.arm()
+	disarms := []func(){disarm}
+	for _, th := range p.liveThreads() {
+		_, disarm := th.arm()
+		disarms = append(disarms, disarm)
+	}
+	// A worker that is blocked in native code does not answer, and must not hold up its parent.
+	waiting, stop := context.WithTimeout(ctx, heartbeat)
+	_ = armed(waiting, nil)
+	stop()
+	p.target.spawn(func() {
+		defer cancel()
+		select {
+		case <-ending.Session.Done():
+		case <-ctx.Done():
+		}
+		for _, disarm := range disarms {
+			disarm()
+		}
+	})
+}
+
+func (p *process) liveThreads() []*thread {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.threads)
 }
 
 // awaitWorkers waits until the workers that have been announced are set up.
 func (p *process) awaitWorkers() {
 	p.mu.Lock()
-	starting := p.starting
-	p.starting = nil
+	starting := slices.Clone(p.starting)
 	p.mu.Unlock()
 	for _, ready := range starting {
 		select {
@@ -70,7 +152,7 @@ func (p *process) awaitWorkers() {
 }
 
 // lastThreads refuses further workers, and returns those that there are.
-func (p *process) lastThreads() []*Isolate {
+func (p *process) lastThreads() []*thread {
 	p.mu.Lock()
 	threads := p.threads
 	p.exiting, p.threads = true, nil
@@ -79,14 +161,30 @@ func (p *process) lastThreads() []*Isolate {
 	return threads
 }
 
-// dropThreads reads and detaches the workers. One that was still attached would wait for its detach
-// while the main thread waited for it, and the process would never end.
-func (p *process) dropThreads(threads []*Isolate) {
-	p.target.end(Exited, threads...)
-	for _, thread := range threads {
-		_ = thread.Session.Close()
+// dropThreads reads and detaches the workers. Closing the socket would not detach them.
+func (p *process) dropThreads(threads []*thread) {
+	p.target.end(Exited, isolatesOf(threads)...)
+	for _, th := range threads {
+		th.agent.post("leave(false)")
+		_ = th.Session.Close()
 	}
 	p.Session.Send("NodeWorker.disable", nil)
+}
+
+func isolatesOf(threads []*thread) (isolates []*Isolate) {
+	for _, th := range threads {
+		isolates = append(isolates, th.Isolate)
+	}
+	return isolates
+}
+
+func isClosed(c chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 // fileLabel shortens a script's URL to what stays the same from run to run.

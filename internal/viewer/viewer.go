@@ -27,8 +27,10 @@ func Handler(heap *profile.Heap, sourcePath string) (http.Handler, error) {
 		return nil, err
 	}
 	pages := http.NewServeMux()
+	// Without a trim_path, pprof cuts a path at any folder that is named like the current one.
+	args := []string{"-http=localhost:1", "-no_browser", "-symbolize=none", "-trim_path=/nonexistent", "-source_path=" + sourcePath, "heap"}
 	err := driver.PProf(&driver.Options{
-		Flagset: &flags{flag.NewFlagSet("pprof", flag.ContinueOnError), []string{"-http=localhost:1", "-no_browser", "-symbolize=none", "-source_path=" + sourcePath, "heap"}},
+		Flagset: &flags{flag.NewFlagSet("pprof", flag.ContinueOnError), args},
 		Fetch:   fetcher{&encoded},
 		UI:      quiet{},
 		Obj:     noBinaries{},
