@@ -49,12 +49,12 @@ func TestChromeTab(t *testing.T) {
 	for _, host := range []string{"127.0.0.1", "localhost"} {
 		recordJSON(t, 0, chrome.Address, "--eval", `leave("`+host+`")`).expect(t, map[string]float64{"leaveWork": 50, "arriveWork": 60})
 		testkit.Must(t, chrome.Dial().Call(context.Background(), "Page.navigate", map[string]string{"url": page}, nil))
-		chrome.AwaitTab("ready")
+		chrome.Eval("(async () => {" + untilReady + "})()")
 	}
 
 	testkit.Must(t, chrome.Dial().Call(context.Background(), "Target.createTarget", map[string]string{"url": "data:text/html,<title>other</title>"}, nil))
 	chrome.AwaitTab("other")
-	startRecord(t, chrome.Address, "-d", "1").Wait().Expect(1, "--tab", "other", "ready")
+	startRecord(t, chrome.Address, "-d", "1").Wait().Expect(1, "--tab", "other", "/page/")
 	recordJSON(t, 0, chrome.Address, "--tab", "/page/", "--eval", "pageWork()").expect(t, map[string]float64{"pageWork": 20})
 }
 

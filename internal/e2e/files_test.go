@@ -20,7 +20,7 @@ import (
 // heapProfOf returns what node --heap-prof writes for a script that keeps 20 MiB.
 func heapProfOf(t *testing.T) []byte {
 	dir := t.TempDir()
-	testkit.WriteFile(t, dir, "app.js", "function keep() { for (let i = 0; i < 2560; i++) kept.push(new Array(1022).fill(0.5)); }\nglobalThis.kept = [];\nkeep();\n")
+	testkit.WriteFile(t, dir, "app.js", "function keep() { for (let i = 0; i < 2560; i++) kept.push(new Array(1022).fill(0.5)); }\nglobalThis.kept = [keep];\nkeep();\n")
 	testkit.Start(t, dir, "node", "--heap-prof", "--heap-prof-interval=32768", "--heap-prof-name=out", "app.js").Wait().Expect(0)
 	content, err := os.ReadFile(filepath.Join(dir, "out"))
 	testkit.Must(t, err)

@@ -19,7 +19,8 @@ import (
 
 const (
 	// loadTimeout bounds reading sources: names are worth less than the recording.
-	loadTimeout = 20 * time.Second
+	loadTimeout   = 20 * time.Second
+	enableTimeout = 8 * time.Second
 	// keptSourceBytes is how much text of collected scripts V8 keeps for us.
 	keptSourceBytes = 8 << 20
 	// maxAnnounced bounds the list for a program that evaluates code in a loop.
@@ -60,11 +61,13 @@ type Catalog struct {
 	session *cdpclient.Session
 	options Options
 
+	// switchMu guards the count of those who hold the Debugger domain, and of those who want pauses.
+	switchMu         sync.Mutex
+	holders, pausers int
+
 	mu        sync.Mutex
 	announced map[string]announcement
 	entries   map[string]*entry
-	holders   int
-	pausers   int
 	barred    bool
 	disowned  map[string]bool
 }
@@ -207,25 +210,31 @@ func (c *Catalog) debuggerIsOff() bool {
 }
 
 // HoldDebugger keeps the Debugger domain on until release is called. Unless a holder asks for pauses,
-// debugger statements stay inert, and only running out of heap pauses the target. It does not wait:
-// calls that are sent afterwards find the domain on.
+// debugger statements stay inert, and only running out of heap pauses the target. Calls that are
+// sent afterwards find the domain on. It may wait, so an event's handler must not call it.
 func (c *Catalog) HoldDebugger(pauses bool) (release func()) {
 	if c.debuggerIsOff() {
 		return func() {}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.switchMu.Lock()
+	defer c.switchMu.Unlock()
 	if pauses {
 		c.pausers++
 	}
 	c.session.Send("Debugger.setSkipAllPauses", map[string]bool{"skip": c.pausers == 0})
 	if c.holders++; c.holders == 1 {
-		c.session.Send("Debugger.enable", map[string]int{"maxScriptsCacheSize": keptSourceBytes})
+		enabled := c.session.Send("Debugger.enable", map[string]int{"maxScriptsCacheSize": keptSourceBytes})
+		// Chrome lets calls about breakpoints and sources overtake this one.
+		if c.options.Remote {
+			ctx, cancel := context.WithTimeout(context.Background(), enableTimeout)
+			defer cancel()
+			_ = enabled(ctx, nil)
+		}
 	}
 	c.session.Send("Debugger.setBreakpointsActive", map[string]bool{"active": c.pausers > 0})
 	return sync.OnceFunc(func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
+		c.switchMu.Lock()
+		defer c.switchMu.Unlock()
 		if pauses {
 			c.pausers--
 		}
