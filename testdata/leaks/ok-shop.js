@@ -1,0 +1,2 @@
+// Healthy: the busy shop alone.
+require("./shop.js")(() => {});
