@@ -9,6 +9,9 @@ import (
 	"github.com/heapspy/heapspy/internal/trend"
 )
 
+// remarksWidth is the least width at which a series' remark fits beside it.
+const remarksWidth = 99
+
 // WatchScreen is the report so far, as the lines of a screen of that size. The status comes last.
 func WatchScreen(history *trend.History, status string, width, height int) []string {
 	d := Watch(history)
@@ -16,6 +19,12 @@ func WatchScreen(history *trend.History, status string, width, height int) []str
 	for _, block := range d.Blocks {
 		if table, ok := block.(Table); ok {
 			table.Note = ""
+			// The headline has the time to the limit too.
+			if isSeries(table) && width < remarksWidth {
+				for _, row := range table.Rows {
+					row[len(row)-1] = ""
+				}
+			}
 			tables = append(tables, table)
 		}
 	}
@@ -42,6 +51,8 @@ func WatchScreen(history *trend.History, status string, width, height int) []str
 	return lines[:min(len(lines), height)]
 }
 
+func isSeries(table Table) bool { return table.Columns[0].Name == "metric" }
+
 // fit cuts tables down to a number of lines, and tells whether there is room for space between them.
 // Long tables lose rows first, and then the less important targets go.
 func fit(tables []Table, room int) (_ []Table, spaced bool) {
@@ -52,7 +63,6 @@ func fit(tables []Table, room int) (_ []Table, spaced bool) {
 		}
 		return lines
 	}
-	isSeries := func(table Table) bool { return table.Columns[0].Name == "metric" }
 	trim := func(floor int, series bool) bool {
 		longest := -1
 		for i, table := range tables {
@@ -61,7 +71,13 @@ func fit(tables []Table, room int) (_ []Table, spaced bool) {
 			}
 		}
 		if longest >= 0 {
-			tables[longest].Rows = tables[longest].Rows[:len(tables[longest].Rows)-1]
+			rows := tables[longest].Rows
+			last := len(rows) - 1
+			// RSS says least about a leak, but it is what gets a process killed.
+			if series && last > 1 && rows[last][0] == trend.RSS {
+				last--
+			}
+			tables[longest].Rows = slices.Delete(rows, last, last+1)
 		}
 		return longest >= 0
 	}
