@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -80,6 +81,8 @@ func diffFiles(ctx context.Context, inputs []*load.File, o *diffOptions) (d *rep
 	}
 	var result *compare.Result
 	switch {
+	case slices.ContainsFunc(inputs, func(file *load.File) bool { return file.Kind == load.Snapshot }), len(inputs) > 2 && isGraph(first):
+		return diffSnapshots(inputs, o.budget)
 	case len(inputs) > 2:
 		return nil, false, usageError("a third file goes only with heap snapshots; give OLD and NEW")
 	case first.Kind == load.Recording:

@@ -38,6 +38,7 @@ type recordOptions struct {
 	mode     profile.Mode
 	interval int64
 	output   string
+	raw      string
 	mapDirs  []string
 	wasm     wasmFlags
 }
@@ -61,6 +62,7 @@ func recordCommand(a *app) *cobra.Command {
 	addChoice(cmd, &o.mode, "mode", "what to measure", profile.Alloc, profile.Live, profile.Timeline)
 	cmd.Flags().Var(intervalFlag(&o.interval), "interval", "mean bytes between samples (default 128KiB, wider while the target allocates fast)")
 	addOutput(cmd, &o.output, defaultProfile)
+	cmd.Flags().StringVar(&o.raw, "raw", "", "with --mode timeline, also keep V8's own .heaptimeline in this `FILE`")
 	addSourceMaps(cmd, &o.mapDirs)
 	a.addWhat(cmd, &o.spec)
 	addPlan(cmd, &o.plan)
@@ -69,7 +71,13 @@ func recordCommand(a *app) *cobra.Command {
 }
 
 // sources picks what is sampled.
-func (o *recordOptions) sources(run *record.Run) ([]record.Source, error) {
+func (a *app) sources(o *recordOptions, run *record.Run) ([]record.Source, error) {
+	if o.mode == profile.Timeline {
+		return a.timelineSources(o, run)
+	}
+	if o.raw != "" {
+		return nil, usageError("--raw keeps V8's own timeline, so it needs --mode timeline")
+	}
 	if o.wasm.on {
 		return o.wasmSources(run)
 	}
@@ -80,7 +88,7 @@ func (o *recordOptions) sources(run *record.Run) ([]record.Source, error) {
 func (a *app) record(o *recordOptions) error {
 	run := &record.Run{Mode: o.mode}
 	o.spec.Rescue, o.spec.RelayInterrupts = true, true
-	sources, err := o.sources(run)
+	sources, err := a.sources(o, run)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,8 @@ type reportOptions struct {
 	top     int
 	mapDirs []string
 	names   symbol.Options
+	graph   graphOptions
+	burst   burstOptions
 }
 
 func reportCommand(a *app) *cobra.Command {
@@ -39,6 +41,8 @@ func reportCommand(a *app) *cobra.Command {
 	}
 	addHTML(cmd, &o.html)
 	cmd.Flags().Var(countFlag(&o.top), "top", fmt.Sprintf("rows in a ranking (default %d)", report.DefaultTop))
+	addGraphQuestions(cmd, &o.graph)
+	addBurst(cmd, &o.burst)
 	addSourceMaps(cmd, &o.mapDirs)
 	return cmd
 }
@@ -94,6 +98,9 @@ func documentAt(ctx context.Context, path string, o *reportOptions) (*report.Doc
 		return nil, err
 	}
 	defer file.Close()
+	if err := o.checkFit(file); err != nil {
+		return nil, err
+	}
 	if read := fileKinds[file.Kind].report; read != nil {
 		d, err := read(ctx, file, o)
 		return d, file.Explain(err)
@@ -102,7 +109,7 @@ func documentAt(ctx context.Context, path string, o *reportOptions) (*report.Doc
 	if err != nil {
 		return nil, err
 	}
-	return report.Profile(heap, report.ProfileOptions{Path: path, Pprof: file.Kind == load.Pprof, Top: o.top}), nil
+	return o.burst.document(heap, report.ProfileOptions{Path: path, Pprof: file.Kind == load.Pprof, Top: o.top})
 }
 
 // spareInput refuses to write a result over the file that it is made from.

@@ -138,7 +138,9 @@ func (r *Result) warnOfDoubts(before, after float64) {
 	if slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Ungated == withGarbage }) {
 		r.Warnings = append(r.Warnings, "some figures were read with their garbage, and no budget applies to them; record with --every")
 	}
-	grows := func(c Change) bool { return c.OldVerdict == string(trend.Growing) || c.NewVerdict == string(trend.Growing) }
+	grows := func(c Change) bool {
+		return c.OldVerdict == string(trend.Growing) || c.NewVerdict == string(trend.Growing)
+	}
 	if unequal(before, after) && slices.ContainsFunc(r.Changes, grows) {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the recordings cover %.0f s and %.0f s, and what grows compares only after the same work", before, after))
 	}

@@ -19,6 +19,7 @@ type Analysis struct {
 	g *Graph
 	tree
 	classes classList
+	shapes  []shapeName
 	classOf []uint32              // by node
 	paths   atomic.Pointer[Paths] // of the whole graph, once needed
 }
@@ -48,7 +49,8 @@ func (g *Graph) Analyze() *Analysis {
 		pageOwned = distances.pageOwned()
 	})
 	c := g.takeCensus()
-	classOfBreed := a.classes.classify(c.breeds, newShapeNames(commonShapes(c.breeds)))
+	a.shapes = commonShapes(c.breeds)
+	classOfBreed := a.classes.classify(c.breeds, newShapeNames(a.shapes))
 	a.classOf = c.breedOf
 	for n, b := range c.breedOf {
 		a.classOf[n] = classOfBreed[b]

@@ -2,6 +2,7 @@
 package outfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -61,6 +62,18 @@ func (d *Dest) Sparing() *Dest {
 		return d
 	}
 	return &Dest{Path: firstFree(d.Path), series: d.Path}
+}
+
+// Numbered returns the place for the nth result that goes with this one: heap-2.pb.gz after
+// heap.pb.gz. The user did not name it, so it never replaces a file.
+func (d *Dest) Numbered(n int) *Dest {
+	dir, name := filepath.Split(cmp.Or(d.series, d.Path))
+	stem, _, _ := strings.Cut(name, ".")
+	next := &Dest{Path: fmt.Sprintf("%s%s-%d%s", dir, stem, n, name[len(stem):]), series: dir + name}
+	if _, err := os.Lstat(next.Path); err == nil {
+		next.Path = firstFree(next.series)
+	}
+	return next
 }
 
 // Write saves what write produces. If anything fails, a file that was there stays as it was.

@@ -27,6 +27,8 @@ type ProfileOptions struct {
 	Path  string
 	Pprof bool
 	Top   int
+	// burst is set for a part of a timeline.
+	burst bool
 }
 
 // ProfileJSON is the document of kind "profile".
@@ -41,6 +43,8 @@ type ProfileJSON struct {
 	OutOfMemory []OutOfMemoryJSON `json:"out_of_memory,omitempty"`
 	Targets     []TargetShareJSON `json:"targets"`
 	Functions   []FunctionJSON    `json:"functions"`
+	Timeline    []SecondJSON      `json:"timeline,omitempty"`
+	Classes     []AliveClassJSON  `json:"classes,omitempty"`
 }
 
 // FunctionJSON is one row of a ranking. An error is null where the file does not tell.
@@ -95,6 +99,9 @@ func Profile(heap *profile.Heap, options ProfileOptions) *Document {
 		d.Blocks = append(d.Blocks, PageOnly{chart})
 	}
 	d.Next, d.JSON = profileSteps(options), result
+	if heap.Mode == profile.Timeline {
+		addTimeline(d, result, heap, options)
+	}
 	return d
 }
 

@@ -31,7 +31,7 @@ func functionColumns(heap *profile.Heap, total ranking.Amount) (columns []functi
 		}
 		add("error", true, func(f *ranking.Function) string { return relativeError(f.Error()) })
 	}
-	if heap.Mode == profile.Timeline {
+	if total.AllocObjects > 0 {
 		add("allocated", true, func(f *ranking.Function) string { return Bytes(f.AllocBytes) })
 		add("allocations", true, func(f *ranking.Function) string { return Count(f.AllocObjects) })
 	}

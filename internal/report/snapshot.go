@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -25,12 +26,17 @@ type SnapshotOptions struct {
 	// Why is a class or an @id whose retainer chains are wanted, or "".
 	Why string
 	// Strings asks for the duplicated strings.
-	Strings  bool
+	Strings bool
+	// Top is the length of each ranking, or 0 for the usual one.
+	Top int
+	// Series lists the files that were taken together, if they just were.
+	Series   []string
 	Warnings []string
 }
 
 type snapshotJSON struct {
 	Envelope
+	File  string `json:"file"`
 	Nodes int    `json:"nodes"`
 	Bytes uint64 `json:"bytes"`
 	*whyJSON
@@ -82,7 +88,7 @@ type duplicateJSON struct {
 
 // Snapshot tells what is in a heap and what holds it. It fails if Why names nothing in it.
 func Snapshot(a *heapgraph.Analysis, options SnapshotOptions) (*Document, error) {
-	result := &snapshotJSON{Envelope: NewEnvelope("snapshot", options.Warnings), Nodes: a.Graph().NodeCount(), Bytes: a.Bytes, Classes: []classJSON{}}
+	result := &snapshotJSON{Envelope: NewEnvelope("snapshot", options.Warnings), File: options.File, Nodes: a.Graph().NodeCount(), Bytes: a.Bytes, Classes: []classJSON{}}
 	for _, c := range a.Classes {
 		result.Classes = append(result.Classes, classJSON{c.Name, c.Script, c.Line, c.Count, c.Shallow, c.Retained, c.Distance})
 	}
@@ -96,9 +102,10 @@ func Snapshot(a *heapgraph.Analysis, options SnapshotOptions) (*Document, error)
 		}
 	}
 	if options.Strings {
-		d.Blocks = append(d.Blocks, duplicatesTable(result, a))
+		d.Blocks = append(d.Blocks, duplicatesTable(result, a, cmp.Or(options.Top, stringsShown)))
 	}
-	overview := slices.Concat([]Block{classTable(a)}, holdersTable(result, a), detachedTable(result, a))
+	overview := slices.Concat([]Block{classTable(a, cmp.Or(options.Top, classesShown))},
+		holdersTable(result, a, cmp.Or(options.Top, holdersShown)), detachedTable(result, a, cmp.Or(options.Top, chainsShown)))
 	if len(d.Blocks) > 0 {
 		for _, block := range overview {
 			d.Blocks = append(d.Blocks, PageOnly{block})
@@ -111,6 +118,7 @@ func Snapshot(a *heapgraph.Analysis, options SnapshotOptions) (*Document, error)
 		top := result.Holders[0]
 		d.Headline += fmt.Sprintf(" The largest holder, with %s, is %s.", Share(top.Retained, a.Bytes), lastSteps(top.RetainedBy))
 	}
+	d.Next = seriesSteps(options.Series)
 	if class := classToAskAbout(a.Classes); class != "" {
 		d.Next = append(d.Next, Step{[]string{"heapspy", "report", options.File, "--why", class}, "what holds a class, or an @id"})
 	}
@@ -118,6 +126,25 @@ func Snapshot(a *heapgraph.Analysis, options SnapshotOptions) (*Document, error)
 		Step{[]string{"heapspy", "report", options.File, "--strings"}, "duplicated strings"},
 		Step{[]string{"heapspy", "view", options.File}, "who holds the memory, as a flame graph"})
 	return d, nil
+}
+
+// SavedSnapshot tells of a snapshot that was taken and not read back.
+func SavedSnapshot(size int64, options SnapshotOptions) *Document {
+	return &Document{
+		Headline: fmt.Sprintf("Saved a heap snapshot of %s.", Bytes(size)), Warnings: options.Warnings,
+		Next: append(seriesSteps(options.Series), Step{[]string{"heapspy", "report", options.File}, "classes, holders and detached DOM"}),
+		JSON: struct {
+			Envelope
+			File string `json:"file"`
+		}{NewEnvelope("snapshot", options.Warnings), options.File},
+	}
+}
+
+func seriesSteps(files []string) []Step {
+	if len(files) < 2 {
+		return nil
+	}
+	return []Step{{append([]string{"heapspy", "diff"}, files[max(0, len(files)-3):]...), "what came between them, and stayed"}}
 }
 
 // classToAskAbout prefers a class that the program defines.
@@ -141,18 +168,18 @@ func isEngineClass(name string) bool {
 	return strings.HasPrefix(name, "(") || strings.HasPrefix(name, "system / ") || strings.Contains(name, "Node / ")
 }
 
-func classTable(a *heapgraph.Analysis) Table {
+func classTable(a *heapgraph.Analysis, top int) Table {
 	table := Table{
 		Title:   "Classes, by retained size: what would be freed with their objects",
 		Columns: figuresThenText(4, "retained", "share", "shallow", "count", "class"),
 	}
-	for _, c := range a.Classes[:min(classesShown, len(a.Classes))] {
+	for _, c := range a.Classes[:min(top, len(a.Classes))] {
 		table.Rows = append(table.Rows, []string{
 			Bytes(c.Retained), Share(c.Retained, a.Bytes), Bytes(c.Shallow), Count(c.Count), className(c.Name, c.Script, c.Line),
 		})
 	}
 	table.Note = "Classes retain each other, so the shares overlap."
-	if more := len(a.Classes) - classesShown; more > 0 {
+	if more := len(a.Classes) - top; more > 0 {
 		table.Note += fmt.Sprintf(" --json has %s more.", Count(more))
 	}
 	return table
@@ -198,13 +225,13 @@ func lastSteps(words []string) string {
 
 func chainJSON(words []string) []string { return append([]string{}, words...) }
 
-func holdersTable(result *snapshotJSON, a *heapgraph.Analysis) []Block {
+func holdersTable(result *snapshotJSON, a *heapgraph.Analysis, top int) []Block {
 	table := Table{
 		Title:   "Largest single holders",
 		Columns: figuresThenText(4, "retained", "share", "objects", "id", "held by"),
 	}
 	result.Holders = []holderJSON{}
-	for _, h := range a.Holders(holdersShown) {
+	for _, h := range a.Holders(top) {
 		id := a.Graph().ID(h.Node)
 		result.Holders = append(result.Holders, holderJSON{id, a.Class(h.Node), h.Retained, h.Objects, h.Alike, chainJSON(h.Words)})
 		chain := joinChain(h.Words)
@@ -219,9 +246,9 @@ func holdersTable(result *snapshotJSON, a *heapgraph.Analysis) []Block {
 	return []Block{table}
 }
 
-func detachedTable(result *snapshotJSON, a *heapgraph.Analysis) []Block {
+func detachedTable(result *snapshotJSON, a *heapgraph.Analysis, top int) []Block {
 	result.Detached = []detachedJSON{}
-	dom := a.DetachedDOM(chainsShown)
+	dom := a.DetachedDOM(top)
 	if len(dom.Largest) == 0 {
 		return nil
 	}
@@ -238,8 +265,8 @@ func detachedTable(result *snapshotJSON, a *heapgraph.Analysis) []Block {
 	return []Block{table}
 }
 
-func duplicatesTable(result *snapshotJSON, a *heapgraph.Analysis) Block {
-	worst, wasted := a.Duplicates(stringsShown)
+func duplicatesTable(result *snapshotJSON, a *heapgraph.Analysis, top int) Block {
+	worst, wasted := a.Duplicates(top)
 	result.stringsJSON = &stringsJSON{wasted, []duplicateJSON{}}
 	if len(worst) == 0 {
 		return Text{Lines: []string{"No string is duplicated."}}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -38,7 +39,7 @@ func explainWhy(d *Document, result *snapshotJSON, a *heapgraph.Analysis, option
 	if err != nil {
 		return err
 	}
-	chains := a.Why(nodes, chainsShown)
+	chains := a.Why(nodes, cmp.Or(options.Top, chainsShown))
 	result.whyJSON = newWhyJSON(a, chains)
 	if chains.Total == 0 {
 		d.Headline = fmt.Sprintf("The program does not hold %s: only weak references or the inspector do.", subject)

@@ -1,4 +1,4 @@
-// Package snapshot takes heap snapshots of a live isolate: a Node process, a worker or a tab.
+// Package snapshot takes heap snapshots of a live isolate, and turns one into a profile.
 package snapshot
 
 import (
@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,11 +21,17 @@ import (
 // because it takes minutes on a large heap.
 const answerTimeout = 15 * time.Second
 
+const headerSize = 4096
+
+var headerCounts = regexp.MustCompile(`"node_count":(\d+),"edge_count":(\d+)`)
+
 // Progress says how far a snapshot is. V8 first walks the heap, and then sends the bytes.
 type Progress struct {
 	// Walked is the part of the heap that V8 has seen, from 0 to 1.
 	Walked float64
-	Bytes  int64
+	// Sent is the part of the nodes and edges that has arrived, from 0 to 1.
+	Sent  float64
+	Bytes int64
 }
 
 // Write streams a snapshot to w, byte for byte as V8 sends it. The target collects its garbage and
@@ -65,12 +74,26 @@ func ping(ctx context.Context, session *cdpclient.Session) error {
 	return err
 }
 
+// HeapSize returns the bytes that the isolate uses, or 0 if it does not say at once.
+func HeapSize(ctx context.Context, session *cdpclient.Session) int64 {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	var usage struct{ UsedSize float64 }
+	_ = session.Call(ctx, "Runtime.getHeapUsage", nil, &usage)
+	return int64(usage.UsedSize)
+}
+
 // Read takes a snapshot straight into a graph, with no file between.
 func Read(ctx context.Context, session *cdpclient.Session, progress func(Progress)) (*heapgraph.Graph, error) {
+	return Tee(ctx, session, io.Discard, progress)
+}
+
+// Tee is Read that also writes V8's bytes to file.
+func Tee(ctx context.Context, session *cdpclient.Session, file io.Writer, progress func(Progress)) (*heapgraph.Graph, error) {
 	r, w := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
-		err := Write(ctx, session, w, progress)
+		err := Write(ctx, session, io.MultiWriter(file, w), progress)
 		_ = w.CloseWithError(err)
 		written <- err
 	}()
@@ -84,11 +107,12 @@ func Read(ctx context.Context, session *cdpclient.Session, progress func(Progres
 
 // stream takes the events of one snapshot.
 type stream struct {
-	mu       sync.Mutex
-	w        io.Writer // nil once closed
-	report   func(Progress)
-	abort    func(error)
-	progress Progress
+	mu          sync.Mutex
+	w           io.Writer // nil once closed
+	report      func(Progress)
+	abort       func(error)
+	progress    Progress
+	lines, rows float64
 }
 
 // close makes sure that nothing more is written, and returns how much was.
@@ -103,7 +127,14 @@ func (s *stream) onChunk(params json.RawMessage) {
 	var event struct{ Chunk string }
 	s.handle(params, &event, func() error {
 		n, err := io.WriteString(s.w, event.Chunk)
-		s.progress = Progress{Walked: 1, Bytes: s.progress.Bytes + int64(n)}
+		if counts := headerCounts.FindStringSubmatch(event.Chunk[:min(len(event.Chunk), headerSize)]); s.progress.Bytes == 0 && counts != nil {
+			nodes, _ := strconv.ParseFloat(counts[1], 64)
+			edges, _ := strconv.ParseFloat(counts[2], 64)
+			s.rows = nodes + edges
+		}
+		// V8 ends each row with a newline. The strings that follow are a small part of most files.
+		s.lines += float64(strings.Count(event.Chunk, "\n"))
+		s.progress = Progress{Walked: 1, Sent: min(s.lines/max(s.rows, 1), 1), Bytes: s.progress.Bytes + int64(n)}
 		return err
 	})
 }

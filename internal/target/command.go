@@ -89,7 +89,7 @@ func (t *Target) relay(signals <-chan os.Signal) {
 			return
 		case received := <-signals:
 			if endsByDefault(received) {
-				t.endWithin(answerTimeout, Signalled, t.Isolates()...)
+				t.endWithin(max(answerTimeout, t.spec.SignalPatience), Signalled, t.Isolates()...)
 			}
 			t.command.pass(received)
 		}

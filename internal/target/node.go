@@ -147,7 +147,7 @@ func (p *process) whileHeld(held *thread, reason string) {
 	case verb == "kill":
 		// A pid of 0 or below is a whole group.
 		if pid, err := strconv.Atoi(victim); err == nil {
-			p.target.endWithin(signalDelay, Signalled, p.target.filter(func(i *Isolate) bool { return pid <= 0 || i.PID == pid })...)
+			p.target.endWithin(max(signalDelay, p.target.spec.SignalPatience), Signalled, p.target.filter(func(i *Isolate) bool { return pid <= 0 || i.PID == pid })...)
 		}
 	case verb == "terminate":
 		for _, th := range p.liveThreads() {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"time"
 )
 
 // Spec says what to attach to. At most one of Address, PID, Command and URL is set. With none,
@@ -24,6 +25,8 @@ type Spec struct {
 	// RelayInterrupts passes SIGINT, SIGTERM and SIGHUP on to the command, which then decides when
 	// the run ends. Without it they are the caller's to handle.
 	RelayInterrupts bool
+	// SignalPatience, if set, is how long the Signalled hooks may hold up a signal.
+	SignalPatience time.Duration
 	// Stdout and Stderr take the output of a launched command and of an action.
 	Stdout, Stderr *os.File
 

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heapspy/heapspy/internal/outfile"
+	"github.com/heapspy/heapspy/internal/record"
+	"github.com/heapspy/heapspy/internal/report"
+	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/timeline"
+	"github.com/heapspy/heapspy/profile"
+)
+
+// timelinePatience is how long reading a timeline may hold up a signal: all of it is lost otherwise.
+const timelinePatience = 5 * time.Minute
+
+func (a *app) timelineSources(o *recordOptions, run *record.Run) ([]record.Source, error) {
+	if o.interval != 0 || o.wasm.on {
+		return nil, usageError("--mode timeline counts every JavaScript object, so it takes neither --interval nor --wasm")
+	}
+	options := timeline.Options{Saved: func(path string, of *target.Isolate) {
+		a.note("heapspy: saved %s, V8's own timeline of %s", path, of)
+	}}
+	if o.raw != "" {
+		if filepath.Clean(o.raw) == filepath.Clean(o.output) {
+			return nil, usageError("--raw and -o name the same file; give --raw one such as heap.heaptimeline")
+		}
+		var err error
+		if options.Raw, err = outfile.Choose(o.raw, ""); err != nil {
+			return nil, err
+		}
+	}
+	if o.spec.SignalPatience = timelinePatience; o.spec.URL != "" {
+		o.spec.ChromeFlags = append(o.spec.ChromeFlags, timeline.NoCompact)
+	}
+	a.note("heapspy: a timeline makes the target 10 to 20 times slower, and pauses it for a heap snapshot at the end")
+	return []record.Source{timeline.NewSource(run, options)}, nil
+}
+
+// burstOptions are --from and --to. A nil end is open.
+type burstOptions struct{ from, to *int }
+
+func addBurst(cmd *cobra.Command, o *burstOptions) {
+	cmd.Flags().Var(secondFlag(&o.from), "from", "in a timeline, only what was allocated from this second on and is still alive")
+	cmd.Flags().Var(secondFlag(&o.to), "to", "in a timeline, only what was allocated up to and including this second")
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
+		if o.from != nil && o.to != nil && *o.from > *o.to {
+			return errors.New("--from is after --to")
+		}
+		return nil
+	})
+}
+
+// secondFlag takes 3, 3.5s or 1m, and gives the whole second that this lies in.
+func secondFlag(value **int) *parsedFlag[*int] {
+	return &parsedFlag[*int]{value: value, kind: "S", parse: func(text string) (*int, error) {
+		if _, err := strconv.ParseFloat(text, 64); err == nil {
+			text += "s"
+		}
+		at, err := time.ParseDuration(text)
+		if err != nil || at < 0 {
+			return nil, errors.New("give seconds from the start, such as 0, 12 or 1m30s")
+		}
+		return new(int(at / time.Second)), nil
+	}}
+}
+
+func (o burstOptions) given() bool { return o.from != nil || o.to != nil }
+
+func (o burstOptions) document(heap *profile.Heap, options report.ProfileOptions) (*report.Document, error) {
+	if !o.given() {
+		return report.Profile(heap, options), nil
+	}
+	if heap.Mode != profile.Timeline {
+		return nil, errNoTimeline(options.Path)
+	}
+	from, to := 0, math.MaxInt
+	if o.from != nil {
+		from = *o.from
+	}
+	if o.to != nil {
+		to = *o.to
+	}
+	return report.Burst(heap, from, to, options), nil
+}
+
+func errNoTimeline(path string) error {
+	return &exitError{statusUsage, fmt.Errorf("--from and --to need a timeline, which %s is not; make one with record --mode timeline", path)}
+}

@@ -1,0 +1,82 @@
+package compare
+
+import (
+	"github.com/heapspy/heapspy/internal/heapgraph"
+)
+
+const (
+	// A heap has hundreds of tiny classes that double by chance. So a class breaks a budget that is
+	// a share only if its growth is also this part of the whole heap.
+	weighty = 0.01
+	// explained is how many classes of survivors get their chains, and chainsEach how many each.
+	explained  = 20
+	chainsEach = 3
+
+	unpaired = "the snapshots do not share their object ids: they are from different processes, or an inspector's client left between them. "
+	pairing  = "; heapspy snapshot --count takes several that do"
+)
+
+// Classes is a comparison of heap snapshots.
+type Classes struct {
+	// Old and New are the sizes of the first heap and the last.
+	Old, New uint64
+	// Paired is set if single objects could be followed from one snapshot to the next.
+	Paired bool
+	// Changes has the largest growth first. Among three snapshots it has the survivors, as if from nothing.
+	Changes    []ClassChange
+	OfThree    bool
+	Budget     Budget
+	OverBudget bool
+	Warnings   []string
+}
+
+// ClassChange is one class.
+type ClassChange struct {
+	heapgraph.Change
+	OverBudget bool
+	// Retained and Chains are known for survivors.
+	Retained uint64
+	Chains   []heapgraph.Chain
+}
+
+// Snapshots compares two heaps by class.
+func Snapshots(old, next *heapgraph.Inventory, budget Budget) *Classes {
+	changes, paired := heapgraph.Compare(old, next)
+	result := &Classes{Old: old.Bytes, New: next.Bytes, Paired: paired, Budget: budget}
+	result.OverBudget = budget.Exceeded(float64(old.Bytes), float64(next.Bytes))
+	if !paired {
+		result.Warnings = []string{unpaired + "The totals of each class are exact, but which objects are new or deleted is unknown" + pairing}
+	}
+	for _, c := range changes {
+		over := budget.Exceeded(float64(c.Old.Bytes), float64(c.New.Bytes)) && (!budget.isShare || float64(c.Growth()) > weighty*float64(old.Bytes))
+		result.Changes, result.OverBudget = append(result.Changes, ClassChange{Change: c, OverBudget: over}), result.OverBudget || over
+	}
+	return result
+}
+
+// Survivors finds what was born between the first two snapshots and is alive in the third, whose
+// analysis is last. The budget is on their bytes, against the first heap.
+func Survivors(first, second, third *heapgraph.Inventory, last *heapgraph.Analysis, budget Budget) *Classes {
+	result := &Classes{Old: first.Bytes, New: third.Bytes, OfThree: true, Budget: budget}
+	var classes []heapgraph.Survivors
+	if result.Paired = heapgraph.SharesIDs(first, second) && heapgraph.SharesIDs(second, third); result.Paired {
+		classes = last.Survivors(first, second)
+	} else {
+		classes = last.LastingGrowth(first, second)
+		result.Warnings = []string{unpaired + "So these figures are each class's growth from the first to the second, as far as it lasts to the third, " +
+			"and the chains are those of the whole class" + pairing}
+	}
+	var bytes uint64
+	for i, class := range classes {
+		change := ClassChange{Change: heapgraph.Change{Name: class.Name, New: class.Amount}, Retained: class.Retained}
+		if result.Paired {
+			change.Added = class.Amount
+		}
+		if i < explained {
+			change.Chains = last.Why(class.Nodes, chainsEach).Commonest
+		}
+		result.Changes, bytes = append(result.Changes, change), bytes+class.Bytes
+	}
+	result.OverBudget = budget.Exceeded(float64(first.Bytes), float64(first.Bytes+bytes))
+	return result
+}

@@ -1,0 +1,173 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/compare"
+)
+
+const (
+	growthsShown   = 15
+	shrinksShown   = 5
+	survivorChains = 5
+)
+
+type snapshotDiffJSON struct {
+	Envelope
+	Old        uint64            `json:"old"`
+	New        uint64            `json:"new"`
+	Paired     bool              `json:"paired"`
+	Budget     string            `json:"budget,omitempty"`
+	OverBudget bool              `json:"over_budget"`
+	Changes    []classChangeJSON `json:"changes"`
+}
+
+type classChangeJSON struct {
+	Name       string `json:"name"`
+	File       string `json:"file,omitempty"`
+	Line       int    `json:"line,omitempty"`
+	Old        uint64 `json:"old"`
+	New        uint64 `json:"new"`
+	OldCount   int    `json:"old_count"`
+	NewCount   int    `json:"new_count"`
+	CountDelta int    `json:"count_delta"`
+	*turnoverJSON
+	OverBudget bool     `json:"over_budget"`
+	Retained   uint64   `json:"retained,omitempty"`
+	RetainedBy []string `json:"retained_by,omitempty"`
+}
+
+type turnoverJSON struct {
+	Added        int    `json:"added"`
+	AddedBytes   uint64 `json:"added_bytes"`
+	Deleted      int    `json:"deleted"`
+	DeletedBytes uint64 `json:"deleted_bytes"`
+}
+
+// SnapshotDiff tells how the classes changed between two snapshots, or what survived among three.
+func SnapshotDiff(result *compare.Classes, lastFile string) *Document {
+	out := &snapshotDiffJSON{NewEnvelope("diff", result.Warnings), result.Old, result.New, result.Paired, result.Budget.String(), result.OverBudget, []classChangeJSON{}}
+	for _, c := range result.Changes {
+		row := classChangeJSON{
+			Name: c.Name, File: c.Script, Line: c.Line, Old: c.Old.Bytes, New: c.New.Bytes, OldCount: c.Old.Count, NewCount: c.New.Count,
+			CountDelta: c.New.Count - c.Old.Count, OverBudget: c.OverBudget, Retained: c.Retained,
+		}
+		if result.Paired {
+			row.turnoverJSON = &turnoverJSON{c.Added.Count, c.Added.Bytes, c.Removed.Count, c.Removed.Bytes}
+		}
+		if len(c.Chains) > 0 {
+			row.RetainedBy = c.Chains[0].Words
+		}
+		out.Changes = append(out.Changes, row)
+	}
+
+	d := &Document{Warnings: result.Warnings, JSON: out}
+	if result.OfThree {
+		d.Headline, d.Blocks = survivorsHeadline(result), survivorsBlocks(result)
+	} else {
+		d.Headline, d.Blocks = classesHeadline(result), classChangeTable(result)
+	}
+	switch {
+	case result.OverBudget:
+		d.Headline, d.Tone = fmt.Sprintf("Over the budget of %s. %s", out.Budget, d.Headline), Bad
+	case result.Budget.IsSet():
+		d.Headline, d.Tone = fmt.Sprintf("Within the budget of %s. %s", out.Budget, d.Headline), Good
+	}
+	if at := slices.IndexFunc(result.Changes, func(c compare.ClassChange) bool { return c.Growth() > 0 && !isEngineClass(c.Name) }); at >= 0 {
+		d.Next = []Step{{[]string{"heapspy", "report", lastFile, "--why", result.Changes[at].Name}, "what holds a class"}}
+	}
+	return d
+}
+
+func classesHeadline(result *compare.Classes) string {
+	growth := int64(result.New) - int64(result.Old)
+	if len(result.Changes) == 0 {
+		return fmt.Sprintf("No class changed: the heap holds %s.", Bytes(result.New))
+	}
+	top := result.Changes[0]
+	if over := slices.IndexFunc(result.Changes, func(c compare.ClassChange) bool { return c.OverBudget }); over >= 0 {
+		top = result.Changes[over]
+	} else if growth < 0 {
+		top = result.Changes[len(result.Changes)-1]
+	}
+	return fmt.Sprintf("The heap went from %s to %s (%s), with %s in %s.",
+		Bytes(result.Old), Bytes(result.New), BytesDelta(growth), BytesDelta(top.Growth()), shortName(top.Name))
+}
+
+func countDelta(delta int) string {
+	if delta > 0 {
+		return "+" + Count(delta)
+	}
+	return Count(delta)
+}
+
+func classChangeTable(result *compare.Classes) []Block {
+	table := Table{Title: "Classes, by the change in shallow size", Columns: figuresThenText(4, "size delta", "count delta", "size", "count", "class")}
+	if result.Paired {
+		table.Columns = slices.Insert(table.Columns, 2, figuresThenText(2, "new", "deleted")...)
+	}
+	for i, c := range result.Changes {
+		if !c.OverBudget && i >= growthsShown && (c.Growth() >= 0 || i < len(result.Changes)-shrinksShown) {
+			continue
+		}
+		name := className(c.Name, c.Script, c.Line)
+		if c.OverBudget {
+			name += "  (over budget)"
+		}
+		row := []string{BytesDelta(c.Growth()), countDelta(c.New.Count - c.Old.Count), Bytes(c.New.Bytes), Count(c.New.Count), name}
+		if result.Paired {
+			row = slices.Insert(row, 2, Count(c.Added.Count), Count(c.Removed.Count))
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	if more := len(result.Changes) - len(table.Rows); more > 0 {
+		table.Note = fmt.Sprintf("--json has %s more.", Count(more))
+	}
+	if len(table.Rows) == 0 {
+		return nil
+	}
+	return []Block{table}
+}
+
+func survivorsHeadline(result *compare.Classes) string {
+	var count int
+	var bytes uint64
+	for _, c := range result.Changes {
+		count, bytes = count+c.New.Count, bytes+c.New.Bytes
+	}
+	if !result.Paired {
+		return fmt.Sprintf("Classes grew by %s (%s) between the first two snapshots, and stayed so in the third.", Plural(count, "object"), Bytes(bytes))
+	}
+	return fmt.Sprintf("Born between the first two snapshots and still alive in the third: %s, %s.", Plural(count, "object"), Bytes(bytes))
+}
+
+func survivorsBlocks(result *compare.Classes) []Block {
+	if len(result.Changes) == 0 {
+		return nil
+	}
+	table := Table{Columns: figuresThenText(3, "shallow", "retained", "count", "class")}
+	var chains []Block
+	explained := 0
+	for _, c := range result.Changes[:min(growthsShown, len(result.Changes))] {
+		retained := "-"
+		if result.Paired {
+			retained = Bytes(c.Retained)
+		}
+		table.Rows = append(table.Rows, []string{Bytes(c.New.Bytes), retained, Count(c.New.Count), shortName(c.Name)})
+		// What V8 compiled meanwhile always survives, and is no leak of the program's.
+		if explained == survivorChains || len(c.Chains) == 0 || isEngineClass(c.Name) && c.Name != "(string)" {
+			continue
+		}
+		explained++
+		for _, chain := range c.Chains {
+			if chain.Count*10 >= c.Chains[0].Count {
+				chains = append(chains, Chain{Title: fmt.Sprintf("%s: %s held by", shortName(c.Name), countAre(chain.Count)), Links: chain.Words})
+			}
+		}
+	}
+	if more := len(result.Changes) - growthsShown; more > 0 {
+		table.Note = fmt.Sprintf("--json has %s more.", Count(more))
+	}
+	return append([]Block{table}, chains...)
+}

@@ -1,0 +1,272 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/outfile"
+	"github.com/heapspy/heapspy/internal/record"
+	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/target"
+)
+
+// signalGap is how soon after a read an isolate's end is taken to have lost nothing.
+const signalGap = time.Second
+
+// Options adjust a Source.
+type Options struct {
+	// Raw, if set, keeps V8's own file of the first isolate. Any others are numbered after it.
+	Raw *outfile.Dest
+	// Saved is told the path of each raw file, and whose it is.
+	Saved func(path string, of *target.Isolate)
+}
+
+// Source is the record.Source that tracks every allocation of every isolate.
+type Source struct {
+	run     *record.Run
+	options Options
+	flags   nodeFlags
+
+	mu       sync.Mutex
+	isolates map[*target.Isolate]*followed
+	hasMain  bool
+	rawFiles int
+	reads    int
+	bytes    int64
+	failure  error
+}
+
+type followed struct {
+	// tracker is nil after a read. Source.mu guards the field.
+	tracker *tracker
+	// restarted says why the isolate was read before its end, if it was.
+	restarted      string
+	main, covering bool
+}
+
+// NewSource tracks allocations into the run's Set.
+func NewSource(run *record.Run, options Options) *Source {
+	return &Source{
+		run: run, options: options, rawFiles: 1,
+		flags: nodeFlags{processes: map[*target.Isolate]*flagState{}}, isolates: map[*target.Isolate]*followed{},
+	}
+}
+
+// Hooks implements record.Source.
+func (s *Source) Hooks() target.Hooks {
+	return target.Hooks{Attached: s.begin, Ending: s.ending, Gone: s.gone}
+}
+
+// Bytes implements record.Source.
+func (s *Source) Bytes() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	total := s.bytes
+	for _, f := range s.isolates {
+		if f.tracker != nil {
+			total += f.tracker.alive.Load()
+		}
+	}
+	return total
+}
+
+// Collect implements record.Source.
+func (s *Source) Collect(context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reads > 0 {
+		return nil
+	}
+	return cmp.Or(s.failure, errors.New("the target ended before its timeline was read, which V8 gives only at the end; --mode alloc saves as it goes"))
+}
+
+func (s *Source) begin(ctx context.Context, i *target.Isolate) error {
+	f := &followed{covering: true}
+	preparing, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	if i.Kind.InNode() {
+		covered, err := s.flags.hold(preparing, i)
+		if f.covering = !covered; err != nil {
+			i.Warn("cannot stop V8 from compacting in %s, so its in-use figures may be wrong; start it with node --no-compact (%v)", i, err)
+		}
+	}
+	// Optimized code hides functions, and makes several objects in one step. Counting calls turns it off.
+	if f.covering {
+		i.Session.Send("Profiler.enable", nil)
+		if err := i.Session.Call(preparing, "Profiler.startPreciseCoverage", map[string]bool{"callCount": true}, nil); err != nil {
+			i.Warn("cannot turn optimized code off in %s, so its counts may be too low (%v)", i, err)
+		}
+	}
+	asked := time.Now()
+	t, err := track(ctx, i)
+	if err != nil {
+		s.restore(ctx, i, f)
+		return err
+	}
+	s.mu.Lock()
+	f.tracker, f.main = t, !s.hasMain && !i.IsLauncher()
+	s.isolates[i], s.hasMain = f, s.hasMain || f.main
+	s.mu.Unlock()
+	if !i.Held {
+		t.awaitTick(ctx, tickTimeout+3*time.Since(asked))
+	}
+	return nil
+}
+
+// restore leaves the isolate as it was found.
+func (s *Source) restore(ctx context.Context, i *target.Isolate, f *followed) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	if f.covering {
+		i.Session.Send("Profiler.stopPreciseCoverage", nil)
+		i.Session.Send("Profiler.disable", nil)
+	}
+	if !i.Kind.InNode() {
+		return
+	}
+	// A process that refuses is past its last line.
+	err := s.flags.release(ctx, i)
+	if _, refused := errors.AsType[*cdpclient.Error](err); err != nil && !refused && !errors.Is(err, cdpclient.ErrClosed) {
+		i.Warn(`%s may still run with --no-compact; v8.setFlagsFromString("--compact") in it restores that (%v)`, i, err)
+	}
+}
+
+// take hands over the isolate's tracker. With forget, it also ends the following.
+func (s *Source) take(i *target.Isolate, forget bool) (f *followed, t *tracker) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f = s.isolates[i]; f != nil {
+		t, f.tracker = f.tracker, nil
+	}
+	if forget {
+		delete(s.isolates, i)
+	}
+	return f, t
+}
+
+func (s *Source) ending(ctx context.Context, i *target.Isolate, ending target.Ending) {
+	if ending == target.Exiting {
+		return // its exit listeners still allocate
+	}
+	f, t := s.take(i, ending.Final())
+	if t != nil {
+		s.read(ctx, t, f)
+	}
+	switch {
+	case f == nil:
+	case ending.Final():
+		s.restore(ctx, i, f)
+	default:
+		// V8 has no way to read a timeline and go on with it, so this starts another.
+		if f.restarted = "a navigation"; ending == target.Signalled {
+			f.restarted = "a signal"
+		}
+		t, _ := track(ctx, i)
+		s.mu.Lock()
+		f.tracker = t
+		s.mu.Unlock()
+	}
+}
+
+func (s *Source) gone(i *target.Isolate) {
+	f, t := s.take(i, true)
+	if f == nil {
+		return
+	}
+	if t != nil {
+		if t.close(); f.restarted == "" || time.Since(t.began) > signalGap {
+			i.Warn("%s ended before its timeline was read, so its last %.1fs is missing", i, time.Since(t.began).Seconds())
+		}
+	}
+	s.restore(context.Background(), i, f)
+}
+
+func (s *Source) read(ctx context.Context, t *tracker, f *followed) {
+	i, start := t.isolate, s.run.Start()
+	origin := Origin{Scripts: i.Scripts, Labels: record.LabelsOf(i), Began: t.began.Sub(start), Remedy: "start Chrome with " + NoCompact + ", as --open does"}
+	if i.Kind.InNode() {
+		origin.Remedy = "start it with node --no-compact"
+	}
+	var g *heapgraph.Graph
+	var err error
+	s.keepingRaw(i, f, func(raw io.Writer) error {
+		g, origin.Allocated, err = t.read(ctx, raw)
+		return err
+	})
+	if err != nil {
+		i.Warn("the timeline of %s is missing: %v", i, err)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.failure = cmp.Or(s.failure, fmt.Errorf("nothing could be read: %w", err))
+		return
+	}
+	if origin.FirstTick = origin.Began; t.firstTick.Load() != nil {
+		origin.FirstTick = t.firstTick.Load().Sub(start)
+	}
+
+	var refs []scripts.Ref
+	for _, function := range g.Trace().Functions {
+		refs = append(refs, scriptOf(function))
+	}
+	i.Scripts.Load(ctx, refs)
+	for _, warning := range Add(&s.run.Set, g, origin) {
+		i.Warn("%s: %s", i.Name(), warning)
+	}
+	if f.restarted != "" {
+		i.Warn("%s: what was allocated before %s counts as in use if it was alive then", i.Name(), f.restarted)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reads, s.bytes = s.reads+1, s.bytes+t.alive.Load()
+}
+
+// keepingRaw calls read once, with the writer for V8's own file. A full disk costs only that file.
+func (s *Source) keepingRaw(i *target.Isolate, f *followed, read func(io.Writer) error) {
+	if s.options.Raw == nil {
+		_ = read(io.Discard)
+		return
+	}
+	dest := s.options.Raw
+	if !f.main || f.restarted != "" {
+		s.mu.Lock()
+		s.rawFiles++
+		dest = dest.Numbered(s.rawFiles)
+		s.mu.Unlock()
+	}
+	var readErr error
+	called := false
+	err := dest.Write(func(w io.Writer) error {
+		file := &tolerantWriter{w: w}
+		called, readErr = true, read(file)
+		return cmp.Or(readErr, file.err)
+	})
+	switch {
+	case err == nil:
+		s.options.Saved(dest.Path, i)
+	case readErr == nil:
+		i.Warn("--raw: %v", err)
+	}
+	if !called {
+		_ = read(io.Discard)
+	}
+}
+
+// tolerantWriter keeps its first error to itself.
+type tolerantWriter struct {
+	w   io.Writer
+	err error
+}
+
+func (t *tolerantWriter) Write(p []byte) (int, error) {
+	if t.err == nil {
+		_, t.err = t.w.Write(p)
+	}
+	return len(p), nil
+}
