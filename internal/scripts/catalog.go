@@ -152,6 +152,12 @@ func (c *Catalog) Load(ctx context.Context, refs []Ref) {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	defer c.HoldDebugger(false)()
+	c.read(ctx, wanted)
+	// By now the isolate has announced all its scripts.
+	c.read(ctx, c.unread(c.linkNamesakes(refs)))
+}
+
+func (c *Catalog) read(ctx context.Context, wanted []Ref) {
 	waits := make([]func(context.Context, any) error, len(wanted))
 	for i, ref := range wanted {
 		waits[i] = c.session.Send("Debugger.getScriptSource", map[string]string{"scriptId": ref.ID})

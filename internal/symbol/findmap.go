@@ -161,7 +161,7 @@ const fitSample = 256
 
 func (u *unit) looksMinified() bool {
 	const longLine = 300
-	return u.code != nil && !u.evaluated() && slices.ContainsFunc(u.frames, func(f frame) bool { return f.at.Column > longLine && len(f.name) <= 2 })
+	return u.code != nil && !isEvaluated(u.URL) && slices.ContainsFunc(u.frames, func(f frame) bool { return f.at.Column > longLine && len(f.name) <= 2 })
 }
 
 // shorten keeps a name from the target to a length that suits a warning.

@@ -34,7 +34,8 @@ func Resolve(ctx context.Context, frames []Frame, options Options) Result {
 	index, warnings := indexMaps(options.MapDirs)
 	var group sync.WaitGroup
 	slots := make(chan struct{}, workers)
-	for _, u := range units {
+	others := bystanders(units)
+	for _, u := range slices.Concat(units, others) {
 		slots <- struct{}{}
 		group.Go(func() {
 			u.resolve(ctx, index)
@@ -45,7 +46,7 @@ func Resolve(ctx context.Context, frames []Frame, options Options) Result {
 
 	composePages(units)
 	shelf := newShelf(options.Root)
-	functions := nameSites(units, shelf)
+	functions := nameSites(units, wantedBy(others), shelf)
 	for i, f := range frames {
 		if u := unitOf[f.Script]; u != nil {
 			result.Functions[i] = *functions[u.sites[indexes[i]]]

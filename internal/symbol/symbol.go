@@ -24,6 +24,9 @@ type Script struct {
 	// Remote says that the target's disk is not ours, so a local file is not
 	// trusted for having the same path.
 	Remote bool
+	// Namesakes are the isolate's scripts of the same FileName, whether or not a frame
+	// lies in them. With them, a name does not depend on which of them were sampled.
+	Namesakes []*Script
 	// Wasm marks a WebAssembly module. Its frames keep their names, and get a file
 	// and a line from its source map.
 	Wasm bool

@@ -32,8 +32,8 @@ type claim struct {
 }
 
 // nameSites gives each function its file, and a name that no other has. The outcome does not
-// depend on the order of the frames.
-func nameSites(units []*unit, shelf *shelf) map[site]*Function {
+// depend on the order of the frames. wanted is from wantedBy.
+func nameSites(units []*unit, wanted map[string][]string, shelf *shelf) map[site]*Function {
 	ids, files := map[*file]fileID{}, map[fileID]*file{}
 	claims, functions := map[identity]*claim{}, map[site]*Function{}
 	for serial, u := range units {
@@ -75,23 +75,23 @@ func nameSites(units []*unit, shelf *shelf) map[site]*Function {
 		}
 		rivals[c.Name] = append(rivals[c.Name], c)
 	}
-	for _, group := range rivals {
-		qualify(group)
+	for name, group := range rivals {
+		qualify(group, wanted[name])
 	}
 	number(sorted)
 	return functions
 }
 
 // qualify puts folders before a name that functions of several files want.
-func qualify(rivals []*claim) {
-	if len(rivals) == 1 {
+func qualify(rivals []*claim, others []string) {
+	if len(rivals)+len(others) == 1 || rivals[0].whole {
 		return
 	}
 	paths := make([]string, len(rivals))
 	for i, c := range rivals {
 		paths[i] = c.path
 	}
-	for i, prefix := range qualifiers(paths) {
+	for i, prefix := range qualifiers(append(paths, others...))[:len(rivals)] {
 		rivals[i].Name = prefix + rivals[i].Name
 	}
 }

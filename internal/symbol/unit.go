@@ -35,6 +35,8 @@ type unit struct {
 	code     *code // nil without the text
 	warnings []string
 
+	// A bystander is in no stack: it only shows which names are not unique.
+	bystander             bool
 	usedMapDirs, lacksMap bool
 }
 
@@ -89,14 +91,14 @@ func (f frame) initializer() string {
 	return ""
 }
 
-// evaluated tells whether the script has no URL that would be the same in another run.
-func (u *unit) evaluated() bool {
-	return u.URL == "" || strings.HasPrefix(u.URL, "data:") || strings.HasPrefix(u.URL, "blob:") ||
-		strings.HasPrefix(u.URL, "evalmachine.") || strings.HasPrefix(u.URL, "[")
+// isEvaluated tells whether a script has no URL that would be the same in another run.
+func isEvaluated(url string) bool {
+	return url == "" || strings.HasPrefix(url, "data:") || strings.HasPrefix(url, "blob:") ||
+		strings.HasPrefix(url, "evalmachine.") || strings.HasPrefix(url, "[")
 }
 
 func (u *unit) title() string {
-	if u.evaluated() {
+	if isEvaluated(u.URL) {
 		return "evaluated code"
 	}
 	return shorten(path.Base(u.at.path))
@@ -110,7 +112,7 @@ func (u *unit) warn(format string, args ...any) {
 }
 
 func (u *unit) resolve(ctx context.Context, index mapIndex) {
-	if !u.evaluated() {
+	if !isEvaluated(u.URL) {
 		u.at = locate(u.URL)
 	}
 	if u.Wasm {
@@ -118,6 +120,9 @@ func (u *unit) resolve(ctx context.Context, index mapIndex) {
 		return
 	}
 	u.load(ctx, index)
+	if u.bystander {
+		u.addAllFunctions()
+	}
 	var m *mapping
 	if !strings.HasPrefix(u.URL, nodeScheme) {
 		m = u.findMap(ctx, index)
