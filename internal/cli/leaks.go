@@ -20,6 +20,7 @@ type leaksOptions struct {
 	spec    target.Spec
 	output  string
 	mapDirs []string
+	wasm    wasmFlags
 }
 
 func leaksCommand(a *app) *cobra.Command {
@@ -50,6 +51,7 @@ it, and with --no-snapshot, it does without them and says what is missing.` + wh
 	addSourceMaps(cmd, &o.mapDirs)
 	a.addWhat(cmd, &o.spec)
 	addPlan(cmd, &o.Plan)
+	addWasm(cmd, &o.wasm, &o.spec, wasmSamples|wasmSeries)
 	cmd.Args = cobra.MatchAll(cmd.Args, func(cmd *cobra.Command, _ []string) error { return cmd.ValidateFlagGroups() })
 	return cmd
 }
@@ -64,10 +66,11 @@ func (a *app) leaks(o *leaksOptions) error {
 	}
 	// The right function matters more here than speed, and V8 charges an inlined one's objects to its caller.
 	o.spec.NoInline = len(o.spec.Command) > 0 || o.spec.URL != ""
+	tracker := o.wasmTracker(r.Recorder)
 	hunt := leak.New(r.Recorder, o.Options)
 	ctx, stop := interruptible()
 	defer stop()
-	t, err := attach(ctx, o.spec, hunt.Hooks()...)
+	t, err := attach(ctx, o.spec, append([]target.Hooks{tracker.Hooks()}, hunt.Hooks()...)...)
 	if err != nil {
 		return err
 	}
@@ -86,6 +89,7 @@ func (a *app) leaks(o *leaksOptions) error {
 	ctx, stopAgain := interruptible()
 	defer stopAgain()
 	findings := hunt.Conclude(ctx, t)
+	tracker.Finish()
 	stopProgress()
 	for _, warning := range symbol.WriteSources(".", hunt.Sources(findings)) {
 		r.Warn(warning)

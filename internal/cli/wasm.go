@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heapspy/heapspy/internal/leak"
 	"github.com/heapspy/heapspy/internal/record"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/trend"
@@ -66,6 +67,16 @@ func (o *recordOptions) wasmSources(run *record.Run) ([]record.Source, error) {
 	tracker := o.wasm.sampler(&o.spec, nil, o.interval, o.mode == profile.Live)
 	run.Interval = o.wasm.Interval
 	return record.WithWasm(run, tracker), nil
+}
+
+// wasmTracker gives leaks the series of every Wasm memory and, under --wasm, the samples of malloc.
+func (o *leaksOptions) wasmTracker(recorder *trend.Recorder) *wasm.Tracker {
+	tracker := o.wasm.sampler(&o.spec, recorder, o.Interval, true)
+	o.Sources = append(o.Sources, tracker.Read)
+	if o.wasm.on {
+		o.Interval, o.Heaps = 0, append(o.Heaps, leak.Heap{Name: wasm.HeapLabel, Live: tracker.Live})
+	}
+	return tracker
 }
 
 // sampler makes the Tracker of a command that samples malloc under --wasm.

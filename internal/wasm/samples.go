@@ -155,7 +155,7 @@ func (t *Tracker) AddTo(set *stacks.Set) {
 	sites := slices.Clone(t.profiled)
 	t.mu.Unlock()
 	t.each(sites, set, func(s *site, stack stacks.Stack, values stacks.Values) {
-		set.Add(stack, stacks.Labels{Target: s.isolate.Name(), PID: s.isolate.PID, Heap: "wasm"}, values)
+		set.Add(stack, stacks.Labels{Target: s.isolate.Name(), PID: s.isolate.PID, Heap: HeapLabel}, values)
 	})
 }
 

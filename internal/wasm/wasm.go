@@ -17,6 +17,9 @@ import (
 	"github.com/heapspy/heapspy/internal/trend"
 )
 
+// HeapLabel is the heap of every sample and site that comes from here.
+const HeapLabel = "wasm"
+
 // DefaultInterval is the mean number of bytes between samples of malloc.
 const DefaultInterval = 512 << 10
 
