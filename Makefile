@@ -8,8 +8,12 @@ GO_TEST := go test -count=1 -timeout 20m $(TESTFLAGS)
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/heapspy ./cmd/heapspy
 
+# Status 3 is the finding of a leak, and anything else fails the demo.
 demo: build
 	@scripts/need node
+	bin/heapspy record -o bin/demo.pb.gz --eval 'browse()' --cycles 10 -- node examples/shop/main.js
+	@echo
+	bin/heapspy leaks -o bin/demo.jsonl --eval 'browse()' --cycles 30 -- node examples/shop/main.js; test $$? -eq 3
 
 deps: node_modules
 	@scripts/need chromium firefox-esr prometheus wasm-validate
