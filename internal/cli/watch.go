@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -73,9 +74,11 @@ func (a *app) watch(o *watchOptions) error {
 	tracker := wasm.New(o.wasm.options(&o.spec), r.Recorder)
 	o.Sources = append(o.Sources, tracker.Read)
 	watcher := watch.New(r.Recorder, o.Options)
-	live := a.followOn(r, o)
 	ctx, stop := interruptible()
 	defer stop()
+	ctx, unread := context.WithCancel(ctx)
+	defer unread()
+	live := a.followOn(r, o, unread)
 	t, err := attach(ctx, o.spec, tracker.Hooks(), watcher.Hooks())
 	if err != nil {
 		return err
@@ -108,7 +111,7 @@ func (a *app) watch(o *watchOptions) error {
 	if err != nil {
 		return err
 	}
-	if d.Tone == report.Bad {
+	if d.Tone != report.Good {
 		d.Next = slices.Insert(d.Next, 0, report.Step{Command: leaksAfter(o), Purpose: "which function leaks, and what holds it"})
 	}
 	return cmp.Or(a.show(d), actionErr)
@@ -129,8 +132,8 @@ func watchPlan(ctx context.Context, t *target.Target, plan target.Plan, watcher 
 }
 
 // followOn shows the recording as it grows: as lines from now on or, on a terminal, as a view that
-// the returned function starts.
-func (a *app) followOn(r *recording, o *watchOptions) (start func() (stop func())) {
+// the returned function starts. It calls unread once the reader of the lines has left, as head does.
+func (a *app) followOn(r *recording, o *watchOptions, unread func()) (start func() (stop func())) {
 	out := a.stdout
 	if a.json {
 		out = a.stderr
@@ -139,7 +142,9 @@ func (a *app) followOn(r *recording, o *watchOptions) (start func() (stop func()
 		r.OnWarning = func(text string) { a.note("heapspy: warning: %s", text) }
 		r.OnEvent = func(event trend.Event) {
 			if line := report.WatchLine(r.History, event); line != "" {
-				_, _ = fmt.Fprintln(out, line)
+				if _, err := fmt.Fprintln(out, line); errors.Is(err, syscall.EPIPE) {
+					unread()
+				}
 			}
 		}
 		return func() func() { return func() {} }

@@ -59,7 +59,7 @@ func (r *WatchJSON) growingSide() string {
 		if side := sideOf[s.Metric]; side != "" {
 			grows[side] = grows[side] || s.Verdict == trend.Growing || r.heapOf(s).Verdict == wasm.Fragmenting
 			level = level || s.Verdict == trend.Plateau && !s.BeforeGC
-			doubtful = doubtful || s.Verdict == trend.Inconclusive && s.Readings >= trend.MinReadings
+			doubtful = doubtful || s.Verdict == trend.Inconclusive && (s.Readings >= trend.MinReadings || s.Last-s.First > trend.Material(s.Metric, s.Last) && s.Seconds > r.Seconds/2)
 		}
 	}
 	switch {

@@ -129,40 +129,56 @@ func (r *WatchJSON) headline() (string, Tone) {
 	if text, ok := r.fragmentingHeadline(); ok {
 		return text, Unsure
 	}
-	// RSS and the heap's reserve grow with churn too, so they speak only if the heap does not.
-	heapIsLevel := func(s trend.Series) bool {
-		return slices.ContainsFunc(r.Series, func(heap trend.Series) bool {
-			return heap.Target == s.Target && heap.Metric == trend.JSHeap && heap.Verdict == trend.Plateau && !heap.BeforeGC
-		})
-	}
-	top := r.Series[0]
+	top, doubt := r.Series[0], r.doubt()
 	if top.Verdict == trend.Growing {
 		text := fmt.Sprintf("%s of %s rises by %s a minute", seriesName(top), top.Target, formatOf(top)(top.PerMinute))
 		if top.SecondsToLimit != nil {
 			text += ", and at that rate reaches its limit in " + roughly(*top.SecondsToLimit)
 		}
 		switch {
-		case top.Metric != trend.RSS && top.Metric != trend.JSHeapTotal:
+		case !growsWithChurn(top):
 			return "Growing: " + text + looked(top), Bad
-		case heapIsLevel(top):
+		case doubt == nil:
 			return "The heap after GC is level, but " + text + looked(top), Unsure
 		}
-		return "Inconclusive: " + text + ", but the heap after GC has no verdict yet" + looked(top), Unsure
 	}
-	// A worker that came and went is no reason to doubt the rest.
-	longest := slices.MaxFunc(r.Targets, func(a, b trend.Target) int { return cmp.Compare(a.Seconds, b.Seconds) })
-	for _, s := range r.Series {
-		decides := s.Metric != trend.RSS && s.Metric != trend.JSHeapTotal &&
-			(s.Readings >= trend.MinReadings || s.Target == longest.Name && s.Metric == trend.JSHeap)
-		if decides && s.Verdict == trend.Inconclusive {
-			return fmt.Sprintf("Inconclusive: %s of %s: %s%s", seriesName(s), s.Target, s.Reason, looked(s)), Unsure
+	if s := doubt; s != nil {
+		text := fmt.Sprintf("Inconclusive: %s of %s", seriesName(*s), s.Target)
+		if s.Last-s.First > trend.Material(s.Metric, s.Last) {
+			text += fmt.Sprintf(" went from %s to %s", formatOf(*s)(s.First), formatOf(*s)(s.Last))
 		}
+		return text + ": " + s.Reason + looked(*s), Unsure
 	}
 	if i := slices.IndexFunc(r.Series, func(s trend.Series) bool { return s.Verdict == trend.Plateau }); i >= 0 {
 		s := r.Series[i]
 		return fmt.Sprintf("Plateau: nothing keeps growing; %s of %s is at %s%s", seriesName(s), s.Target, formatOf(s)(s.Last), looked(s)), Good
 	}
 	return "Inconclusive: too few readings" + looked(top), Unsure
+}
+
+// growsWithChurn is true of the metrics that speak only if all others are level.
+func growsWithChurn(s trend.Series) bool {
+	return s.Metric == trend.RSS || s.Metric == trend.JSHeapTotal
+}
+
+// doubt is the series that most stands in the way of saying that nothing grows, if any does.
+func (r *WatchJSON) doubt() (weightiest *trend.Series) {
+	// A worker that came and went is no reason to doubt the rest.
+	longest := slices.MaxFunc(r.Targets, func(a, b trend.Target) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	lasting := map[string]bool{}
+	for _, t := range r.Targets {
+		lasting[t.Name] = t.Seconds >= longest.Seconds/2
+	}
+	for _, s := range r.Series {
+		decides := !growsWithChurn(s) && (s.Readings >= trend.MinReadings || lasting[s.Target] && s.Metric == trend.JSHeap)
+		if !decides || s.Verdict != trend.Inconclusive {
+			continue
+		}
+		if weightiest == nil || s.Metric == weightiest.Metric && s.Last-s.First > weightiest.Last-weightiest.First {
+			weightiest = &s
+		}
+	}
+	return weightiest
 }
 
 func looked(s trend.Series) string {

@@ -47,6 +47,8 @@ type seriesKey struct{ target, metric, instance, method string }
 type accumulator struct {
 	seriesKey
 	track
+	// every has the values with garbage too, while those without are too few to be judged alone.
+	every    track
 	beforeGC bool
 	limit    float64
 	parts    []Part
@@ -58,6 +60,11 @@ func (a *accumulator) add(second float64, value Value) {
 	a.updated = second
 	if value.Limit > 0 {
 		a.limit = value.Limit
+	}
+	if a.beforeGC || a.count < MinReadings {
+		a.every.add(Point{second, value.Value})
+	} else {
+		a.every = track{}
 	}
 	switch {
 	case a.count == 0 || a.beforeGC && !value.BeforeGC:
@@ -74,10 +81,10 @@ func (a *accumulator) series() Series {
 		Target: a.target, Metric: a.metric, Instance: a.instance, Method: a.method,
 		First: a.first.Value, Last: a.last.Value, Peak: a.first.Value, Limit: a.limit,
 		Readings: a.count, Seconds: roundSecond(a.last.Second - a.first.Second), BeforeGC: a.beforeGC, Parts: a.parts,
+		Floor: a.floor(),
 	}
 	for _, b := range a.buckets {
 		s.Peak = max(s.Peak, b.high.Value)
-		s.Floor = append(s.Floor, b.low)
 		if b.high.Second < b.low.Second {
 			s.Outline = append(s.Outline, b.high, b.low)
 		} else {
@@ -86,6 +93,9 @@ func (a *accumulator) series() Series {
 	}
 	s.Outline = slices.Compact(append(s.Outline, a.last))
 	judged := Judge(s.Floor, Material(s.Metric, s.Last))
+	if !s.BeforeGC && s.Readings < MinReadings {
+		judged = judgeSparse(s.Floor, a.every.floor(), Material(s.Metric, s.Last))
+	}
 	if s.BeforeGC && judged.Verdict == Growing {
 		judged.Verdict, judged.Reason = Inconclusive, "rising, but read with its garbage"
 	}
@@ -151,6 +161,14 @@ func (t *track) add(p Point) {
 	}
 	t.last = p
 	t.count++
+}
+
+func (t *track) floor() []Point {
+	points := make([]Point, len(t.buckets))
+	for i, b := range t.buckets {
+		points[i] = b.low
+	}
+	return points
 }
 
 func roundSecond(second float64) float64 { return math.Round(second*1e4) / 1e4 }

@@ -54,6 +54,34 @@ func Judge(points []Point, material float64) Judgement {
 	return all.judgeLevel(material)
 }
 
+// judgeSparse is for a large heap, which affords few collections. Those tell that a rise is not
+// garbage, and all the readings together tell its shape.
+func judgeSparse(collected, all curve, material float64) Judgement {
+	const fewestCollected, fewestOfAll = 4, 20
+	undecided := Judge(collected, material)
+	if len(collected) < fewestCollected || len(all) < fewestOfAll {
+		return undecided
+	}
+	// The first may be from start-up.
+	settled := collected[1:]
+	if settled.span() < all.span()/2 {
+		return undecided
+	}
+	slope := settled.slope()
+	if settled.quantile(1)-settled.quantile(0) < material/2 {
+		return Judgement{Plateau, "level", slope}
+	}
+	for i := 1; i < len(settled); i++ {
+		if step := settled[i-1 : i+1]; step.slope() < 0.8*slope || step[1].Value-step[0].Value < material {
+			return undecided
+		}
+	}
+	if Judge(all, material).Verdict != Growing {
+		return undecided
+	}
+	return Judgement{Growing, "rises at each collection", slope}
+}
+
 // judgeLevel decides between a plateau and a doubt, for a curve that does not clearly grow.
 func (c curve) judgeLevel(material float64) Judgement {
 	settled, tail := c.last(0.8), c[len(c)-max(5, len(c)/4):]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -283,13 +284,19 @@ func (m *meter) finish(ctx context.Context, ending target.Ending) {
 	if m.holders != nil {
 		m.holders.finish(ctx, m.name)
 	}
-	if !m.options.Manual && m.afterGC < trend.MinReadings && m.withGarbage+m.afterGC >= trend.MinReadings {
+	if !m.options.Manual && m.afterGC < trend.MinReadings && m.withGarbage+m.afterGC >= trend.MinReadings && !m.hasVerdict() {
 		m.recorder.Warn(fmt.Sprintf("%s was collected for only %d of %d readings, to keep the pauses under 2%% of its time; "+
 			"for a verdict, watch for longer, or give --every to collect at each reading", m.name, m.afterGC, m.afterGC+m.withGarbage))
 	}
 	if ending != target.Leaving {
 		m.recorder.Add(trend.TypeGone, m.name, nil)
 	}
+}
+
+func (m *meter) hasVerdict() bool {
+	return slices.ContainsFunc(m.recorder.Series(), func(s trend.Series) bool {
+		return s.Target == m.name && s.Metric == trend.JSHeap && !s.BeforeGC && s.Verdict != trend.Inconclusive
+	})
 }
 
 func roundMS(ms float64) float64 { return math.Round(ms*100) / 100 }
