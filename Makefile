@@ -1,7 +1,10 @@
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/heapspy
+VERSION ?= 0.1.0
 NODES ?= 20 22 24 26
 LINTER := $(CACHE)/golangci-lint/bin/golangci-lint
 GO_TEST := go test -count=1 -timeout 20m $(TESTFLAGS)
+# Property tests are seeded, so that a failure repeats. RAPID_SEED=0 draws a new seed.
+export RAPID_SEED ?= 1
 
 .PHONY: build demo deps test test-matrix lint lint-go lint-js bench dist generate wasm-testdata
 
@@ -52,6 +55,15 @@ lint-js: node_modules
 # BENCH names the benchmarks to run; the default is all of them.
 bench: build deps
 	go run ./internal/bench $(BENCH)
+
+# PLATFORMS narrows it, as in PLATFORMS=linux/amd64.
+dist:
+	rm -rf dist
+	go run ./internal/release $(VERSION) dist $(PLATFORMS)
+
+# Rewrites docs/reference.md, and adds what is new to testdata/contract.
+generate:
+	HEAPSPY_GENERATE=1 $(GO_TEST) -run 'TestReference|TestContract' ./internal/release ./internal/e2e
 
 wasm-testdata:
 	$(MAKE) -C testdata/wasm

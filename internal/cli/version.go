@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,9 +24,22 @@ func version() string {
 	return release
 }
 
+// commit is empty for a build outside a checkout.
+func commit() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return fmt.Sprintf("%.12s", setting.Value)
+			}
+		}
+	}
+	return ""
+}
+
 type versionJSON struct {
 	report.Envelope
 	Version  string `json:"version"`
+	Commit   string `json:"commit,omitempty"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 }
@@ -36,8 +50,9 @@ func versionCommand(a *app) *cobra.Command {
 		Short: "Say which heapspy this is",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			v := versionJSON{report.NewEnvelope("version", nil), version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			return a.show(&report.Document{Headline: fmt.Sprintf("heapspy %s (%s, %s)", v.Version, v.Go, v.Platform), JSON: v})
+			v := versionJSON{report.NewEnvelope("version", nil), version(), commit(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			build := strings.TrimSpace(v.Go + " " + v.Platform + " " + v.Commit)
+			return a.show(&report.Document{Headline: fmt.Sprintf("heapspy %s (%s)", v.Version, build), JSON: v})
 		},
 	}
 }

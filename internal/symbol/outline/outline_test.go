@@ -1,7 +1,6 @@
 package outline
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,9 +8,6 @@ import (
 
 	"pgregory.net/rapid"
 )
-
-// A fixed seed, which -rapid.seed overrides.
-var _ = flag.Set("rapid.seed", "1")
 
 func namesIn(src, file string) []string {
 	o := Scan(src, file)

@@ -1,7 +1,6 @@
 package sourcemap
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,9 +8,6 @@ import (
 
 	"pgregory.net/rapid"
 )
-
-// A fixed seed, which -rapid.seed overrides.
-var _ = flag.Set("rapid.seed", "1")
 
 func vlq(value int32) (text string) {
 	rest := int64(value) << 1

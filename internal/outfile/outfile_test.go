@@ -1,0 +1,65 @@
+package outfile
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/heapspy/heapspy/internal/testkit"
+)
+
+func writing(text string, err error) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, _ = io.WriteString(w, text)
+		return err
+	}
+}
+
+func expectFiles(t *testing.T, dir string, want map[string]string) {
+	t.Helper()
+	entries, _ := os.ReadDir(dir)
+	got := map[string]string{}
+	for _, entry := range entries {
+		content, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
+		got[entry.Name()] = string(content)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestFailedWriteLeavesTheOldFile(t *testing.T) {
+	dir := t.TempDir()
+	dest, err := Choose(testkit.WriteFile(t, dir, "out", "old"), "")
+	testkit.Must(t, err)
+	if dest.Write(writing("half", errors.New("cut"))) == nil {
+		t.Error("the failure was swallowed")
+	}
+	expectFiles(t, dir, map[string]string{"out": "old"})
+}
+
+func TestDefaultNameIsNumberedEvenInARace(t *testing.T) {
+	dir := t.TempDir()
+	fallback := testkit.WriteFile(t, dir, "heap.pb.gz", "first")
+	second, _ := Choose("", fallback)
+	third, _ := Choose("", fallback)
+	testkit.Must(t, errors.Join(second.Write(writing("second", nil)), third.Write(writing("third", nil))))
+	expectFiles(t, dir, map[string]string{"heap.pb.gz": "first", "heap-2.pb.gz": "second", "heap-3.pb.gz": "third"})
+}
+
+func TestReplacingKeepsTheLinkAndTheMode(t *testing.T) {
+	dir := t.TempDir()
+	private, link := testkit.WriteFile(t, dir, "private", "old"), filepath.Join(dir, "link")
+	testkit.Must(t, errors.Join(os.Chmod(private, 0o600), os.Symlink(private, link)))
+	dest, err := Choose(link, "")
+	testkit.Must(t, err)
+	testkit.Must(t, dest.Write(writing("new", nil)))
+	expectFiles(t, dir, map[string]string{"private": "new", "link": "new"})
+	if info, _ := os.Stat(private); info.Mode().Perm() != 0o600 {
+		t.Errorf("the mode is now %s", info.Mode())
+	}
+}

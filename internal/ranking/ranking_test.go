@@ -1,0 +1,56 @@
+package ranking
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/heapspy/heapspy/profile"
+)
+
+func TestRowsAgreeWithANaiveSum(t *testing.T) {
+	builtin := &profile.Function{Name: "map"}
+	functions := []*profile.Function{builtin, {Name: "a.f", File: "a.js"}, {Name: "a.g", File: "a.js"}, {Name: "b.f", File: "b.js"}}
+	rapid.Check(t, func(t *rapid.T) {
+		heap := &profile.Heap{Mode: profile.Alloc, Interval: 1024}
+		own, cum := map[string]int64{}, map[string]int64{}
+		var total int64
+		for range rapid.IntRange(1, 20).Draw(t, "samples") {
+			stack := append(rapid.SliceOf(rapid.SampledFrom(functions)).Draw(t, "stack"), functions[1])
+			bytes := rapid.Int64Range(1, 1e9).Draw(t, "bytes")
+			heap.Samples = append(heap.Samples, profile.Sample{Stack: stack, Values: profile.Values{AllocBytes: bytes}})
+			total += bytes
+			own[stack[slices.IndexFunc(stack, func(f *profile.Function) bool { return f != builtin })].Name] += bytes
+			for _, f := range functions {
+				if slices.Contains(stack, f) {
+					cum[f.Name] += bytes
+				}
+			}
+		}
+		ranked, left := Of(heap), total
+		for i, row := range ranked.Functions {
+			left -= row.Bytes
+			if row.Function == builtin || row.Bytes != own[row.Name] || row.Cum.Bytes != cum[row.Name] || row.Bytes > ranked.Functions[max(i-1, 0)].Bytes {
+				t.Fatalf("row %d is %s with %d and %d bytes; want %v and %v", i, row.Name, row.Bytes, row.Cum.Bytes, own, cum)
+			}
+		}
+		if left != 0 || ranked.Total.Bytes != total {
+			t.Fatalf("the total is %d of %d, and %d bytes are in no row", ranked.Total.Bytes, total, left)
+		}
+	})
+}
+
+func TestErrorFollowsEachSamplesOwnInterval(t *testing.T) {
+	errorOf := func(mode profile.Mode, base, own int64) float64 {
+		sample := profile.Sample{Labels: profile.Labels{Interval: own}, Values: profile.Values{AllocBytes: 100 << 10, LiveBytes: 100 << 10}}
+		return Of(&profile.Heap{Mode: mode, Interval: base, Samples: []profile.Sample{sample}}).Total.Error()
+	}
+	if hundred, widened := errorOf(profile.Alloc, 1024, 0), errorOf(profile.Alloc, 1024, 4096); math.Abs(hundred-0.196) > 1e-9 || math.Abs(widened-0.392) > 1e-9 {
+		t.Errorf("100 samples give ±%g, and 25 give ±%g", hundred, widened)
+	}
+	if exact, unknown := errorOf(profile.Timeline, 0, 0), errorOf(profile.Live, 0, 0); exact != 0 || !math.IsNaN(unknown) {
+		t.Errorf("a timeline gives ±%g, and an unknown interval ±%g", exact, unknown)
+	}
+}
