@@ -21,6 +21,8 @@ type Program struct {
 	Kind             leak.Kind
 	// Unprovable marks a healthy program that 30 cycles cannot clear, so inconclusive is right too.
 	Unprovable bool
+	// Forks marks one that must be launched, since only then are its children followed.
+	Forks bool
 }
 
 // Programs lists them all.
