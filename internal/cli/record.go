@@ -79,7 +79,7 @@ func (a *app) sources(o *recordOptions, run *record.Run) ([]record.Source, error
 		return nil, usageError("--raw keeps V8's own timeline, so it needs --mode timeline")
 	}
 	if o.wasm.on {
-		return o.wasmSources(run)
+		return o.wasmSources(run), nil
 	}
 	run.Interval = cmp.Or(o.interval, sampler.DefaultInterval)
 	return []record.Source{record.NewSampling(run, o.interval == 0)}, nil

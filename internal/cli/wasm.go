@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heapspy/heapspy/internal/leak"
 	"github.com/heapspy/heapspy/internal/record"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/trend"
@@ -32,7 +31,7 @@ const (
 func addWasm(cmd *cobra.Command, w *wasmFlags, spec *target.Spec, use wasmUse) {
 	flags := cmd.Flags()
 	if use&wasmSamples != 0 {
-		flags.BoolVar(&w.on, "wasm", false, "also sample malloc inside WebAssembly; --interval is then Wasm's (default 512KiB, and 1 records every call)")
+		flags.BoolVar(&w.on, "wasm", false, "also sample malloc inside WebAssembly; --interval is then Wasm's (1 records every call)")
 		flags.StringArrayVar(&w.Malloc, "wasm-malloc", nil, "a custom allocator's function, as `NAME` or NAME:N where parameter N is the size (repeatable)")
 		flags.StringArrayVar(&w.Free, "wasm-free", nil, "the function that frees its blocks, as `NAME` or NAME:N where parameter N is the block (repeatable)")
 	} else {
@@ -60,23 +59,21 @@ func (w *wasmFlags) options(spec *target.Spec) wasm.Options {
 }
 
 // wasmSources is what record samples under --wasm.
-func (o *recordOptions) wasmSources(run *record.Run) ([]record.Source, error) {
-	if o.mode == profile.Timeline {
-		return nil, usageError("--wasm works in the modes alloc and live; --interval 1 records every call of malloc")
-	}
+func (o *recordOptions) wasmSources(run *record.Run) []record.Source {
 	tracker := o.wasm.sampler(&o.spec, nil, o.interval, o.mode == profile.Live)
 	run.Interval = o.wasm.Interval
-	return record.WithWasm(run, tracker), nil
+	return record.WithWasm(run, tracker)
 }
 
 // wasmTracker gives leaks the series of every Wasm memory and, under --wasm, the samples of malloc.
 func (o *leaksOptions) wasmTracker(recorder *trend.Recorder) *wasm.Tracker {
-	tracker := o.wasm.sampler(&o.spec, recorder, o.Interval, true)
-	o.Sources = append(o.Sources, tracker.Read)
+	o.wasm.Adapts = o.Interval == 0
+	o.Wasm = o.wasm.sampler(&o.spec, recorder, o.Interval, true)
+	o.Sources = append(o.Sources, o.Wasm.Read)
 	if o.wasm.on {
-		o.Interval, o.Heaps = 0, append(o.Heaps, leak.Heap{Name: wasm.HeapLabel, Live: tracker.Live})
+		o.Interval = 0
 	}
-	return tracker
+	return o.Wasm
 }
 
 // sampler makes the Tracker of a command that samples malloc under --wasm.

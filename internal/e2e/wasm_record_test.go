@@ -202,6 +202,6 @@ func TestWasmOutlivesAKilledHeapspy(t *testing.T) {
 }
 
 func TestWasmUsageErrors(t *testing.T) {
-	testkit.Heapspy(t, t.TempDir(), "record", "--wasm", "--mode", "timeline", "--", "node").Expect(2, "alloc and live")
+	testkit.Heapspy(t, t.TempDir(), "record", "--wasm", "--mode", "timeline", "--", "node").Expect(2, "--wasm")
 	testkit.Heapspy(t, t.TempDir(), "record", "--reload", "--", "node").Expect(2, "cannot be reloaded")
 }

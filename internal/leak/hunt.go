@@ -12,6 +12,7 @@ import (
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/wasm"
 	"github.com/heapspy/heapspy/internal/watch"
 )
 
@@ -23,18 +24,9 @@ type Options struct {
 	// Interval, if set, is the sampler's after the warm-up.
 	Interval int64
 	Names    symbol.Options
-	// Sources add series to the readings, and Heaps add sites from outside V8's heap.
+	// Sources add series to the readings, and Wasm adds the sites in its heaps.
 	Sources []watch.Source
-	Heaps   []Heap
-}
-
-// Heap is memory with a sampler of its own, such as a Wasm module's.
-type Heap struct {
-	// Name is its sites' Heap.
-	Name string
-	// Live gives LiveBytes and Samples of all that is alive now, by stacks of the set. It gives nil
-	// for an isolate that has no such memory.
-	Live func(context.Context, *target.Isolate, *stacks.Set) (map[stacks.Stack]stacks.Values, error)
+	Wasm    *wasm.Tracker
 }
 
 const (

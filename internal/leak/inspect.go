@@ -21,6 +21,9 @@ var lengthInDescription = regexp.MustCompile(`^\w+\((\d+)\)$`)
 // nothing if the object or the isolate is gone.
 func (t *tracker) inspect(ctx context.Context, id uint32, withFields bool) (found liveObject) {
 	const group = "heapspy-inspect"
+	if t.fragile {
+		return found
+	}
 	ctx, cancel := t.patient(ctx)
 	defer cancel()
 	session := t.isolate.Session

@@ -188,43 +188,6 @@ func (t *tracker) judgeReadings(j *judgement, n names) {
 	}
 }
 
-// judgeOtherHeaps judges Wasm. Its sampler sees every sampled block die, so a site that rises is a leak,
-// unless the allocator's own total says that another shrinks as fast.
-func (t *tracker) judgeOtherHeaps(j *judgement, n names) {
-	inUse := t.series(trend.WasmInUse)
-	isLevel := len(inUse) > 0 && !slices.ContainsFunc(inUse, func(s trend.Series) bool { return s.Verdict != trend.Plateau })
-	for _, heap := range t.hunt.options.Heaps {
-		looks := t.sampledLooks(heap.Name)
-		if len(looks) == 0 {
-			continue
-		}
-		taken := map[site]bool{}
-		for _, r := range t.risers(n, heap.Name, looks) {
-			if !isLevel && len(looks) >= minSurveys && r.bytes >= t.frameOf(looks).material() && len(taken) < listedSites {
-				s := t.newSite(r.site, Growing, r.bytes, r.span)
-				s.Heap, taken[r.site] = heap.Name, true
-				j.leaks = append(j.leaks, []Site{s})
-			}
-		}
-		held := n.bySite(looks[len(looks)-1].live[heap.Name])
-		for i, s := range ranked(held, bytesOf) {
-			if !taken[s] && held[s].bytes >= largePlateau && i < listedSites {
-				innocent := t.newSite(s, Plateau, held[s].bytes, 0)
-				innocent.Heap = heap.Name
-				j.innocent = append(j.innocent, innocent)
-			}
-		}
-	}
-	switch memory := t.growing(trend.WasmMemory); {
-	case t.growing(trend.WasmInUse) != nil:
-		j.rising = cmp.Or(j.rising, t.growing(trend.WasmInUse))
-	case memory != nil && isLevel:
-		j.doubt = rises(*memory) + " while the bytes in use do not: it is fragmenting"
-	case memory != nil:
-		j.rising = cmp.Or(j.rising, memory)
-	}
-}
-
 func rises(s trend.Series) string {
 	rate := size(s.PerMinute)
 	if trend.IsCount(s.Metric) {

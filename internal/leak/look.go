@@ -111,6 +111,7 @@ func (t *tracker) takeSnapshot(caller context.Context, underWay func()) *view {
 		}
 		return nil
 	}
+	t.fragile = t.fragile || !t.isolate.Kind.InNode() && hasWasmTable(graph)
 	return newView(graph)
 }
 

@@ -85,6 +85,8 @@ type tracker struct {
 	// skipped says why there are no more snapshots, or none yet.
 	skipped string
 	hasSlot bool
+	// fragile is set once it is a browser's isolate with a Wasm table.
+	fragile bool
 	cases   []*caseFile
 }
 
@@ -281,23 +283,6 @@ func (t *tracker) readSampler(caller context.Context, l *look, wait func(context
 	}
 	l.live[jsHeap] = tallyOf(samples)
 	return samples, true
-}
-
-func (t *tracker) readHeaps(caller context.Context, l *look) {
-	ctx, cancel := t.patient(caller)
-	defer cancel()
-	for _, heap := range t.hunt.options.Heaps {
-		live, err := heap.Live(ctx, t.isolate, &t.hunt.stacks)
-		if err != nil && caller.Err() == nil && t.alive() {
-			t.warn("the %s heap of %s could not be read: %v", heap.Name, t.isolate.Name(), err)
-		}
-		if err == nil && live != nil {
-			l.live[heap.Name] = tally{}
-			for stack, values := range live {
-				l.live[heap.Name][stack] = amount{count: float64(values.Samples), bytes: float64(values.LiveBytes)}
-			}
-		}
-	}
 }
 
 // digest lists a profile's samples, the oldest first.

@@ -28,7 +28,7 @@ func OriginOf(f Function) Origin {
 		return Builtin
 	case strings.HasPrefix(f.File, nodeScheme):
 		return Runtime
-	case isLibrary(f.File):
+	case isLibrary(f.File), isStandardLibrary(f.Name):
 		return Library
 	}
 	return Own

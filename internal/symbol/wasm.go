@@ -1,6 +1,29 @@
 package symbol
 
-import "context"
+import (
+	"context"
+	"regexp"
+	"strings"
+)
+
+var (
+	templateArguments = regexp.MustCompile(`\b<[^<>]*>`)
+	// standardName may have a return type before it, and Rust writes a trait's method as <Type as Trait>::method.
+	standardName = regexp.MustCompile(`^(?:<|[^(<]* )?(?:std|core|alloc|hashbrown)::[^ ]*(?: as |$)`)
+)
+
+// isStandardLibrary knows the containers of C++ and Rust, which are compiled into the program's own module.
+func isStandardLibrary(name string) bool {
+	if !strings.Contains(name, "::") {
+		return false
+	}
+	for shorter := ""; ; name = shorter {
+		if shorter = templateArguments.ReplaceAllString(name, ""); shorter == name {
+			head, _, _ := strings.Cut(name, "(")
+			return standardName.MatchString(head)
+		}
+	}
+}
 
 // resolveWasm finds the file and line of functions that have their names already.
 func (u *unit) resolveWasm(ctx context.Context, index mapIndex) {

@@ -127,7 +127,7 @@ func (f *follower) install(ctx context.Context) error {
 	})
 	// V8 without a JIT has no WebAssembly.
 	source := "globalThis.WebAssembly && " + target.Invocation(agentScript(), "startAgent", map[string]any{
-		"key": f.key, "interval": f.options.Interval, "live": f.options.Live, "inspects": f.options.Inspect,
+		"key": f.key, "interval": f.options.Interval, "adapts": f.options.Adapts, "live": f.options.Live, "inspects": f.options.Inspect,
 		"counters": append([]string{}, f.options.Counters...), "seed": rand.Int32(), //nolint:gosec // It only places samples.
 	})
 	f.bind()

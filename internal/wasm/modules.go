@@ -154,6 +154,10 @@ func findFile(loader string, o offer) string {
 	if !filepath.IsAbs(loader) {
 		return ""
 	}
+	// A package may ship one module under several names.
+	if namesake := strings.TrimSuffix(loader, filepath.Ext(loader)) + ".wasm"; holds(namesake, o) {
+		return namesake
+	}
 	folders := []string{filepath.Dir(loader)}
 	for n := 0; n < len(folders) && n < maxFolders; n++ {
 		entries, _ := os.ReadDir(folders[n])

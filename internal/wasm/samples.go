@@ -107,28 +107,19 @@ func (t *Tracker) push(set *stacks.Set, calls []call, i *target.Isolate) (stack 
 	return stack
 }
 
-// values needs Tracker.mu.
-func (s *site) values(live bool) stacks.Values {
+func (s siteTotals) values(live bool) stacks.Values {
 	if live {
 		return stacks.Values{Samples: s.LiveSamples, LiveBytes: int64(math.Round(max(s.LiveBytes, 0)))}
 	}
 	return stacks.Values{Samples: s.Samples, AllocBytes: int64(math.Round(s.Bytes))}
 }
 
-// each puts the stack of each site that has samples into set. Its innermost frame is the allocator's caller.
-func (t *Tracker) each(sites []*site, set *stacks.Set, visit func(*site, stacks.Stack, stacks.Values)) {
-	for _, s := range sites {
-		var calls []call
-		t.mu.Lock()
-		values := s.values(t.options.Live)
-		if values.Samples > 0 {
-			calls = withoutAllocator(t.callsOf(s.realm, s.Stack))
-		}
-		t.mu.Unlock()
-		if values.Samples > 0 {
-			visit(s, t.push(set, calls, s.isolate), values)
-		}
-	}
+// stackOf puts a site's stack into set. Its innermost frame is the allocator's caller.
+func (t *Tracker) stackOf(s *site, set *stacks.Set) (siteTotals, stacks.Stack) {
+	t.mu.Lock()
+	totals, calls := s.siteTotals, withoutAllocator(t.callsOf(s.realm, s.Stack))
+	t.mu.Unlock()
+	return totals, t.push(set, calls, s.isolate)
 }
 
 func withoutAllocator(calls []call) []call {
@@ -152,16 +143,28 @@ func (t *Tracker) Bytes() (total int64) {
 // AddTo adds the samples of every isolate to a profile's set.
 func (t *Tracker) AddTo(set *stacks.Set) {
 	t.mu.Lock()
-	sites := slices.Clone(t.profiled)
+	sites := slices.DeleteFunc(slices.Clone(t.profiled), func(s *site) bool { return s.values(t.options.Live).Samples == 0 })
 	t.mu.Unlock()
-	t.each(sites, set, func(s *site, stack stacks.Stack, values stacks.Values) {
-		set.Add(stack, stacks.Labels{Target: s.isolate.Name(), PID: s.isolate.PID, Heap: HeapLabel}, values)
-	})
+	for _, s := range sites {
+		totals, stack := t.stackOf(s, set)
+		set.Add(stack, stacks.Labels{Target: s.isolate.Name(), PID: s.isolate.PID, Heap: HeapLabel}, totals.values(t.options.Live))
+	}
 }
 
-// Live gives what an isolate's modules have allocated and not freed, by stack. It is nil if none
-// of them has been sampled.
-func (t *Tracker) Live(ctx context.Context, i *target.Isolate, set *stacks.Set) (map[stacks.Stack]stacks.Values, error) {
+// Usage is the bytes of one stack, as estimated from its samples.
+type Usage struct {
+	// Variance is that of Live, and 0 if every call was recorded.
+	Live, Variance, Allocated float64
+}
+
+// Samples reports whether modules are rewritten to sample malloc. A nil Tracker does not.
+func (t *Tracker) Samples() bool { return t != nil && t.options.Interval > 0 }
+
+// SamplesCustomAllocator reports whether the samples may be of another allocator than the one that is walked.
+func (t *Tracker) SamplesCustomAllocator() bool { return t.Samples() && len(t.options.Malloc) > 0 }
+
+// Usage gives what an isolate's modules have allocated, by stack. It is nil if none of them has been sampled.
+func (t *Tracker) Usage(ctx context.Context, i *target.Isolate, set *stacks.Set) (map[stacks.Stack]Usage, error) {
 	var sites []*site
 	for _, f := range t.followersIn(i) {
 		realms := f.refresh(ctx, false)
@@ -174,11 +177,13 @@ func (t *Tracker) Live(ctx context.Context, i *target.Isolate, set *stacks.Set) 
 	if len(sites) == 0 {
 		return nil, ctx.Err()
 	}
-	live := map[stacks.Stack]stacks.Values{}
-	t.each(sites, set, func(_ *site, stack stacks.Stack, values stacks.Values) {
-		live[stack] = stacks.Values{Samples: live[stack].Samples + values.Samples, LiveBytes: live[stack].LiveBytes + values.LiveBytes}
-	})
-	return live, nil
+	usage := map[stacks.Stack]Usage{}
+	for _, s := range sites {
+		totals, stack := t.stackOf(s, set)
+		u := usage[stack]
+		usage[stack] = Usage{u.Live + max(totals.LiveBytes, 0), u.Variance + max(totals.LiveVariance, 0), u.Allocated + totals.Bytes}
+	}
+	return usage, nil
 }
 
 // checkSamples warns where the live samples do not add up to what the allocator has in use, since

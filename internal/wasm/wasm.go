@@ -29,6 +29,8 @@ type Options struct {
 	Inspect bool
 	// Interval, if set, has modules rewritten to sample malloc. At 1 every call is recorded.
 	Interval int64
+	// Adapts lets the agent sample as finely as the program's pace allows, in place of Interval.
+	Adapts bool
 	// Live tracks frees, so that samples are of what is still allocated.
 	Live bool
 	// Malloc and Free name a custom allocator's functions, and Counters a module's own figures.

@@ -28,9 +28,15 @@ func (m *meter) collect(ctx context.Context) (func() error, error) {
 	if !m.busy {
 		err = collectWhenIdle(ctx, session)
 	}
-	if errors.Is(err, errBusy) {
-		// A page's long task ends, but each request to a spinning Node would stay queued in it.
-		m.busy = m.busy || m.isolate.Kind.InNode()
+	if errors.Is(err, errBusy) && !m.isolate.Kind.InNode() {
+		// collectNow would crash a renderer that has a Wasm table, and a page's long task ends.
+		if wait := m.readSampler(ctx); wait != nil {
+			return wait, nil
+		}
+		err = session.Call(ctx, "HeapProfiler.collectGarbage", nil, nil)
+	} else if errors.Is(err, errBusy) {
+		// Each request to a spinning Node would stay queued in it.
+		m.busy = true
 		wait, err := collectNow(ctx, session)
 		return func() error { return wait(ctx, nil) }, err
 	}

@@ -7,6 +7,7 @@
  * @typedef {object} WasmConfig
  * @property {string} key The one global that the agent takes.
  * @property {number} interval Mean bytes between samples, or 0 to rewrite nothing.
+ * @property {boolean} adapts Whether the interval follows the program's pace.
  * @property {boolean} live
  * @property {number} seed
  * @property {boolean} inspects Whether heapspy wants each module's bytes, to read its layout.
@@ -46,7 +47,7 @@ class HeapspyAgent {
     this.heaps = new Set();
     /** @type {Set<WasmHeap>} those that heapspy has yet to hear of */
     this.changedHeaps = new Set();
-    /** @type {WeakMap<WebAssembly.Memory, WasmAttachments>} */
+    /** @type {WeakMap<WebAssembly.Memory, {heapspy: WasmAttachments}>} leaks passes over what lies behind a field of this name */
     this.attached = new WeakMap();
     /** @type {object[]} */
     this.growths = [];
@@ -123,8 +124,8 @@ class HeapspyAgent {
   /** @param {any} exports @param {{id: string, headers: boolean}} note @param {WasmAttachments} attachments */
   sample(exports, note, { heap, samplers }) {
     this.hidesExports = true;
-    const { interval, live, seed } = this.config;
-    const sampler = new HeapspySampler(exports, note, { heap: heap.number, sites: heap.sites, stacks: this.stacks, interval, live, seed });
+    const { interval, adapts, live, seed } = this.config;
+    const sampler = new HeapspySampler(exports, note, { heap: heap.number, sites: heap.sites, stacks: this.stacks, interval, adapts, live, seed });
     /** The events are numbered as in wrappers.go. @param {number} event @param {number} first @param {number} second */
     const hook = (event, first, second) => {
       try {
@@ -169,13 +170,14 @@ class HeapspyAgent {
 
   /** @param {WebAssembly.Memory} memory @param {boolean} madeHere */
   follow(memory, madeHere) {
-    let attachments = this.attached.get(memory);
+    let attachments = this.attached.get(memory)?.heapspy;
     if (!attachments) {
       const { buffer } = memory;
       const owned = madeHere || buffer instanceof ArrayBuffer;
       const heap = { number: this.heapCount++, memory: new WeakRef(memory), owned, size: buffer.byteLength, maximum: maximumOf(memory), module: "", sites: new Map() };
       this.heaps.add(heap);
-      this.attached.set(memory, (attachments = { heap, samplers: [], counters: new Map() }));
+      attachments = { heap, samplers: [], counters: new Map() };
+      this.attached.set(memory, { heapspy: attachments });
     }
     this.wake();
     this.changedHeaps.add(attachments.heap);
@@ -188,7 +190,7 @@ class HeapspyAgent {
     if (this.stopped) return;
     // Growth gives away a memory that is older than the agent.
     if (!this.attached.has(memory) && this.loader() !== undefined) this.follow(memory, false).heap.size = before;
-    const heap = this.attached.get(memory)?.heap;
+    const heap = this.attached.get(memory)?.heapspy.heap;
     if (!heap?.owned) return;
     this.noteSize(heap, before);
     this.noteSize(heap, memory.buffer.byteLength, () => ({ stack: this.stacks.capture(), module: module ?? heap.module }));
@@ -255,7 +257,7 @@ class HeapspyAgent {
   /** @param {WasmHeap} heap @param {WebAssembly.Memory} memory @param {WasmPoll} options @param {boolean} atRest */
   read(heap, memory, { walk, layouts }, atRest) {
     const { buffer } = memory;
-    const { samplers, counters } = /** @type {WasmAttachments} */ (this.attached.get(memory));
+    const { samplers, counters } = /** @type {WasmAttachments} */ (this.attached.get(memory)?.heapspy);
     const layout = layouts?.[heap.number];
     this.noteSize(heap, buffer.byteLength);
     /** @type {Record<string, any>} */
@@ -269,6 +271,7 @@ class HeapspyAgent {
     if (!atRest) return reading;
     for (const sampler of samplers) {
       sampler.reconcile();
+      sampler.refine();
       // An exception that left the allocator has left it marked as running.
       reading.missed ||= sampler.busy.value !== 0;
       sampler.busy.value = 0;
@@ -321,7 +324,7 @@ class HeapspyAgent {
     for (const question of this.link.waiting.keys()) this.link.answer(question, "");
     for (const heap of this.heaps) {
       const memory = heap.memory.deref();
-      if (memory) for (const sampler of this.attached.get(memory)?.samplers ?? []) sampler.stop();
+      if (memory) for (const sampler of this.attached.get(memory)?.heapspy.samplers ?? []) sampler.stop();
     }
     this.heaps.clear();
     this.link.outbox = [];

@@ -108,11 +108,13 @@ function walkDlmalloc(words, first, tally) {
 }
 
 /**
- * emmalloc starts and ends a segment with a region of 16 bytes. The first holds the next segment and the end.
+ * emmalloc starts and ends a segment with a region of 16 bytes. The first holds the next segment and the
+ * end, and takes the padding if the block after it is aligned.
  * @param {Uint32Array} words @param {number} start
  */
 function isEmmallocSegment(words, start) {
-  if (start & 3 || start + 48 > words.byteLength || words[start / 4] !== 16 || words[start / 4 + 3] !== 16) return false;
+  const size = words[start >>> 2];
+  if (start & 3 || start + 48 > words.byteLength || size < 16 || size & 3 || words[(start + size) / 4 - 1] !== size) return false;
   const end = words[start / 4 + 2];
   return end > start && (end & 3) === 0 && words[end / 4 - 1] === 16 && words[end / 4 - 4] === 16;
 }

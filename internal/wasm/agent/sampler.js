@@ -96,12 +96,18 @@ class HeapspyStacks {
   }
 }
 
+/**
+ * An interval that adapts doubles after a burst of samples within a period, and halves when few came.
+ * Its floor doubles with each further lot of live samples, which cost memory and slow free down.
+ */
+const pace = { finest: 256, first: 4096, periodMs: 500, burst: 500, few: 100, lot: 4096 };
+
 /** The sampler of one instance. Only that instance and its memory hold it, so it keeps neither alive. */
 class HeapspySampler {
   /**
    * @param {any} exports the instance's, with those that the rewriter added
    * @param {{id: string, headers: boolean}} module
-   * @param {{heap: number, sites: Map<string, WasmSite>, stacks: HeapspyStacks, interval: number, live: boolean, seed: number}} books
+   * @param {{heap: number, sites: Map<string, WasmSite>, stacks: HeapspyStacks, interval: number, adapts: boolean, live: boolean, seed: number}} books
    */
   constructor(exports, module, books) {
     /** @type {WebAssembly.Table} */
@@ -121,7 +127,23 @@ class HeapspySampler {
     this.words = new Uint32Array(0);
     // Math.random is the program's, which may have seeded it.
     this.seed = books.seed ^ timers.now() ^ Math.imul(books.heap, 0x85ebca6b);
+    this.interval = books.adapts ? pace.first : books.interval;
+    this.periodStart = timers.now();
+    this.inPeriod = 0;
     this.arm();
+  }
+
+  /** Each sample carries its own chance, so the estimates stay unbiased. @param {number} factor */
+  adapt(factor) {
+    this.interval = Math.max(this.interval * factor, pace.finest * 2 ** (this.samples.size / pace.lot));
+    this.periodStart = timers.now();
+    this.inPeriod = 0;
+    this.arm();
+  }
+
+  refine() {
+    const periods = (timers.now() - this.periodStart) / pace.periodMs;
+    if (this.books.adapts && periods >= 0.2) this.adapt(this.inPeriod < pace.few * periods ? 0.5 : this.inPeriod > pace.burst * periods ? 2 : 1);
   }
 
   arm() {
@@ -129,8 +151,7 @@ class HeapspySampler {
     let mixed = Math.imul(this.seed ^ (this.seed >>> 16), 0x21f0aaad);
     mixed = Math.imul(mixed ^ (mixed >>> 15), 0x735a2d97);
     const uniform = (((mixed ^ (mixed >>> 15)) >>> 0) + 1) / 2 ** 32;
-    const { interval } = this.books;
-    this.countdown.value = interval === 1 ? -1 : -Math.log(uniform) * interval;
+    this.countdown.value = this.interval === 1 ? -1 : -Math.log(uniform) * this.interval;
   }
 
   stop() {
@@ -153,8 +174,10 @@ class HeapspySampler {
 
   /** @param {number} block @param {number} size */
   allocated(block, size) {
-    this.arm();
-    const { interval, live, stacks, sites, heap } = this.books;
+    const { interval } = this;
+    const { adapts, live, stacks, sites, heap } = this.books;
+    if (adapts && ++this.inPeriod > pace.burst) this.adapt(timers.now() - this.periodStart < pace.periodMs ? 2 : 1);
+    else this.arm();
     const stack = stacks.capture();
     const key = stack.join();
     let site = sites.get(key);

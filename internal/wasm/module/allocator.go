@@ -119,7 +119,8 @@ func (m *Module) findAllocator() allocator {
 			}
 		}
 	}
-	a.headers = m.findDlmalloc(&a) || m.findEmmalloc(&a)
+	// emmalloc adds an aligned block's padding to the block before, so its headers are the last resort.
+	a.headers = m.findDlmalloc(&a) || m.findEmmalloc(&a) && !a.has(resizes)
 	return a
 }
 

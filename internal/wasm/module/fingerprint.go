@@ -28,8 +28,10 @@ type traits struct {
 	// and addsParams if it starts by adding its first two.
 	readsHeader, addsParams bool
 	// forwardsLast is set if it starts by passing its last parameter to a call.
-	forwardsLast  bool
-	stores, grows bool
+	forwardsLast bool
+	// multipliesParams is set if it starts by multiplying its first two parameters.
+	multipliesParams bool
+	stores, grows    bool
 	// scansI64 and multipliesWide are set if it has i64.ctz and i64.mul.
 	scansI64, multipliesWide bool
 }
@@ -102,6 +104,8 @@ func (m *Module) surveyFunction(f *function) error {
 			overwritten |= 1 << i.value
 		case i.op == opMemoryGrow:
 			f.grows = f.grows || i.value == 0
+		case i.op == opMul:
+			f.multipliesParams = f.multipliesParams || count <= opening/4 && before.is(opLocalGet, 0) && last.is(opLocalGet, 1)
 		case i.op == opI64Mul:
 			f.multipliesWide = true
 		case i.op == opI64Ctz:
@@ -242,5 +246,6 @@ func (m *Module) isShim(index int) bool {
 		return false
 	}
 	size := f.end - f.start
-	return !f.stores && size <= shimBytes || f.multipliesWide && len(f.params) == 2 && size <= callocBytes
+	isMemalign := len(f.params) == 3 && f.holds(noMemoryErrno)
+	return (!f.stores || isMemalign) && size <= shimBytes || (f.multipliesWide || f.multipliesParams) && len(f.params) == 2 && size <= callocBytes
 }

@@ -1,0 +1,144 @@
+package leak
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/wasm"
+)
+
+// A look's tallies of Wasm: what is alive, the variance of that, and all that was ever allocated.
+const (
+	wasmLive      = wasm.HeapLabel
+	wasmVariance  = "wasm variance"
+	wasmAllocated = "wasm allocated"
+)
+
+const (
+	wasmFix        = "free each block when its work is over; an object that JavaScript got from Wasm needs its free(), delete() or destroy()"
+	fragmentingFix = "reuse blocks of a few sizes, or keep small lasting blocks apart from large passing ones; the heap map shows where they lie"
+)
+
+func (t *tracker) readHeaps(caller context.Context, l *look) {
+	if !t.hunt.options.Wasm.Samples() {
+		return
+	}
+	ctx, cancel := t.patient(caller)
+	defer cancel()
+	usage, err := t.hunt.options.Wasm.Usage(ctx, t.isolate, &t.hunt.stacks)
+	if err != nil && caller.Err() == nil && t.alive() {
+		t.warn("the Wasm heap of %s could not be read: %v", t.isolate.Name(), err)
+	}
+	if usage == nil {
+		return
+	}
+	live, variance, allocated := tally{}, tally{}, tally{}
+	for stack, u := range usage {
+		live[stack], variance[stack], allocated[stack] = amount{bytes: u.Live}, amount{bytes: u.Variance}, amount{bytes: u.Allocated}
+	}
+	l.live[wasmLive], l.live[wasmVariance], l.live[wasmAllocated] = live, variance, allocated
+}
+
+// hasWasmTable reports a heap in which looking up any object by its id would crash a browser's renderer.
+func hasWasmTable(g *heapgraph.Graph) bool {
+	for n := range heapgraph.Node(g.NodeCount()) {
+		if g.Type(n) == heapgraph.Object && g.Name(n) == "Table" {
+			return true
+		}
+	}
+	return false
+}
+
+// judgeOtherHeaps judges Wasm. The allocator's exact total says whether it leaks, and the samples say
+// who. Where the heap cannot be walked, the samples say both.
+func (t *tracker) judgeOtherHeaps(j *judgement, n names) {
+	heaps := slices.DeleteFunc(wasm.Judge(t.hunt.recorder.History), func(h wasm.Judged) bool { return h.Target != t.isolate.Name() })
+	// An allocator of the program's own can leak within an arena that malloc counts as level.
+	proven, cleared := 0.0, len(heaps) > 0 && !t.hunt.options.Wasm.SamplesCustomAllocator()
+	for _, h := range heaps {
+		cleared = cleared && (h.Verdict == wasm.Steady || h.Verdict == wasm.Fragmenting)
+		series := t.series(trend.WasmInUse, trend.WasmMemory)
+		series = slices.DeleteFunc(series, func(s trend.Series) bool { return s.Instance != h.Instance })
+		switch {
+		case h.Verdict == wasm.Leak:
+			proven += float64(h.InUse - h.Checkpoints[0].InUse)
+			j.rising = cmp.Or(j.rising, fastest(slices.DeleteFunc(series, func(s trend.Series) bool { return s.Metric != trend.WasmInUse })))
+		case h.Verdict == wasm.Fragmenting:
+			j.doubt = fmt.Sprintf("the heap of %s in %s is fragmenting: it grows by %s a minute while what is in use stays level", h.Instance, h.Target, size(h.PerMinute))
+			t.warn("%s in %s is fragmenting: %s", h.Instance, h.Target, fragmentingFix)
+		case h.Allocator == nil:
+			j.rising = cmp.Or(j.rising, fastest(series))
+			if !t.hunt.options.Wasm.Samples() {
+				t.warn("%s in %s is judged by its size alone, which hides a leak until the memory has to grow; --wasm looks inside it", h.Instance, h.Target)
+			}
+		case h.Verdict == wasm.Inconclusive && len(h.Checkpoints) >= trend.MinReadings:
+			j.doubt = cmp.Or(j.doubt, fmt.Sprintf("the heap of %s in %s: %s", h.Instance, h.Target, h.Reason))
+		}
+	}
+	if looks := t.sampledLooks(wasmLive); len(looks) > 0 {
+		var risers []riser
+		if !cleared {
+			risers = t.wasmRisers(n, looks, proven)
+		}
+		t.listWasm(j, n, looks, risers)
+	}
+}
+
+// wasmRisers lists the sites that gain between all looks, the largest first. The gain must be clear
+// of the samples' noise, or else be a good part of what the allocator has proven to be lost.
+func (t *tracker) wasmRisers(n names, looks []*look, proven float64) (found []riser) {
+	if len(looks) < 2 || len(looks) < minSurveys && proven == 0 {
+		return nil
+	}
+	f, last := t.frameOf(looks), len(looks)-1
+	live := make([]map[site]amount, len(looks))
+	for k, l := range looks {
+		live[k] = n.bySite(l.live[wasmLive])
+	}
+	before, after := n.bySite(looks[0].live[wasmVariance]), n.bySite(looks[last].live[wasmVariance])
+	for s := range live[last] {
+		gain := func(from, to int) float64 { return live[to][s].bytes - live[from][s].bytes }
+		total, noise := gain(0, last), math.Sqrt(before[s].bytes+after[s].bytes)
+		goesOn := last == 1 || gain(1, last) >= total/4 && gain(0, last-1) > 0 && gain(last-1, last) >= -noise
+		clear := total >= max(3*noise, f.material()) && (proven > 0 || gain(last-1, last) > 0)
+		if goesOn && (clear && total >= proven/200 || alike(total, proven/2, 4)) {
+			found = append(found, riser{site: s, bytes: total, span: f.span()})
+		}
+	}
+	slices.SortFunc(found, func(a, b riser) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.Name, b.Name)) })
+	return found
+}
+
+// listWasm adds the sites that leak, those that hold much, and those that allocate much and keep little.
+func (t *tracker) listWasm(j *judgement, n names, looks []*look, risers []riser) {
+	taken := map[site]bool{}
+	newSite := func(s site, verdict Shape, bytes, span float64) Site {
+		made := t.newSite(s, verdict, bytes, span)
+		made.Heap, taken[s] = wasm.HeapLabel, true
+		return made
+	}
+	for _, r := range risers {
+		s := newSite(r.site, Growing, r.bytes, r.span)
+		s.Fix = wasmFix
+		j.leaks = append(j.leaks, []Site{s})
+	}
+	first, last := looks[0], looks[len(looks)-1]
+	held, before, after := n.bySite(last.live[wasmLive]), n.bySite(first.live[wasmAllocated]), n.bySite(last.live[wasmAllocated])
+	var plateaus, churn []Site
+	for _, s := range ranked(held, bytesOf) {
+		if !taken[s] && held[s].bytes >= largePlateau && len(plateaus) < listedSites {
+			plateaus = append(plateaus, newSite(s, Plateau, held[s].bytes, 0))
+		}
+	}
+	for _, s := range ranked(after, bytesOf) {
+		if bytes := after[s].bytes - before[s].bytes; !taken[s] && bytes >= heavyChurn && held[s].bytes < largePlateau && len(churn) < listedSites {
+			churn = append(churn, newSite(s, ShortLived, bytes, last.at-first.at))
+		}
+	}
+	j.innocent = slices.Concat(j.innocent, plateaus, churn)
+}
