@@ -114,6 +114,7 @@ func (h *Hunt) sum(trackers []*tracker, judgements []*judgement) *Findings {
 	for i, j := range judgements {
 		all.leaks, all.innocent = append(all.leaks, j.leaks...), append(all.innocent, j.innocent...)
 		all.rising, all.doubt = cmp.Or(all.rising, j.rising), cmp.Or(all.doubt, j.doubt)
+		all.fragmenting = cmp.Or(all.fragmenting, j.fragmenting)
 		all.needs, all.needsSeconds = max(all.needs, j.needs), max(all.needsSeconds, j.needsSeconds)
 		f.Snapshots, readings = max(f.Snapshots, len(trackers[i].window())), max(readings, trackers[i].gauge.get().readings)
 	}
@@ -138,6 +139,8 @@ func (h *Hunt) sum(trackers []*tracker, judgements []*judgement) *Findings {
 		f.Verdict, f.Reason, f.Advice = Leak, "what "+f.Sites[0].Name+" allocates keeps piling up", ""
 	case all.rising != nil:
 		f.Verdict, f.Reason, f.Advice = Leak, rises(*all.rising), ""
+	case all.fragmenting != "":
+		f.Reason, f.Advice = all.fragmenting, ""
 	case outside != "":
 		f.Reason = outside
 		f.Advice = "look at native addons and the allocator's fragmentation with a native profiler, such as heaptrack; watch shows whether it levels off"

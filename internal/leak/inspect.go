@@ -21,7 +21,7 @@ var lengthInDescription = regexp.MustCompile(`^\w+\((\d+)\)$`)
 // nothing if the object or the isolate is gone.
 func (t *tracker) inspect(ctx context.Context, id uint32, withFields bool) (found liveObject) {
 	const group = "heapspy-inspect"
-	if t.fragile {
+	if t.wasm.fragile {
 		return found
 	}
 	ctx, cancel := t.patient(ctx)

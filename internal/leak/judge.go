@@ -31,6 +31,8 @@ type judgement struct {
 	rising *trend.Series
 	// doubt is why there is no verdict, beyond the doubts of sites.
 	doubt string
+	// fragmenting tells of a Wasm heap that grows with no leak in it.
+	fragmenting string
 	// needs and needsSeconds are as in a caseFile.
 	needs, needsSeconds float64
 	taken               map[site]bool

@@ -111,8 +111,7 @@ func (t *tracker) takeSnapshot(caller context.Context, underWay func()) *view {
 		}
 		return nil
 	}
-	t.fragile = t.fragile || !t.isolate.Kind.InNode() && hasWasmTable(graph)
-	return newView(graph)
+	return t.noteWasm(newView(graph))
 }
 
 // measureStores asks the length of the collections whose stores have grown though they hold few

@@ -85,8 +85,7 @@ type tracker struct {
 	// skipped says why there are no more snapshots, or none yet.
 	skipped string
 	hasSlot bool
-	// fragile is set once it is a browser's isolate with a Wasm table.
-	fragile bool
+	wasm    wasmObjects
 	cases   []*caseFile
 }
 

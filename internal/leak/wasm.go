@@ -44,14 +44,39 @@ func (t *tracker) readHeaps(caller context.Context, l *look) {
 	l.live[wasmLive], l.live[wasmVariance], l.live[wasmAllocated] = live, variance, allocated
 }
 
-// hasWasmTable reports a heap in which looking up any object by its id would crash a browser's renderer.
-func hasWasmTable(g *heapgraph.Graph) bool {
+// wasmObjects is what an isolate's snapshots have shown of Wasm.
+type wasmObjects struct {
+	// fragile is set for a browser's isolate with a table. Looking up any object by its id would crash it.
+	fragile bool
+	// sizes has by id the size at which each memory was first seen.
+	sizes map[uint32]uint32
+}
+
+// noteWasm keeps a memory's growth from being taken for that of an ArrayBuffer of the program's. A new
+// memory still counts in full, since instances can leak too.
+func (t *tracker) noteWasm(v *view) *view {
+	g, sizes := v.graph, map[uint32]uint32{}
 	for n := range heapgraph.Node(g.NodeCount()) {
-		if g.Type(n) == heapgraph.Object && g.Name(n) == "Table" {
-			return true
+		if g.Type(n) != heapgraph.Object {
+			continue
+		}
+		t.wasm.fragile = t.wasm.fragile || g.Name(n) == "Table" && !t.isolate.Kind.InNode()
+		if g.Name(n) != "Memory" {
+			continue
+		}
+		for e := range g.Edges(n) {
+			if g.EdgeType(e) == heapgraph.PropertyEdge {
+				continue
+			}
+			if data, ok := g.Child(g.To(e), heapgraph.InternalEdge, "backing_store"); ok && v.indexOf[data] != nobody {
+				o := &v.objects[v.indexOf[data]]
+				o.size = cmp.Or(t.wasm.sizes[g.ID(n)], o.size)
+				sizes[g.ID(n)] = o.size
+			}
 		}
 	}
-	return false
+	t.wasm.sizes = sizes
+	return v
 }
 
 // judgeOtherHeaps judges Wasm. The allocator's exact total says whether it leaks, and the samples say
@@ -69,7 +94,7 @@ func (t *tracker) judgeOtherHeaps(j *judgement, n names) {
 			proven += float64(h.InUse - h.Checkpoints[0].InUse)
 			j.rising = cmp.Or(j.rising, fastest(slices.DeleteFunc(series, func(s trend.Series) bool { return s.Metric != trend.WasmInUse })))
 		case h.Verdict == wasm.Fragmenting:
-			j.doubt = fmt.Sprintf("the heap of %s in %s is fragmenting: it grows by %s a minute while what is in use stays level", h.Instance, h.Target, size(h.PerMinute))
+			j.fragmenting = fmt.Sprintf("the heap of %s in %s is fragmenting: it grows by %s a minute while what is in use stays level", h.Instance, h.Target, size(h.PerMinute))
 			t.warn("%s in %s is fragmenting: %s", h.Instance, h.Target, fragmentingFix)
 		case h.Allocator == nil:
 			j.rising = cmp.Or(j.rising, fastest(series))
@@ -140,5 +165,8 @@ func (t *tracker) listWasm(j *judgement, n names, looks []*look, risers []riser)
 			churn = append(churn, newSite(s, ShortLived, bytes, last.at-first.at))
 		}
 	}
-	j.innocent = slices.Concat(j.innocent, plateaus, churn)
+	for _, s := range slices.Concat(plateaus, churn) {
+		s.Note = "in Wasm"
+		j.innocent = append(j.innocent, s)
+	}
 }
