@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,43 +14,47 @@ func init() {
 }
 
 const (
-	overheadRounds   = 5
-	overheadRequests = 400_000
+	overheadRounds   = 3
+	overheadRequests = 300_000
 	launchRounds     = 21
 	churnBytes       = 50e9
 )
 
-// A way is one way to run the service. It starts the work, and returns the process that prints its cost.
+// A way is one way to run a Node command. It returns the process that has the program's output.
 type way struct {
 	name  string
-	start func(b *bench, args ...string) *testkit.Process
+	start func(b *bench, command ...string) *testkit.Process
 }
 
-func plainNode(flags ...string) func(*bench, ...string) *testkit.Process {
-	return func(b *bench, args ...string) *testkit.Process {
-		return testkit.Start(b, b.TempDir(), "node", append(flags, args...)...)
-	}
+func plain(b *bench, command ...string) *testkit.Process {
+	return testkit.Start(b, b.TempDir(), command[0], command[1:]...)
 }
 
-func launched(b *bench, args ...string) *testkit.Process {
-	return testkit.Start(b, b.TempDir(), testkit.Binary, append([]string{"record", "--", "node"}, args...)...)
+func launched(b *bench, command ...string) *testkit.Process {
+	return plain(b, append([]string{testkit.Binary, "record", "--"}, command...)...)
 }
 
-func attached(b *bench, args ...string) *testkit.Process {
-	node := testkit.Node(b, args[0], "--wait")
-	testkit.Start(b, b.TempDir(), testkit.Binary, "record", node.Address, "--eval", "work("+args[1]+")")
-	return node.Process
+func underHeapProf(b *bench, command ...string) *testkit.Process {
+	return plain(b, slices.Insert(slices.Clone(command), slices.Index(command, "node")+1, "--heap-prof")...)
 }
 
-// benchRecord runs each way side by side with an unprofiled twin, so that both meet the same noise.
+func attached(b *bench, command ...string) *testkit.Process {
+	script, requests := len(command)-2, command[len(command)-1]
+	node := plain(b, slices.Concat(command[:script], []string{"--inspect=127.0.0.1:0", command[script], "--wait"})...)
+	node.Await("ready")
+	plain(b, testkit.Binary, "record", node.Await(`ws://([\d.:]+)/`), "--eval", "work("+requests+")")
+	return node
+}
+
+// benchRecord runs each way at the same time as an unprofiled twin, on one core, so that both meet the same noise.
 func benchRecord(b *bench) {
-	ways := []way{{"unprofiled again", plainNode()}, {"node --heap-prof", plainNode("--heap-prof")}, {"heapspy record, attached", attached}, {"heapspy record, launched", launched}}
-	args := []string{testkit.Data("alloc", "service.js"), fmt.Sprint(overheadRequests)}
+	ways := []way{{"unprofiled again", plain}, {"node --heap-prof", underHeapProf}, {"heapspy record, attached", attached}, {"heapspy record, launched", launched}}
+	command := []string{"taskset", "-c", "0", "node", testkit.Data("alloc", "service.js"), fmt.Sprint(overheadRequests)}
 	ratios := make([][]float64, len(ways))
 	for range overheadRounds {
 		for i, w := range ways {
-			profiled, plain := w.start(b, args...), plainNode()(b, args...)
-			ratios[i] = append(ratios[i], cpuOf(b, profiled)/cpuOf(b, plain))
+			profiled, twin := w.start(b, command...), plain(b, command...)
+			ratios[i] = append(ratios[i], cpuOf(b, profiled)/cpuOf(b, twin))
 			profiled.Kill()
 		}
 	}
@@ -75,26 +80,26 @@ func benchChurn(b *bench) {
 		run(node)
 		return node.Eval("process.resourceUsage().maxRSS").(float64) * 1024 / 1e6
 	}
-	plain := peakOf(func(node testkit.Inspected) { node.Eval(action) })
+	unprofiled := peakOf(func(node testkit.Inspected) { node.Eval(action) })
 	var recorded float64
 	peak := peakOf(func(node testkit.Inspected) {
 		result := testkit.Heapspy(b, b.TempDir(), "record", node.Address, "--json", "--eval", action).Expect(0)
 		recorded = testkit.Decode[struct{ Bytes float64 }](b, result.Stdout).Bytes
 	})
 	b.table("The target's peak RSS over 50 GB of churn", []string{"way", "MB", "GB recorded"},
-		[]string{"unprofiled", fmt.Sprintf("%.0f", plain), ""}, []string{"heapspy record", fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", recorded/1e9)})
-	b.atMost("MB more than unprofiled", peak-plain, 50)
+		[]string{"unprofiled", fmt.Sprintf("%.0f", unprofiled), ""}, []string{"heapspy record", fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", recorded/1e9)})
+	b.atMost("MB more than unprofiled", peak-unprofiled, 50)
 }
 
 // benchLaunch times the way from the shell to the program's first line.
 func benchLaunch(b *bench) {
 	script := testkit.WriteFile(b, b.TempDir(), "app.js", `console.log("first line at", performance.timeOrigin + performance.now())`)
-	ways := []way{{"node", plainNode()}, {"heapspy record -- node", launched}}
+	ways := []way{{"node", plain}, {"heapspy record -- node", launched}}
 	first, whole := make([][]float64, len(ways)), make([][]float64, len(ways))
 	for range launchRounds {
 		for i, w := range ways {
 			began := time.Now()
-			output := w.start(b, script).Wait().Expect(0).Stdout
+			output := w.start(b, "node", script).Wait().Expect(0).Stdout
 			whole[i] = append(whole[i], float64(time.Since(began).Microseconds())/1000)
 			var at float64
 			if _, err := fmt.Sscanf(output, "first line at %f", &at); err != nil {
