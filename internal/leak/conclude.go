@@ -86,6 +86,7 @@ func (t *tracker) investigate(ctx context.Context) {
 		t.findKeeper(c, sources)
 		rest = max(rest, t.weigh(ctx, c, sources))
 	}
+	doubtExpiring(t.cases)
 	if rest > 0 && t.hunt.inCycles.Load() {
 		t.rest(ctx, rest)
 	}

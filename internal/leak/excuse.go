@@ -116,6 +116,9 @@ func (t *tracker) weighTimer(ctx context.Context, c *caseFile) (rest time.Durati
 	fields := t.inspect(ctx, c.timer, true).numbers
 	delay := time.Duration(fields["idletimeout"]) * time.Millisecond
 	switch {
+	case fields == nil:
+		// It has fired since the snapshot, and the others may be about to.
+		return longestRest
 	case fields["repeat"] > 0 || delay <= 0:
 	case delay >= lastingTimeout:
 		c.note = fmt.Sprintf("these timeouts hold their memory for %v each, unless they are cleared", delay)
@@ -129,6 +132,18 @@ func (t *tracker) weighTimer(ctx context.Context, c *caseFile) (rest time.Durati
 		return delay + restTime/4
 	}
 	return restTime
+}
+
+// doubtExpiring passes the doubt about pending timeouts on to a holder that gains one entry for each of
+// them: they may be what deletes its entries.
+func doubtExpiring(cases []*caseFile) {
+	for _, timers := range cases {
+		for _, c := range cases {
+			if timers.Kind == Timer && timers.needsSeconds > 0 && c.excuse == "" && c.doubt == "" && alike(float64(c.entries), float64(timers.entries), 1.2) {
+				c.doubt, c.needsSeconds = "it has a pending timeout for each entry, which may delete it", timers.needsSeconds
+			}
+		}
+	}
 }
 
 // rest lets the program idle, and excuses the cases whose objects die meanwhile.

@@ -77,6 +77,15 @@ type Holding struct {
 	RetainedBy []string `json:"retained_by"`
 	Kind       Kind     `json:"kind,omitempty"`
 	Fix        string   `json:"fix,omitempty"`
+	// AddedBy is the function that puts the objects into their holder, if that is not the one that made them.
+	AddedBy *Function `json:"added_by,omitempty"`
+}
+
+// Function is a place in the source.
+type Function struct {
+	Name string `json:"name"`
+	File string `json:"file"`
+	Line int    `json:"line"`
 }
 
 // Rate is PerCycle or PerMinute, whichever is set.

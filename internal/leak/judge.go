@@ -89,6 +89,9 @@ func (t *tracker) judgeCases(j *judgement, n names) {
 		case c.excuse != "":
 			plateaus = append(plateaus, excused{shares[0].site, c})
 		default:
+			if keeper := n.siteOf(c.keeper); keeper.standing == ownCode && keeper != shares[0].site {
+				c.AddedBy = &Function{keeper.Name, keeper.File, keeper.Line}
+			}
 			t.accuse(j, c, shares)
 		}
 	}

@@ -49,7 +49,9 @@ const (
 	// one sample, and a DOM node's size is not its wrapper's.
 	misfit = 0.005
 	// slack takes the handles that are not the sampler's, and the samples whose objects have just died.
-	slack      = 0.001
+	slack = 0.001
+	// sharpen settles a tie between stacks that make objects of one size, in favour of the likelier.
+	sharpen    = 1.08
 	linkRounds = 150
 )
 
@@ -291,7 +293,7 @@ func (l *linker) scaleStreams() (shares [][]float64) {
 	for _, row := range shares {
 		for i := range row {
 			// The floor lets a pair that lost early win again.
-			row[i] = max(row[i]/totals[i], 1e-9)
+			row[i] = max(math.Pow(row[i]/totals[i], sharpen), 1e-9)
 		}
 	}
 	return shares

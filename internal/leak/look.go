@@ -102,7 +102,11 @@ func (t *tracker) takeSnapshot(caller context.Context, underWay func()) *view {
 	h.status.Store("taking a snapshot of " + t.isolate.Name())
 	h.noteSnapshot(t.isolate)
 	began := time.Now()
-	graph, err := snapshot.Read(ctx, t.isolate.Session, func(snapshot.Progress) { underWay() })
+	read := snapshot.Read
+	if t.isolate.Kind.HasDOM() {
+		read = snapshot.ReadPage
+	}
+	graph, err := read(ctx, t.isolate.Session, func(snapshot.Progress) { underWay() })
 	t.lastPause = time.Since(began)
 	t.paused += t.lastPause
 	if err != nil {

@@ -137,7 +137,7 @@ func (n names) sharesOf(c *caseFile) []share {
 	sites := ranked(sums, bytesOf)
 	lead := unknownSite
 	switch keeper, closure := n.siteOf(c.keeper), n.siteOf(c.closure); {
-	case best == ownCode && sums[sites[0]].bytes >= total/4:
+	case best == ownCode && (sums[sites[0]].bytes >= total/2 || sums[sites[0]].bytes >= total/4 && keeper.standing != ownCode):
 		lead = sites[0]
 	case keeper.standing == ownCode:
 		lead = keeper

@@ -23,7 +23,7 @@ type suspect struct {
 // suspects finds the topmost places that gain, the largest gain first.
 func (a *atlas) suspects(f frame) []suspect {
 	var found []suspect
-	losses := a.lossesByShape()
+	balances := a.balances()
 	// settled marks the places whose growth is that of a place above them.
 	settled := make([]bool, len(a.places))
 	taken := make([]bool, len(a.places))
@@ -34,8 +34,8 @@ func (a *atlas) suspects(f frame) []suspect {
 		if settled[i] = taken[i] || p.isEngines || settled[parent] && a.follows(p); settled[i] || p.role.isPlumbing() {
 			continue
 		}
-		s, ok := a.byCount(i, f, losses)
-		if settled[i] = ok || a.gain(p) > 0 && a.moved(p, losses); ok {
+		s, ok := a.byCount(i, f, balances)
+		if settled[i] = ok || a.gain(p) > 0 && a.moved(p, balances); ok {
 			taken[i], hasEntries[parent] = s.course == steady, true
 			found = append(found, s)
 		}
@@ -70,28 +70,35 @@ func (a *atlas) follows(p *place) bool {
 		parent.isEngines && a.gain(parent) > 0
 }
 
-// lossesByShape sums the places that lose objects throughout.
-func (a *atlas) lossesByShape() map[word]float64 {
-	losses := map[word]float64{}
+// balance is about the objects of one shape: what the places lost that lose throughout, and what all places gained.
+type balance struct{ lost, net float64 }
+
+func (a *atlas) balances() map[word]balance {
+	balances := map[word]balance{}
 	for i := range a.places {
-		if p := &a.places[i]; p.count[1] < p.count[0] && (a.last() == 1 || p.count[a.last()] < p.count[1]) && !p.isEngines {
-			losses[p.shape] -= a.gain(p)
+		if p := &a.places[i]; !p.isEngines {
+			b := balances[p.shape]
+			if b.net += a.gain(p); p.count[1] < p.count[0] && (a.last() == 1 || p.count[a.last()] < p.count[1]) {
+				b.lost -= a.gain(p)
+			}
+			balances[p.shape] = b
 		}
 	}
-	return losses
+	return balances
 }
 
 // moved reports whether other places lose about as many objects of the same shape as p gains, as the
-// two halves of a queue do.
-func (a *atlas) moved(p *place, losses map[word]float64) bool {
-	return alike(losses[p.shape], a.gain(p), 1.5)
+// two halves of a queue do, or as many as p and its like gain together.
+func (a *atlas) moved(p *place, balances map[word]balance) bool {
+	b, gain := balances[p.shape], a.gain(p)
+	return alike(b.lost, gain, 1.5) || b.lost > gain && math.Abs(b.net) < gain/4
 }
 
 // byCount judges a place by its number of objects.
-func (a *atlas) byCount(i uint32, f frame, losses map[word]float64) (suspect, bool) {
+func (a *atlas) byCount(i uint32, f frame, balances map[word]balance) (suspect, bool) {
 	p, last := &a.places[i], a.last()
 	gain := a.gain(p)
-	if gain <= 0 || a.moved(p, losses) {
+	if gain <= 0 || a.moved(p, balances) {
 		return suspect{}, false
 	}
 	counts := a.counts(p)

@@ -124,6 +124,9 @@ func (r *LeaksJSON) leakTable(sites []leak.Site) Table {
 		objects += ", with " + Plural(s.DOMNodes, "DOM node")
 	}
 	row(s.Class != "", "objects", objects)
+	if by := s.AddedBy; by != nil {
+		row(true, "added by", by.Name+"  "+Place(by.File, by.Line))
+	}
 	row(s.Doubt != "", "but", s.Doubt)
 	row(s.Note != "", "note", s.Note)
 	row(s.Kind != "", "likely", s.Kind.Title())

@@ -21,6 +21,13 @@ import (
 // because it takes minutes on a large heap.
 const answerTimeout = 15 * time.Second
 
+const (
+	// betweenTasks waits for the event loop, for ever on a busy target.
+	betweenTasks = "HeapProfiler.takeHeapSnapshot"
+	// atOnce sends the same bytes, whether or not anything was being tracked, but gives Blink's objects new ids.
+	atOnce = "HeapProfiler.stopTrackingHeapObjects"
+)
+
 const headerSize = 4096
 
 var headerCounts = regexp.MustCompile(`"node_count":(\d+),"edge_count":(\d+)`)
@@ -40,6 +47,10 @@ type Progress struct {
 // An object keeps its id from one snapshot to the next until any client disconnects. If the session
 // tracks allocations, that ends here, and the snapshot carries the traces.
 func Write(ctx context.Context, session *cdpclient.Session, w io.Writer, progress func(Progress)) error {
+	return write(ctx, session, atOnce, w, progress)
+}
+
+func write(ctx context.Context, session *cdpclient.Session, method string, w io.Writer, progress func(Progress)) error {
 	if err := ping(ctx, session); err != nil {
 		return err
 	}
@@ -50,9 +61,7 @@ func Write(ctx context.Context, session *cdpclient.Session, w io.Writer, progres
 	defer session.On("HeapProfiler.addHeapSnapshotChunk", s.onChunk)()
 	defer session.On("HeapProfiler.reportHeapSnapshotProgress", s.onProgress)()
 
-	// takeHeapSnapshot waits for the event loop, for ever on a busy target. This sends the same
-	// bytes at once, whether or not anything was being tracked.
-	err := session.Call(ctx, "HeapProfiler.stopTrackingHeapObjects", map[string]bool{"reportProgress": progress != nil}, nil)
+	err := session.Call(ctx, method, map[string]bool{"reportProgress": progress != nil}, nil)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -88,12 +97,21 @@ func Read(ctx context.Context, session *cdpclient.Session, progress func(Progres
 	return Tee(ctx, session, io.Discard, progress)
 }
 
+// ReadPage is Read for a page whose DOM nodes must keep their ids. It waits for the page's event loop.
+func ReadPage(ctx context.Context, session *cdpclient.Session, progress func(Progress)) (*heapgraph.Graph, error) {
+	return tee(ctx, session, betweenTasks, io.Discard, progress)
+}
+
 // Tee is Read that also writes V8's bytes to file.
 func Tee(ctx context.Context, session *cdpclient.Session, file io.Writer, progress func(Progress)) (*heapgraph.Graph, error) {
+	return tee(ctx, session, atOnce, file, progress)
+}
+
+func tee(ctx context.Context, session *cdpclient.Session, method string, file io.Writer, progress func(Progress)) (*heapgraph.Graph, error) {
 	r, w := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
-		err := Write(ctx, session, io.MultiWriter(file, w), progress)
+		err := write(ctx, session, method, io.MultiWriter(file, w), progress)
 		_ = w.CloseWithError(err)
 		written <- err
 	}()

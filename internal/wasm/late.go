@@ -2,9 +2,11 @@ package wasm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -40,7 +42,8 @@ func (f *follower) catchUp() {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err != nil && i.Session.Err() == nil {
+	// A worker refuses calls while it ends.
+	if _, refused := errors.AsType[*cdpclient.Error](err); err != nil && i.Session.Err() == nil && (!refused || i.Parent == nil) {
 		f.warn("any Wasm memory that %s made before heapspy came is not counted: %v", i, err)
 	}
 	for _, r := range f.realms {

@@ -1,0 +1,62 @@
+package leak
+
+import (
+	"math"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/symbol"
+)
+
+func TestALeakIsLinkedToItsStackBesideACacheOfLikeObjects(t *testing.T) {
+	const interval, leaker, cacher = 256, stacks.Stack(1), stacks.Stack(2)
+	rapid.Check(t, func(t *rapid.T) {
+		size := 8 * rapid.Uint32Range(2, 500).Draw(t, "words")
+		leaked := float64(rapid.IntRange(3, 200).Draw(t, "leaked"))
+		cached := leaked * float64(rapid.IntRange(3, 50).Draw(t, "times as many cached"))
+		bins, streams := map[bin]amount{}, map[stream]float64{}
+		for cohort := uint8(1); cohort < maxLooks; cohort++ {
+			kind := trait{cohort, sampleSize(float64(size), interval)}
+			bins[bin{suspect: 1, cohort: cohort, size: size}] = amount{count: leaked, bytes: leaked * kind.size}
+			bins[bin{cohort: cohort, size: size}] = amount{count: cached, bytes: cached * kind.size}
+			streams[stream{leaker, kind}], streams[stream{cacher, kind}] = leaked, cached
+		}
+		got := link(bins, streams, 2, interval)[1]
+		if total := got.total().count; got[leaker].count < 0.9*total || math.Abs(total/(3*leaked)-1) > 0.05 {
+			t.Fatalf("%+v, want %v samples of stack %d", got, 3*leaked, leaker)
+		}
+	})
+}
+
+func TestWhoIsBlamed(t *testing.T) {
+	const parser, handler, tracker, helper = stacks.Stack(1), stacks.Stack(2), stacks.Stack(3), stacks.Stack(4)
+	n := names{
+		parser:  {{Name: "node.http.parse", File: "node:http"}},
+		handler: {{Name: "push"}, {Name: "express.json", File: "/app/node_modules/express/index.js"}, {Name: "app.reply", File: "/app/app.js"}},
+		tracker: {{Name: "app.track", File: "/app/app.js"}},
+		helper:  []*symbol.Function{{Name: "app.helper", File: "/app/app.js"}, {Name: "app.reply", File: "/app/app.js"}},
+	}
+	made := func(bytes, near float64) amount { return amount{count: 10, bytes: bytes, near: near} }
+	for name, c := range map[string]struct {
+		makers tally
+		keeper stacks.Stack
+		want   string
+	}{
+		"the program's innermost frame":           {tally{helper: made(100, 0)}, 0, "app.helper"},
+		"the program before its library":          {tally{handler: made(100, 0)}, 0, "app.reply"},
+		"the maker of most before the keeper":     {tally{helper: made(70, 0), parser: made(30, 0)}, tracker, "app.helper"},
+		"the keeper of what the runtime made":     {tally{handler: made(30, 0), parser: made(70, 0)}, tracker, "app.track"},
+		"else the function nearest to the holder": {tally{handler: made(10, 0), tracker: made(2, 5), parser: made(88, 0)}, 0, "app.track"},
+		"the runtime if there is nothing else":    {tally{parser: made(100, 0)}, 0, "node.http.parse"},
+	} {
+		shares, sum := n.sharesOf(&caseFile{makers: c.makers, keeper: c.keeper, purity: map[stacks.Stack]float64{parser: 1, handler: 1, tracker: 1, helper: 1}}), 0.0
+		for _, s := range shares {
+			sum += s.part
+		}
+		if shares[0].Name != c.want || math.Abs(sum-1) > 1e-9 {
+			t.Errorf("%s: %+v, want %s first", name, shares, c.want)
+		}
+	}
+}
