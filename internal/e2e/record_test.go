@@ -127,6 +127,18 @@ for (let i = 0; i < 300; i++) mapper(parser().map((o) => o.i + i * 1e4));`)
 	}
 }
 
+func TestALibrarysBytesLeadToItsCaller(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testkit.WriteFile(t, dir, "node_modules/blocks/index.js", `exports.make = function make() { return new Array(1e5).fill(0); };`)
+	testkit.WriteFile(t, dir, "app.js", `function render() { require("blocks").make(); }
+for (let i = 0; i < 100; i++) render();`)
+	output := testkit.Heapspy(t, dir, "record", "--no-inline", "--", "node", "app.js").Expect(0).Stdout
+	if ranking, causes, _ := strings.Cut(output, "Your own code"); !strings.Contains(ranking, "blocks.make") || !strings.Contains(causes, "app.render") {
+		t.Errorf("got:\n%s", output)
+	}
+}
+
 func TestActionsAndOutput(t *testing.T) {
 	t.Parallel()
 	dir, node := t.TempDir(), idleChurner(t)

@@ -50,9 +50,12 @@ type Function struct {
 	Amount
 	// Cum also holds what its callees allocated.
 	Cum Amount
+	// Caused is what was allocated while this was the innermost function of the program's own code.
+	Caused int64
 	// Heap is "js" or "wasm": where its own bytes are.
 	Heap string
 
+	isOwn bool
 	// lastSample keeps a recursive function from counting one sample twice.
 	lastSample int
 }
@@ -83,7 +86,7 @@ func Where(heap *profile.Heap, keep func(profile.Labels) bool) Ranking {
 	byName, byPointer, targets := map[string]*Function{}, map[*profile.Function]*Function{}, map[Target]*Target{}
 	rowOf := func(f *profile.Function) *Function {
 		if byPointer[f] == nil {
-			byName[f.Name] = cmp.Or(byName[f.Name], &Function{Function: f})
+			byName[f.Name] = cmp.Or(byName[f.Name], &Function{Function: f, isOwn: symbol.OriginOf(symbol.Function(*f)) == symbol.Own})
 			byPointer[f] = byName[f.Name]
 		}
 		return byPointer[f]
@@ -102,6 +105,9 @@ func Where(heap *profile.Heap, keep func(profile.Labels) bool) Ranking {
 		own := rowOf(stack[0])
 		own.add(amount)
 		own.Heap = sample.Heap
+		if cause := slices.IndexFunc(stack, func(f *profile.Function) bool { return rowOf(f).isOwn }); cause >= 0 {
+			rowOf(stack[cause]).Caused += amount.Bytes
+		}
 		for _, f := range stack {
 			if row := rowOf(f); row.lastSample != i+1 {
 				row.lastSample = i + 1

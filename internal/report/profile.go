@@ -89,8 +89,10 @@ func Profile(heap *profile.Heap, options ProfileOptions) *Document {
 		block, entry := outOfMemory(heap, dead)
 		d.Blocks, result.OutOfMemory = append(d.Blocks, block), append(result.OutOfMemory, entry)
 	}
-	if table := functionTable(heap, ranked, top); len(table.Rows) > 0 {
-		d.Blocks = append(d.Blocks, table)
+	for _, table := range []Table{functionTable(heap, ranked, top), causeTable(heap, ranked)} {
+		if len(table.Rows) > 0 {
+			d.Blocks = append(d.Blocks, table)
+		}
 	}
 	if len(ranked.Targets) > 1 {
 		d.Blocks = append(d.Blocks, targetTable(ranked, top))

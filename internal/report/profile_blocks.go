@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -79,6 +80,26 @@ func functionTable(heap *profile.Heap, ranked ranking.Ranking, top int) (table T
 	return table
 }
 
+// causeTable leads from a ranking that is full of libraries and Node to the code that the user can change.
+func causeTable(heap *profile.Heap, ranked ranking.Ranking) Table {
+	const rows, worthShowing = 5, 0.2
+	table := Table{Title: "Your own code, with the libraries that it calls:", Columns: []Column{
+		{Name: "bytes", Numeric: true}, {Name: "share", Numeric: true}, {Name: "function"}, {Name: "where"},
+	}}
+	causes := slices.SortedStableFunc(slices.Values(ranked.Functions), func(a, b *ranking.Function) int { return cmp.Compare(b.Caused, a.Caused) })
+	var indirect int64
+	for _, f := range causes[:min(len(causes), rows)] {
+		if f.Caused > ranked.Total.Bytes/100 {
+			indirect += f.Caused - f.Bytes
+			table.Rows = append(table.Rows, []string{Bytes(f.Caused), Share(f.Caused, ranked.Total.Bytes), f.Name, Place(f.File, f.Line)})
+		}
+	}
+	if heap.Mode == profile.Snapshot || float64(indirect) < worthShowing*float64(ranked.Total.Bytes) {
+		return Table{}
+	}
+	return table
+}
+
 func targetTable(ranked ranking.Ranking, top int) Table {
 	table := Table{Title: "By target:", Columns: []Column{{Name: "bytes", Numeric: true}, {Name: "share", Numeric: true}, {Name: "pid", Numeric: true}, {Name: "target"}}}
 	for _, t := range ranked.Targets[:min(len(ranked.Targets), top)] {
@@ -91,8 +112,9 @@ func targetTable(ranked ranking.Ranking, top int) Table {
 		}
 		table.Rows = append(table.Rows, []string{Bytes(t.Bytes), Share(t.Bytes, ranked.Total.Bytes), pid, name})
 	}
+	table.Note = "(--only TARGET records one alone)"
 	if rest := len(ranked.Targets) - top; rest > 0 {
-		table.Note = fmt.Sprintf("and %s more", Count(rest))
+		table.Note = fmt.Sprintf("and %s more %s", Count(rest), table.Note)
 	}
 	return table
 }

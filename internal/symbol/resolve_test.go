@@ -40,6 +40,15 @@ func TestNamesHoldNoPosition(t *testing.T) {
 	}
 }
 
+func TestFrameOfACollectedScriptIsPlacedOnlyByAUniqueName(t *testing.T) {
+	script := &Script{URL: "file:///a/shop.js", Source: shop}
+	lost := func(name string) Frame { return Frame{Script: script, Name: name, Line: -1, Column: -1} }
+	got := Resolve(t.Context(), []Frame{lost("exports.price"), frameAt(script, "exports.price", "= function "), lost("total")}, Options{}).Functions
+	if got[0] != got[1] || got[0].Line != 3 || got[2].Line != 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestFilesOfOneNameAreToldApartEvenIfOneIsNotSampled(t *testing.T) {
 	billing, users := &Script{URL: "file:///app/billing/model.js", Source: "function load() {}"}, &Script{URL: "file:///app/users/model.js", Source: "function load() {} "}
 	billing.Namesakes = []*Script{billing, users}

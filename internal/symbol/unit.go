@@ -19,6 +19,8 @@ const (
 	constructor  = "constructor"
 	fields       = "fields"
 	staticFields = "static_fields"
+	// anonymous is all the nameless code of a script whose positions V8 has lost.
+	anonymous = "anonymous"
 )
 
 // A unit is one script's text, however many isolates ran it, with the frames that lie in it.
@@ -120,6 +122,7 @@ func (u *unit) resolve(ctx context.Context, index mapIndex) {
 		return
 	}
 	u.load(ctx, index)
+	u.recoverPositions()
 	if u.bystander {
 		u.addAllFunctions()
 	}
@@ -136,6 +139,10 @@ func (u *unit) resolve(ctx context.Context, index mapIndex) {
 		}
 		if !mapped {
 			u.sites[i] = u.site(f)
+		}
+		if m != nil && f.at.Line < 0 {
+			u.warn("V8 collected %s once it had run, so some of its functions keep their compiled names; "+
+				"a global that refers to one of them prevents that", u.title())
 		}
 	}
 	numberGuesses(u.sites)
@@ -174,7 +181,7 @@ func (u *unit) site(f frame) site {
 	case i >= 0:
 		return site{file: own, name: member(u.code.name(i), u.code.funcs[i], f), line: u.StartLine + u.code.line(i)}
 	case f.at.Line < 0:
-		return site{file: own, name: fromV8(f), guessed: true}
+		return site{file: own, name: cmp.Or(fromV8(f), anonymous), guessed: true}
 	}
 	return site{file: own, name: fromV8(f), line: u.StartLine + int(f.at.Line) + 1, guessed: true, column: f.at.Column}
 }
@@ -203,15 +210,15 @@ func fromV8(f frame) string {
 
 // numberGuesses numbers the anonymous functions among the guesses, in the order of their file.
 func numberGuesses(sites []site) {
-	var anonymous []*site
+	var nameless []*site
 	for i := range sites {
 		if sites[i].name == "" {
-			anonymous = append(anonymous, &sites[i])
+			nameless = append(nameless, &sites[i])
 		}
 	}
-	slices.SortStableFunc(anonymous, func(a, b *site) int { return cmp.Or(a.line-b.line, cmp.Compare(a.column, b.column)) })
+	slices.SortStableFunc(nameless, func(a, b *site) int { return cmp.Or(a.line-b.line, cmp.Compare(a.column, b.column)) })
 	counts := map[*file]int{}
-	for _, s := range anonymous {
+	for _, s := range nameless {
 		counts[s.file]++
 		s.name = "func" + strconv.Itoa(counts[s.file])
 	}

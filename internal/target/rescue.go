@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -14,6 +15,8 @@ const (
 	heapPoll     = 250 * time.Millisecond
 	// startup is how long a process is taken to be loading Node's own modules.
 	startup = time.Second
+	// slowStartup is how long it may take to reach its entry script, when a hundred start at once.
+	slowStartup = 30 * time.Second
 )
 
 // guardHeap turns the Debugger on once the heap is near its limit: V8 then pauses before it dies.
@@ -88,15 +91,24 @@ func (i *Isolate) learnEntry() {
 		return
 	}
 	entry := strings.TrimSuffix(path.Base(i.url), path.Ext(i.url))
-	ctx, compiled := context.WithTimeout(i.target.ctx, startup)
+	ctx, compiled := context.WithTimeout(i.target.ctx, slowStartup)
 	release := i.Scripts.HoldDebugger(false)
+	// Behind a link the entry has another name, and is then among the program's first scripts.
+	soon := sync.OnceFunc(func() { time.AfterFunc(startup, compiled) })
 	stop := onEvent(i.Session, "Debugger.scriptParsed", func(script struct{ URL string }) {
-		if !strings.HasPrefix(script.URL, "node:") && strings.HasPrefix(path.Base(script.URL), entry) {
+		switch name := path.Base(script.URL); {
+		case script.URL == "", strings.HasPrefix(script.URL, "node:"), strings.HasPrefix(name, "heapspy"):
+		case strings.HasPrefix(name, entry):
 			compiled()
+		default:
+			soon()
 		}
 	})
 	i.target.spawn(func() {
-		<-ctx.Done()
+		select {
+		case <-ctx.Done():
+		case <-i.Session.Done():
+		}
 		compiled()
 		stop()
 		release()
