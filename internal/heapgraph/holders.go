@@ -40,7 +40,7 @@ func (a *Analysis) Holders(limit int) []Holder {
 			found = append(found, s)
 			continue
 		}
-		if float64(bytes) < explained*float64(a.retained(s)) {
+		if float64(bytes) < explained*float64(a.retained(s)) && !a.isBareGlobal(s, bytes) {
 			found = append(found, s)
 		}
 		pending = append(pending, below...)
@@ -62,6 +62,14 @@ func (a *Analysis) Holders(limit int) []Holder {
 		}
 	}
 	return holders
+}
+
+// isBareGlobal reports whether s is a global object that, besides the bytes of
+// the holders below it, has no more than the runtime's own.
+func (a *Analysis) isBareGlobal(s slot, below uint64) bool {
+	const runtimeBytes = 4 << 20
+	n := a.nodeAt[s]
+	return below > 0 && a.retained(s)-below < runtimeBytes && a.g.anchors()[n] != "" && !a.g.isScope(n)
 }
 
 // largeBelow returns the nearest objects under top that a program can see and

@@ -118,6 +118,9 @@ func doubts(alive survivors, excess amount, allocated int64, origin Origin) (war
 	case origin.Allocated == 0 && allocated > wrapSize/4:
 		warn("V8 counts the bytes of each stack modulo 4 GiB, so with gigabytes allocated some may be far too low")
 	}
+	if origin.FirstTick == 0 && alive.untimed.bytes > alive.total.bytes/10 {
+		warn("the file's clock starts when the target was first idle: %s of what is alive is older, and counts as second 0", report.Bytes(alive.untimed.bytes))
+	}
 	if alive.vague.bytes > alive.total.bytes/10 {
 		warn("V8 notes the time only when the target is idle, and it was busy for up to %s at a stretch: "+
 			"%s of what is alive has the second in the middle of its stretch", report.Seconds(alive.longestGap.Seconds()), report.Bytes(alive.vague.bytes))
@@ -142,9 +145,10 @@ func compareCells(a, b cell) int {
 type survivors struct {
 	cells map[cell]amount
 	total amount
-	// lost are new objects that have no stack. vague are those from a long gap between ticks.
-	lost, vague amount
-	longestGap  time.Duration
+	// lost are new objects that have no stack. vague are those from a long gap between ticks, and
+	// untimed those from before the first.
+	lost, vague, untimed amount
+	longestGap           time.Duration
 }
 
 func countSurvivors(g *heapgraph.Graph, origin Origin) survivors {
@@ -166,6 +170,9 @@ func countSurvivors(g *heapgraph.Graph, origin Origin) survivors {
 		if to-from > longGap {
 			alive.vague.add(1, size)
 			alive.longestGap = max(alive.longestGap, to-from)
+		}
+		if len(trace.Ticks) > 0 && g.ID(n) <= trace.Ticks[0].LastID {
+			alive.untimed.add(1, size)
 		}
 		key := cell{call, int((from/2 + to/2) / time.Second), g.Class(n)}
 		sum := alive.cells[key]

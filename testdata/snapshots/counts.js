@@ -58,7 +58,8 @@ globalThis.bursts = async () => {
   await sleep(200);
 };
 
-for (let i = 0; i < 30; i++) allocate();
+// A page that is tracked from its first line asks for no warm-up, which would be counted too.
+if (globalThis.location?.search !== "?cold") for (let i = 0; i < 30; i++) allocate();
 points.fill(null);
 tags.fill(null);
 

@@ -1,0 +1,82 @@
+package heapgraph
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func expectWords(t *testing.T, words []string, want string) {
+	t.Helper()
+	if got := strings.Join(words, " → "); got != want {
+		t.Errorf("the chain is %q, want %q", got, want)
+	}
+}
+
+func why(a *Analysis, class string) Chains {
+	return a.Why(a.Members(func(name string) bool { return name == class }), 10)
+}
+
+// heldSessions has five Sessions in a Map, two under ids as keys, and one that the program has dropped.
+// Weak edges and the inspector offer a shorter way to each.
+func heldSessions() model {
+	m, gcRoots, global := newRealm()
+	inspector := m.add(gcRoots, ElementEdge, "2", Synthetic, "(Global handles)", 0)
+	session := func(from Node, kind EdgeType, label string) {
+		n := m.add(from, kind, label, Object, "Session", 40)
+		m.add(n, PropertyEdge, "agent", String, "Mozilla", 24)
+		m.link(global, WeakEdge, "target", n)
+		m.link(inspector, InternalEdge, "7 / DevTools console", n)
+	}
+	table := m.add(m.object(global, "sessions", "Map", 32), InternalEdge, "table", Array, "", 100)
+	for i := range 5 {
+		session(table, InternalEdge, strconv.Itoa(i))
+	}
+	byUser := m.object(global, "byUser", "Index", 32)
+	session(byUser, PropertyEdge, "user101")
+	session(byUser, PropertyEdge, "user102")
+	session(global, WeakEdge, "dropped")
+	return *m
+}
+
+func TestWhyGroupsChainsAndSkipsWeakEdgesAndTheInspector(t *testing.T) {
+	chains := why(heldSessions().graph(t).Analyze(), "Session")
+	if chains.Total != 2 || chains.Unheld != 1 || chains.Commonest[0].Count != 5 || chains.Commonest[1].Count != 2 {
+		t.Fatalf("%+v", chains)
+	}
+	expectWords(t, chains.Commonest[0].Words, "global → sessions (Map) → Session")
+	expectWords(t, chains.Commonest[1].Words, "global → byUser (Index) → Session")
+}
+
+func TestAWeakMapsValueBelongsToItsKey(t *testing.T) {
+	m, _, global := newRealm()
+	table := m.add(m.object(global, "notes", "WeakMap", 32), InternalEdge, "table", Array, "", 100)
+	key := m.object(m.object(m.object(global, "app", "App", 8), "view", "View", 8), "user", "User", 8)
+	name := fmt.Sprintf("1 / part of key (User @%d) -> value (Note @99) pair in WeakMap (table @%d)", (*m)[key].ID, (*m)[table].ID)
+	m.link(key, InternalEdge, name, m.add(table, InternalEdge, name, Object, "Note", 500))
+	a := m.graph(t).Analyze()
+	if a.Retained(key) != 508 {
+		t.Errorf("the key retains %d", a.Retained(key))
+	}
+	expectWords(t, why(a, "Note").Commonest[0].Words, "global → app (App) → view (View) → user (User) → its value in a WeakMap (Note)")
+}
+
+func TestDuplicates(t *testing.T) {
+	worst, wasted := heldSessions().graph(t).Analyze().Duplicates(5)
+	if len(worst) != 1 || worst[0].Text != "Mozilla" || worst[0].Copies != 8 || wasted != 7*24 {
+		t.Fatalf("%d bytes in %+v", wasted, worst)
+	}
+	expectWords(t, worst[0].Words, "global → sessions (Map) → Session → agent (string)")
+}
+
+func TestTheGlobalObjectIsAHolderOnlyOfMoreThanTheRuntime(t *testing.T) {
+	for size, want := range map[uint64]string{1 << 10: "global → cache (Map)", 100 << 10: "global"} {
+		m, _, global := newRealm()
+		m.object(global, "cache", "Map", 1<<20)
+		for i := range 2000 {
+			m.object(global, fmt.Sprint("item", i), "Item", size)
+		}
+		expectWords(t, m.graph(t).Analyze().Holders(5)[0].Words, want)
+	}
+}
