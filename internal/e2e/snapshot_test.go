@@ -27,8 +27,8 @@ type heapReport struct {
 	Kind       string
 	RetainedBy []string `json:"retained_by"`
 	Strings    []struct {
-		Text   string
-		Copies int
+		Text  string
+		Count int
 	}
 	Detached []struct {
 		Trees, Elements int
@@ -98,8 +98,8 @@ func TestNodeSnapshotsAnswerEveryQuestion(t *testing.T) {
 
 	heap := snapshotJSON[heapReport](t, dir, "report", first, "--why", "Session", "--strings", "--html", "report.html")
 	expectRetainedBy(t, heap.RetainedBy, sessionChain)
-	if heap.Kind != "snapshot" || heap.count("Session") != 2500 || heap.Strings[0].Copies != 2500 || !strings.HasPrefix(heap.Strings[0].Text, "Mozilla") {
-		t.Errorf("%d Sessions; duplicates: %+v", heap.count("Session"), heap.Strings)
+	if heap.Kind != "snapshot" || heap.count("Session") != 2500 || heap.Strings[0].Count != 2500 || !strings.HasPrefix(heap.Strings[0].Text, "Mozilla") {
+		t.Errorf("%d Sessions; duplicates: %+v", heap.count("Session"), heap.Strings[0])
 	}
 	testkit.Heapspy(t, dir, "report", first, "--why", "@"+strconv.Itoa(heap.Chains[0].ID)).Expect(0, sessionChain)
 	testkit.Heapspy(t, dir, "report", first, "--why", "Sessio").Expect(1, `try "Session"`)
@@ -160,7 +160,7 @@ func TestChromeSnapshotFindsDetachedTreesAndHolders(t *testing.T) {
 		t.Fatalf("%d Rows; detached: %+v", heap.count("Row"), heap.Detached)
 	}
 	expectRetainedBy(t, heap.Detached[0].RetainedBy, "window → closedLists (Array) → Detached <ul>")
-	expectRetainedBy(t, snapshotJSON[heapReport](t, dir, "report", "heap.heapsnapshot", "--why", "Row").RetainedBy, "script page.html → rows (Map) → Row")
+	expectRetainedBy(t, snapshotJSON[heapReport](t, dir, "report", "heap.heapsnapshot", "--why", "Row").RetainedBy, "script → rows (Map) → Row")
 	testkit.Heapspy(t, dir, "report", "heap.heapsnapshot", "--html", "page.html").Expect(0)
 	if page := savedBytes(t, dir, "page.html"); !bytes.Contains(page, []byte("Detached &lt;ul&gt;")) {
 		t.Error("the page lacks the escaped name of the element")

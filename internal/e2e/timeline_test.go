@@ -105,3 +105,22 @@ func TestChromeTimelineIsExactOrSaysWhichFlagMendsIt(t *testing.T) {
 	running := testkit.Chrome(t, page, "ready", "--js-flags=--compact-on-every-full-gc")
 	testkit.Heapspy(t, dir, "record", running.Address, "--mode", "timeline", "--eval", "work()").Expect(0, "not exact", "--js-flags=--no-compact")
 }
+
+// The timer behind the ticks of V8 keeps the event loop of each thread alive.
+func TestNodeTimelineLetsAFinishedProgramExit(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testkit.WriteFile(t, dir, "app.js", `const { Worker, isMainThread } = require("node:worker_threads");
+function inWorker() { return new Array(100000).fill(0); }
+function afterWorker() { globalThis.kept = new Array(100000).fill(0); process.exitCode = 7; }
+if (isMainThread) new Worker(__filename).on("exit", afterWorker);
+else setTimeout(() => (globalThis.kept = inWorker()), 1000);
+`)
+	got := rankedOf(t, testkit.Heapspy(t, dir, "record", "--json", "--mode", "timeline", "--", "node", "app.js").Expect(7))
+	if got.cum("inWorker") < 800_000 || got.cum("afterWorker") < 800_000 || got.warns("missing") || got.warns("compact") {
+		t.Errorf("%d and %d bytes; warnings: %q", got.cum("inWorker"), got.cum("afterWorker"), got.Warnings)
+	}
+	if at := slices.IndexFunc(got.Functions, func(f rankedFunction) bool { return strings.Contains(f.Name, "heapspy") }); at >= 0 {
+		t.Errorf("heapspy counts its own %s", got.Functions[at].Name)
+	}
+}

@@ -29,7 +29,7 @@ type census struct {
 }
 
 func (g *Graph) takeCensus() census {
-	c := census{breedOf: make([]uint32, g.NodeCount())}
+	c := census{breedOf: newColumn[uint32](g.NodeCount())}
 	for kind := range g.typeNames {
 		c.breeds = append(c.breeds, breed{classKey: classKey{name: g.typeClass(NodeType(kind))}})
 	}

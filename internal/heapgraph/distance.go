@@ -26,7 +26,7 @@ type distanceSearch struct {
 // searchUserRoots does the first half of the search.
 func (g *Graph) searchUserRoots() *distanceSearch {
 	s := &distanceSearch{
-		g: g, seen: newBitset(g.NodeCount()), order: make([]Node, 0, g.NodeCount()+1),
+		g: g, seen: newBitset(g.NodeCount()), order: newColumn[Node](g.NodeCount() + 1)[:0],
 		levels: newBitset(g.NodeCount() + 1), halfway: map[string]bool{},
 	}
 	for _, n := range g.userRoots() {

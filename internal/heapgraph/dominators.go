@@ -56,7 +56,7 @@ func (g *Graph) dominate(pageOwned bitset, spare []Node) *dominatorSearch {
 	count := g.NodeCount()
 	d := &dominatorSearch{
 		g: g, pageOwned: pageOwned, seen: newBitset(count), sources: newSourceLists(count+1, g.EdgeCount()),
-		rank: make([]uint32, count), node: spare[:count+1], parent: make([]uint32, count+1), links: make([]link, count+1),
+		rank: newColumn[uint32](count), node: spare[:count+1], parent: newColumn[uint32](count + 1), links: newColumn[link](count + 1),
 	}
 	d.semis = d.sources.last
 	d.regular = slices.Clone(pageOwned)

@@ -42,7 +42,7 @@ func (g *Graph) findOwners() owners {
 	}
 
 	// A store changes hands at most twice: to its first owner, and to none.
-	o := make(owners, g.NodeCount())
+	o := owners(newColumn[Node](g.NodeCount()))
 	var changed []Node
 	claim := func(from, claimant Node) {
 		first, end := g.EdgeRange(from)

@@ -37,7 +37,7 @@ func (r *reader) capacity(have int, claimed uint64, width int) int {
 // extend lengthens column to length, and returns the new part too.
 func extend[T any](column []T, length, capacity int) (whole, added []T) {
 	if length > cap(column) {
-		column = append(make([]T, 0, max(length, capacity)), column...)
+		column = append(newColumn[T](max(length, capacity))[:0], column...)
 	}
 	return column[:length], column[len(column):length]
 }
@@ -217,7 +217,7 @@ func (r *reader) locationTable() table {
 			return fmt.Errorf("a location is out of range: no node starts at %d", int64(v[0]))
 		}
 		if g.nodePlace == nil {
-			g.nodePlace = make([]uint32, g.NodeCount())
+			g.nodePlace = newColumn[uint32](g.NodeCount())
 		}
 		location := Location{uint32(v[1]), uint32(v[2]), uint32(v[3])}
 		place, isNew := places.number(location, location.Line*31+location.Column)

@@ -41,7 +41,7 @@ func (f *nodeFlags) hold(ctx context.Context, i *target.Isolate) (covered bool, 
 	return state.Covered, err
 }
 
-func (f *nodeFlags) release(ctx context.Context, i *target.Isolate) error {
+func (f *nodeFlags) release(ctx context.Context, i *target.Isolate, processEnds bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	process := i.Top()
@@ -50,7 +50,7 @@ func (f *nodeFlags) release(ctx context.Context, i *target.Isolate) error {
 		return nil
 	}
 	delete(f.processes, process)
-	if !state.Changed || process.Session.Err() != nil {
+	if !state.Changed || processEnds || process.Session.Err() != nil {
 		return nil
 	}
 	return process.EvalWithRequire(ctx, target.Invocation(flagsScript, "resumeCompacting"), nil)

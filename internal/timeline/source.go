@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
@@ -44,8 +45,14 @@ type Source struct {
 }
 
 type followed struct {
-	// tracker is nil after a read. Source.mu guards the field.
-	tracker *tracker
+	// switching is held while a tracker is read or replaced.
+	switching sync.Mutex
+	// tracker is nil after a read.
+	tracker atomic.Pointer[tracker]
+	exiting atomic.Bool
+	// over is done once the isolate is no longer followed.
+	over context.Context
+	end  context.CancelFunc
 	// restarted says why the isolate was read before its end, if it was.
 	restarted      string
 	main, covering bool
@@ -70,8 +77,8 @@ func (s *Source) Bytes() int64 {
 	defer s.mu.Unlock()
 	total := s.bytes
 	for _, f := range s.isolates {
-		if f.tracker != nil {
-			total += f.tracker.alive.Load()
+		if t := f.tracker.Load(); t != nil {
+			total += t.alive.Load()
 		}
 	}
 	return total
@@ -110,10 +117,15 @@ func (s *Source) begin(ctx context.Context, i *target.Isolate) error {
 		s.restore(ctx, i, f)
 		return err
 	}
+	f.tracker.Store(t)
+	f.over, f.end = context.WithCancel(context.Background())
 	s.mu.Lock()
-	f.tracker, f.main = t, !s.hasMain && !i.IsLauncher()
+	f.main = !s.hasMain && !i.IsLauncher()
 	s.isolates[i], s.hasMain = f, s.hasMain || f.main
 	s.mu.Unlock()
+	if i.Kind.InNode() {
+		go s.letExit(i, f)
+	}
 	if !i.Held {
 		t.awaitTick(ctx, tickTimeout+3*time.Since(asked))
 	}
@@ -132,60 +144,80 @@ func (s *Source) restore(ctx context.Context, i *target.Isolate, f *followed) {
 		return
 	}
 	// A process that refuses is past its last line.
-	err := s.flags.release(ctx, i)
+	err := s.flags.release(ctx, i, f.exiting.Load() && i == i.Top())
 	if _, refused := errors.AsType[*cdpclient.Error](err); err != nil && !refused && !errors.Is(err, cdpclient.ErrClosed) {
 		i.Warn(`%s may still run with --no-compact; v8.setFlagsFromString("--compact") in it restores that (%v)`, i, err)
 	}
 }
 
-// take hands over the isolate's tracker. With forget, it also ends the following.
-func (s *Source) take(i *target.Isolate, forget bool) (f *followed, t *tracker) {
+// following returns what is known of an isolate, or nil if it is not followed.
+func (s *Source) following(i *target.Isolate) *followed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f = s.isolates[i]; f != nil {
-		t, f.tracker = f.tracker, nil
+	return s.isolates[i]
+}
+
+// finish ends the following, once. The caller holds f.switching.
+func (s *Source) finish(ctx context.Context, i *target.Isolate, f *followed) {
+	if f.over.Err() != nil {
+		return
 	}
-	if forget {
-		delete(s.isolates, i)
-	}
-	return f, t
+	f.end()
+	s.mu.Lock()
+	delete(s.isolates, i)
+	s.mu.Unlock()
+	s.restore(ctx, i, f)
 }
 
 func (s *Source) ending(ctx context.Context, i *target.Isolate, ending target.Ending) {
+	f := s.following(i)
+	if f == nil {
+		return
+	}
 	if ending == target.Exiting {
+		f.exiting.Store(true)
 		return // its exit listeners still allocate
 	}
-	f, t := s.take(i, ending.Final())
-	if t != nil {
+	if ending == target.Exited || ending == target.OutOfMemory {
+		f.exiting.Store(true)
+	}
+	f.switching.Lock()
+	defer f.switching.Unlock()
+	if t := f.tracker.Swap(nil); t != nil {
 		s.read(ctx, t, f)
 	}
 	switch {
-	case f == nil:
 	case ending.Final():
-		s.restore(ctx, i, f)
+		s.finish(ctx, i, f)
+	case ending == target.Signalled:
+		f.restart(ctx, i, "a signal")
 	default:
-		// V8 has no way to read a timeline and go on with it, so this starts another.
-		if f.restarted = "a navigation"; ending == target.Signalled {
-			f.restarted = "a signal"
-		}
+		f.restart(ctx, i, "a navigation")
+	}
+}
+
+// restart begins another timeline, as V8 has no way to read one and go on with it. The caller holds f.switching.
+func (f *followed) restart(ctx context.Context, i *target.Isolate, why string) {
+	if f.over.Err() == nil {
 		t, _ := track(ctx, i)
-		s.mu.Lock()
-		f.tracker = t
-		s.mu.Unlock()
+		f.restarted = why
+		f.tracker.Store(t)
 	}
 }
 
 func (s *Source) gone(i *target.Isolate) {
-	f, t := s.take(i, true)
+	f := s.following(i)
 	if f == nil {
 		return
 	}
-	if t != nil {
+	f.switching.Lock()
+	defer f.switching.Unlock()
+	if t := f.tracker.Swap(nil); t != nil {
 		if t.close(); f.restarted == "" || time.Since(t.began) > signalGap {
 			i.Warn("%s ended before its timeline was read, so its last %.1fs is missing", i, time.Since(t.began).Seconds())
 		}
 	}
-	s.restore(context.Background(), i, f)
+	s.finish(context.Background(), i, f)
 }
 
 func (s *Source) read(ctx context.Context, t *tracker, f *followed) {

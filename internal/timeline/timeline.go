@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/heapspy/heapspy/internal/heapgraph"
@@ -66,7 +67,9 @@ func Length(g *heapgraph.Graph) time.Duration {
 
 // Add adds a timeline to set, and warns of what V8 got wrong in it.
 func Add(set *stacks.Set, g *heapgraph.Graph, origin Origin) (warnings []string) {
-	trace, alive := g.Trace(), countSurvivors(g, origin)
+	trace := g.Trace()
+	own := ownCalls(trace, origin.Scripts)
+	alive := countSurvivors(g, origin, own)
 	stackOf := pushStacks(set, trace, origin.Scripts)
 	labels := origin.Labels
 	labels.Heap = "js"
@@ -75,15 +78,18 @@ func Add(set *stacks.Set, g *heapgraph.Graph, origin Origin) (warnings []string)
 	rest := make([]amount, len(trace.Calls))
 	var allocated int64
 	for i, call := range trace.Calls {
-		rest[i] = amount{int64(call.Objects), int64(call.Bytes)}
-		allocated += int64(call.Bytes)
+		if allocated += int64(call.Bytes); !own[i] {
+			rest[i] = amount{int64(call.Objects), int64(call.Bytes)}
+		}
 	}
 	var excess amount
 	for _, c := range slices.SortedFunc(maps.Keys(alive.cells), compareCells) {
 		live, left := alive.cells[c], &rest[c.call]
 		part := amount{min(live.objects, left.objects), min(live.bytes, left.bytes)}
 		left.add(-part.objects, -part.bytes)
-		excess.add(live.objects-part.objects, live.bytes-part.bytes)
+		if c.class != "(string)" { // the size of an external one includes its text, which is not in the heap
+			excess.add(live.objects-part.objects, live.bytes-part.bytes)
+		}
 		labels.Class, labels.Second, labels.Timed = c.class, c.second, len(trace.Ticks) > 0
 		set.Add(stackOf[c.call], labels, stacks.Values{AllocObjects: part.objects, AllocBytes: part.bytes, LiveObjects: live.objects, LiveBytes: live.bytes})
 	}
@@ -151,7 +157,7 @@ type survivors struct {
 	longestGap           time.Duration
 }
 
-func countSurvivors(g *heapgraph.Graph, origin Origin) survivors {
+func countSurvivors(g *heapgraph.Graph, origin Origin, own []bool) survivors {
 	trace, alive := g.Trace(), survivors{cells: map[cell]amount{}}
 	callOf := make(map[uint32]int, len(trace.Calls))
 	for i, call := range trace.Calls {
@@ -164,6 +170,9 @@ func countSurvivors(g *heapgraph.Graph, origin Origin) survivors {
 			if len(trace.Ticks) > 0 && g.ID(n) > trace.Ticks[0].LastID && g.Type(n) == heapgraph.Object {
 				alive.lost.add(1, size)
 			}
+			continue
+		}
+		if own[call] {
 			continue
 		}
 		from, to := origin.madeBetween(trace.Ticks, g.ID(n))
@@ -197,6 +206,26 @@ func (o Origin) madeBetween(ticks []heapgraph.Tick, id uint32) (from, to time.Du
 
 func scriptOf(f heapgraph.TraceFunction) scripts.Ref {
 	return scripts.Ref{ID: strconv.FormatUint(uint64(f.ScriptID), 10), URL: f.Script}
+}
+
+// ownCalls tells the calls in which heapspy's scripts allocate, themselves or through the runtime.
+func ownCalls(trace heapgraph.Trace, catalog *scripts.Catalog) []bool {
+	own := make([]bool, len(trace.Calls))
+	for i, call := range trace.Calls {
+		f, url := trace.Functions[call.Function], ""
+		if script := catalog.Script(scriptOf(f)); script != nil {
+			url = script.URL
+		}
+		switch {
+		case url == "" && strings.HasPrefix(f.Name, "heapspy"): // a file has no URL for evaluated code
+			own[i] = true
+		case url == "" || strings.HasPrefix(url, "node:"):
+			own[i] = call.Parent >= 0 && own[call.Parent]
+		default:
+			own[i] = strings.HasPrefix(url, scripts.OwnScheme) && url != scripts.OwnScheme+"action" || strings.Contains(url, "heapspy-preload-")
+		}
+	}
+	return own
 }
 
 // pushStacks returns the stack of each call.

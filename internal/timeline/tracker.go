@@ -36,6 +36,8 @@ type tracker struct {
 	firstTick atomic.Pointer[time.Time]
 	// alive is the bytes of the new objects, as of the last tick.
 	alive atomic.Int64
+	// turned is set at each tick, and still if nothing was allocated since the one before.
+	turned, still atomic.Bool
 }
 
 func track(ctx context.Context, i *target.Isolate) (*tracker, error) {
@@ -44,9 +46,15 @@ func track(ctx context.Context, i *target.Isolate) (*tracker, error) {
 		t.firstTick.Store(new(time.Now()))
 		close(t.ticked)
 	})
-	bytesOf := map[int64]int64{}
+	bytesOf, lastID := map[int64]int64{}, int64(0)
 	t.unhook = []func(){
-		i.Session.On("HeapProfiler.lastSeenObjectId", func(json.RawMessage) { onFirstTick() }),
+		i.Session.On("HeapProfiler.lastSeenObjectId", func(params json.RawMessage) {
+			onFirstTick()
+			var tick struct{ LastSeenObjectID int64 }
+			t.still.Store(json.Unmarshal(params, &tick) == nil && tick.LastSeenObjectID == lastID)
+			lastID = tick.LastSeenObjectID
+			t.turned.Store(true)
+		}),
 		i.Session.On("HeapProfiler.heapStatsUpdate", func(params json.RawMessage) { t.noteStats(params, bytesOf) }),
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, sampler.ErrSilent)
