@@ -14,7 +14,7 @@ import (
 const (
 	blockSize = 64
 	wordSize  = 8
-	maxBlocks = 16
+	maxBlocks = 32
 
 	// maxNumber is the largest integer that JSON carries exactly.
 	maxNumber = 1 << 53
@@ -91,6 +91,9 @@ func (s *scanner) plainNumbers(batch []uint64) []uint64 {
 
 // listCommas returns the positions of the commas in the next few blocks.
 func (s *scanner) listCommas(blocks int) []uint32 {
+	if hasVectors {
+		return s.commas[:vectorCommas(&s.buf[:1][0], s.pos, min(blocks, (len(s.buf)-s.pos)/blockSize), &s.commas[0])]
+	}
 	count := 0
 	for at := s.pos; blocks > 0 && at+blockSize <= len(s.buf); at, blocks = at+blockSize, blocks-1 {
 		commas := findCommas((*[blockSize]byte)(s.buf[at:]))
@@ -115,8 +118,17 @@ func (s *scanner) listCommas(blocks int) []uint32 {
 func (s *scanner) convert(commas []uint32, values []uint64) (count int) {
 	buf := (*window)(s.buf[:cap(s.buf)])
 	for {
-		if count, s.pos = buf.shortNumbers(s.pos, commas, values, count); count == len(commas) {
+		end := len(commas)
+		if hasVectors { // it starts after a comma, and leaves up to four numbers at a time to the loop below
+			if end = min(1, end); count > 0 {
+				count += vectorNumbers(buf, commas[count-1:], values[count:len(commas)])
+				s.pos, end = int(commas[count-1])+1, min(count+4, len(commas))
+			}
+		}
+		if count, s.pos = buf.shortNumbers(s.pos, commas[:end], values, count); count == len(commas) {
 			return count
+		} else if count == end {
+			continue
 		}
 		// Nine to fifteen digits, as in a file of gigabytes.
 		comma := int(commas[count])

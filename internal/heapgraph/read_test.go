@@ -2,8 +2,10 @@ package heapgraph
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"math"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -43,9 +45,35 @@ func TestReadGivesBackTheHeapInAnyLayout(t *testing.T) {
 	})
 }
 
+// checkWithAndWithoutVectors runs a property on the code for this processor, and on that for any.
+func checkWithAndWithoutVectors(t *testing.T, property func(*rapid.T)) {
+	defer func(had bool) { hasVectors = had }(hasVectors)
+	rapid.Check(t, property)
+	hasVectors = false
+	rapid.Check(t, property)
+}
+
+func TestADamagedListIsReadAsEncodingJSONReadsIt(t *testing.T) {
+	checkWithAndWithoutVectors(t, func(t *rapid.T) {
+		text := encodeNumbers(rapid.SliceOfN(rapid.Uint64Range(1e3, 1e7), 200, 300).Draw(t, "numbers"), v8Layout.Separators)
+		text[rapid.IntRange(1, len(text)-2).Draw(t, "at")] = rapid.SampledFrom([]byte(",,\n 7/:x\x00\xb5")).Draw(t, "byte")
+		var got, want []uint64
+		s := newScanner(bytes.NewReader(text))
+		s.numbers(1, func(rows []uint64) error {
+			got = append(got, rows...)
+			return nil
+		})
+		// Zeros before a number do no harm, so the scanner takes them.
+		err := json.Unmarshal(regexp.MustCompile(`([^\d])0+(\d)`).ReplaceAll(text, []byte("$1$2")), &want)
+		if (err == nil) != (s.err == nil) || err == nil && !slices.Equal(got, want) {
+			t.Fatalf("%v, against %v, on %q", s.err, err, text)
+		}
+	})
+}
+
 func TestNumbersAcrossBuffersAndCores(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		some := rapid.SliceOfN(anyLength(maxNumber), 1, 300).Draw(t, "numbers")
+	checkWithAndWithoutVectors(t, func(t *rapid.T) {
+		some := rapid.SliceOfN(anyLength(rapid.SampledFrom([]uint64{9, 1e8, maxNumber}).Draw(t, "limit")), 1, 300).Draw(t, "numbers")
 		times := 1
 		if rapid.IntRange(0, 9).Draw(t, "length") == 5 {
 			times = (localBatches*firstBatch + 2*relayedBatch) / len(some)
