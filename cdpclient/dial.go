@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 
@@ -43,7 +44,7 @@ func Dial(ctx context.Context, address string, options *Options) (*Session, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	dialer := websocket.Dialer{ReadBufferSize: 64 << 10}
+	dialer := websocket.Dialer{ReadBufferSize: 64 << 10, NetDialContext: dialTCP}
 	socket, response, err := dialer.DialContext(ctx, socketURL, http.Header{"Host": {hostHeader(endpoint)}})
 	if response != nil {
 		_ = response.Body.Close()
@@ -56,6 +57,14 @@ func Dial(ctx context.Context, address string, options *Options) (*Session, erro
 	// Node drops a connection that sends it a pong.
 	socket.SetPingHandler(func(string) error { return nil })
 	return newConn(socket, options.Log).root, nil
+}
+
+func dialTCP(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return acknowledgePromptly(conn)
 }
 
 // choose picks the one Node process or tab. Workers and frames count only when asked for.

@@ -102,7 +102,7 @@ globalThis.work = () => { for (let n = 0; n < 400; n++) (0, eval)("(function tri
 		}
 	}
 	// 95% of 400 has a standard deviation of 4.4.
-	if seen != trials || covered < 355 || covered == trials {
+	if seen < trials || covered < 355 || covered == seen {
 		t.Errorf("the error covers the truth in %d of %d trials", covered, seen)
 	}
 	t.Logf("covered %d of %d", covered, seen)

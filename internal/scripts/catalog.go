@@ -107,6 +107,11 @@ func Of(ctx context.Context, session *cdpclient.Session) *Catalog {
 	return New(session, Options{Remote: true, Fetch: FetchThroughPage(session)})
 }
 
+// SetRemote sets Options.Remote and Options.Fetch. It must come before any script is asked for.
+func (c *Catalog) SetRemote(fetch func(ctx context.Context, url string) ([]byte, error)) {
+	c.options.Remote, c.options.Fetch = true, fetch
+}
+
 // Remote reports whether the text of scripts is lost with the target.
 func (c *Catalog) Remote() bool { return c.options.Remote }
 

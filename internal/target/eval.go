@@ -28,6 +28,16 @@ func (t *Target) prepareEval(ctx context.Context, main *Isolate, source string) 
 	}
 	return func(ctx context.Context) error {
 		err := host.evaluate(ctx, params, nil)
+		// Whether V8 notices that nothing can settle a promise must not change what happens.
+		if refusal, ok := errors.AsType[*cdpclient.Error](err); ok && refusal.Message == "Promise was collected" && host.Kind.InNode() {
+			host.Warn("--eval %q returned a promise that can never settle", source)
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-host.Session.Done():
+				return ErrEnded
+			}
+		}
 		// An action that navigates takes its own context away.
 		if _, refused := errors.AsType[*cdpclient.Error](err); host.loading != nil && (refused || host.loading.pending()) {
 			if host.awaitDocument(ctx); refused {

@@ -64,11 +64,13 @@ func (t *Target) followProcess(ctx context.Context, session *cdpclient.Session, 
 	p := &process{Isolate: &Isolate{Session: session, Kind: Process, Held: how.Held, target: t}, arrival: how}
 	p.agent = newAgent(p.Isolate, func(reason string) { p.whileHeld(nil, reason) })
 	t.atClose(p.leave)
+	p.Scripts = scripts.New(session, scripts.Options{NoDebugger: t.spec.NoDebugger})
+	defer p.passBootstrap(ctx)()
 	age, err := p.join(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p.Scripts = scripts.New(session, p.scriptOptions())
+	p.locate(p.Scripts)
 	onEvent(session, "NodeRuntime.waitingForDisconnect", func(struct{}) { t.spawn(func() { p.die(Exited) }) })
 	onEvent(session, "Debugger.paused", func(paused struct{ Reason string }) {
 		// Pauses are skipped in this session, so any other is that of someone else's debugger.
@@ -122,12 +124,11 @@ func (p *process) join(ctx context.Context) (time.Duration, error) {
 	return age, nil
 }
 
-func (p *process) scriptOptions() scripts.Options {
-	options := scripts.Options{Remote: !p.Local, NoDebugger: p.target.spec.NoDebugger}
-	if options.Remote {
-		options.Fetch = p.readFile
+// locate tells the catalog of one of the process's threads whose disk its files are on.
+func (p *process) locate(catalog *scripts.Catalog) {
+	if !p.Local {
+		catalog.SetRemote(p.readFile)
 	}
-	return options
 }
 
 // readFile reads a source map from the disk of a process in a container or on another machine.

@@ -52,10 +52,11 @@ func (th *thread) arm() (armed func(context.Context, any) error, disarm func()) 
 func (p *process) workerStarted(event workerAttached) {
 	session := p.Session.Child(event.SessionID)
 	th := &thread{id: event.WorkerInfo.WorkerID, Isolate: &Isolate{
-		Session: session, Scripts: scripts.New(session, p.scriptOptions()), Kind: Thread, Parent: p.Isolate,
+		Session: session, Scripts: scripts.New(session, scripts.Options{NoDebugger: p.target.spec.NoDebugger}), Kind: Thread, Parent: p.Isolate,
 		PID: p.Isolate.PID, Held: p.arrival.Held, Local: p.Local, Version: p.Version, target: p.target,
 		url: event.WorkerInfo.URL, name: "worker " + fileLabel(event.WorkerInfo.URL),
 	}}
+	p.locate(th.Scripts)
 	th.agent = newAgent(th.Isolate, func(reason string) { p.whileHeld(th, reason) })
 	p.mu.Lock()
 	defer p.mu.Unlock()

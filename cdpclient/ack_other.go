@@ -1,0 +1,7 @@
+//go:build !linux
+
+package cdpclient
+
+import "net"
+
+func acknowledgePromptly(conn net.Conn) (net.Conn, error) { return conn, nil }
