@@ -22,6 +22,8 @@ type caseFile struct {
 	purity map[stacks.Stack]float64
 	// keeper is the function whose source adds to the holder, and closure one that is among the leaked.
 	keeper, closure stacks.Stack
+	// minified are the functions and classes of its chain that have very short names.
+	minified map[string]stacks.Stack
 
 	// holders are the objects above an entry, the nearest first, and names the labels that lead to them.
 	holders []holder
@@ -136,7 +138,7 @@ func (t *tracker) matters(c *caseFile, f frame) bool {
 		return false
 	}
 	// Nothing registers a listener or a timer in every cycle in order to keep it.
-	registers := (c.Kind == Listener || c.Kind == Timer || c.Kind == Subscription || c.DOMNodes > 0) && c.entries >= 6 &&
+	registers := (c.Kind.isCallback() || c.DOMNodes > 0) && c.entries >= 6 &&
 		(!f.inCycles || float64(c.entries) >= f.span()/2)
 	return c.bytes >= f.material() || registers
 }
@@ -213,10 +215,17 @@ func (t *tracker) describe(c *caseFile, a *atlas, isMember func(index int) bool)
 			c.Class, example = class, index
 		}
 	}
+	// The way down a tree of leaked nodes says nothing new.
+	for i := example; i != nobody && isMember(int(i)); i = v.objects[i].holder {
+		if isDOM(g, v.node(i)) && a.bornIn[i] > 0 {
+			example = i
+		}
+	}
 	c.RetainedBy = v.paths.Words(v.node(example))
 	for i, step := range c.RetainedBy {
 		c.RetainedBy[i] = strings.Clone(step)
 	}
+	t.noteMinified(c, v.paths.Path(v.node(example)))
 	if p := &a.places[c.place]; p.newBytes > 0 && nodes > 0 {
 		// Some of the new objects only replace others.
 		c.DOMNodes = int(float64(nodes) * min(1, float64(c.entries)/float64(p.newCount)))
@@ -226,6 +235,23 @@ func (t *tracker) describe(c *caseFile, a *atlas, isMember func(index int) bool)
 	c.isKeyed = (label == anyKey || label == unnamed) && len(c.holders) > 0 && c.holders[0].class == "Object"
 	c.Kind = kindOf(c, g, v.node(v.ownerOf(entry)), detached > 0)
 	c.Fix = fixes[c.Kind]
+}
+
+func (t *tracker) noteMinified(c *caseFile, path []heapgraph.Edge) {
+	const longest = 3
+	g := t.view.graph
+	c.minified = map[string]stacks.Stack{}
+	for _, e := range path {
+		name := g.Name(g.To(e))
+		if location, ok := g.Location(g.To(e)); ok && name != "" && len(name) <= longest {
+			stack := t.stackAt(scriptRef(location), name, int(location.Line), int(location.Column))
+			// A minifier gives one name to many functions.
+			if other, seen := c.minified[name]; seen && other != stack {
+				stack = 0
+			}
+			c.minified[strings.Clone(name)] = stack
+		}
+	}
 }
 
 // ownerOf is the object that a programmer would say the bytes belong to.

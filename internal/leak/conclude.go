@@ -68,7 +68,7 @@ func (h *Hunt) lastLook(ctx context.Context) {
 	defer h.watcher.Pause()()
 	h.eachAlive(func(t *tracker) {
 		surveyed := t.surveyedLooks()
-		if n := len(surveyed); n > 0 && t.newLook().at > surveyed[n-1].at && (t.lastPause < quickSnapshot || h.schedule.open) {
+		if n := len(surveyed); n > 0 && t.newLook().at > surveyed[n-1].at && (t.longestPause < quickSnapshot || h.schedule.open) {
 			t.look(ctx, 0)
 		} else {
 			t.glance(ctx)
@@ -117,6 +117,7 @@ func (h *Hunt) sum(trackers []*tracker, judgements []*judgement) *Findings {
 		all.rising, all.doubt = cmp.Or(all.rising, j.rising), cmp.Or(all.doubt, j.doubt)
 		all.fragmenting = cmp.Or(all.fragmenting, j.fragmenting)
 		all.needs, all.needsSeconds = max(all.needs, j.needs), max(all.needsSeconds, j.needsSeconds)
+		f.LongestPause = max(f.LongestPause, trackers[i].longestPause.Round(time.Millisecond).Seconds())
 		f.Snapshots, readings = max(f.Snapshots, len(trackers[i].window())), max(readings, trackers[i].gauge.get().readings)
 	}
 	tooShort := ""

@@ -41,6 +41,8 @@ type Findings struct {
 	// Cycles is how many ran, and 0 if the program was observed by the clock.
 	Cycles    int `json:"cycles,omitempty"`
 	Snapshots int `json:"snapshots"`
+	// LongestPause is the seconds that the slowest snapshot took.
+	LongestPause float64 `json:"longest_pause_seconds,omitempty"`
 	// Sites has the leaks first, then the doubts, the plateaus and the churn.
 	Sites []Site `json:"sites"`
 }
@@ -79,6 +81,10 @@ type Holding struct {
 	Fix        string   `json:"fix,omitempty"`
 	// AddedBy is the function that puts the objects into their holder, if that is not the one that made them.
 	AddedBy *Function `json:"added_by,omitempty"`
+	// Callback is the function that a listener, a timer or a subscription would call.
+	Callback *Function `json:"callback,omitempty"`
+	// OriginalNames gives the source's names for minified ones in Class and RetainedBy.
+	OriginalNames map[string]string `json:"original_names,omitempty"`
 }
 
 // Function is a place in the source.

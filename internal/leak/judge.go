@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/trend"
 )
 
@@ -35,7 +36,9 @@ type judgement struct {
 	fragmenting string
 	// needs and needsSeconds are as in a caseFile.
 	needs, needsSeconds float64
-	taken               map[site]bool
+	// taken are the sites that are listed already, and leaking the stacks whose objects a leak or a doubt holds.
+	taken   map[site]bool
+	leaking map[stacks.Stack]bool
 }
 
 func (t *tracker) series(metrics ...string) []trend.Series {
@@ -64,7 +67,7 @@ func (h *Hunt) growsInside(pid int) bool {
 }
 
 func (t *tracker) judge(n names) *judgement {
-	j := &judgement{taken: map[site]bool{}}
+	j := &judgement{taken: map[site]bool{}, leaking: map[stacks.Stack]bool{}}
 	if len(t.window()) >= minSurveys {
 		t.judgeCases(j, n)
 		t.judgeRest(j)
@@ -72,7 +75,7 @@ func (t *tracker) judge(n names) *judgement {
 		t.judgeReadings(j, n)
 	}
 	t.judgeOtherHeaps(j, n)
-	j.innocent = append(j.innocent, t.innocents(n, j.taken)...)
+	j.innocent = append(j.innocent, t.innocents(n, j)...)
 	return j
 }
 
@@ -89,9 +92,7 @@ func (t *tracker) judgeCases(j *judgement, n names) {
 		case c.excuse != "":
 			plateaus = append(plateaus, excused{shares[0].site, c})
 		default:
-			if keeper := n.siteOf(c.keeper); keeper.standing == ownCode && keeper != shares[0].site {
-				c.AddedBy = &Function{keeper.Name, keeper.File, keeper.Line}
-			}
+			n.annotate(c, shares[0].site)
 			t.accuse(j, c, shares)
 		}
 	}
@@ -106,6 +107,9 @@ func (t *tracker) judgeCases(j *judgement, n names) {
 }
 
 func (t *tracker) accuse(j *judgement, c *caseFile, shares []share) {
+	for stack, purity := range c.purity {
+		j.leaking[stack] = j.leaking[stack] || purity > 0.5
+	}
 	var sites []Site
 	for _, share := range shares {
 		j.taken[share.site] = true

@@ -59,6 +59,11 @@ var fixes = map[Kind]string{
 // Title says what the kind means.
 func (k Kind) Title() string { return titles[k] }
 
+// MayBeCache reports whether a leak of this kind could be a cache that has yet to fill.
+func (k Kind) MayBeCache() bool { return k == Map || k == Array || k == Reference || k == "" }
+
+func (k Kind) isCallback() bool { return k == Listener || k == Timer || k == Subscription }
+
 var (
 	timerNames        = regexp.MustCompile(`^(Timeout|TimersList|timerListMap)$|DOMTimer|ScheduledAction`)
 	subscriptionNames = regexp.MustCompile(`(?i)^[_#]*(\w*observers|\w*subscri(bers?|ptions?)|subs|watchers|finalizers)$|Observer(Registration)?$`)

@@ -1,6 +1,7 @@
 package leak
 
 import (
+	"maps"
 	"math"
 	"testing"
 
@@ -28,6 +29,41 @@ func TestALeakIsLinkedToItsStackBesideACacheOfLikeObjects(t *testing.T) {
 			t.Fatalf("%+v, want %v samples of stack %d", got, 3*leaked, leaker)
 		}
 	})
+}
+
+func TestACallbackIsBlamedOnTheFunctionAroundIt(t *testing.T) {
+	const library, render, effect, callback = stacks.Stack(1), stacks.Stack(2), stacks.Stack(3), stacks.Stack(4)
+	n := names{
+		library: {{Name: "react.createElement", File: "/app/node_modules/react/index.js"}},
+		render:  {{Name: "app.Table", File: "/app/app.js"}}, effect: {{Name: "app.useSize", File: "/app/app.js"}},
+		callback: {{Name: "app.useSize.onResize", File: "/app/app.js"}},
+	}
+	c := &caseFile{
+		Holding: Holding{Kind: Listener}, closure: callback, minified: map[string]stacks.Stack{"f": callback},
+		makers: tally{library: {count: 90, bytes: 9000}, render: {count: 9, bytes: 900}, effect: {count: 2, bytes: 100}},
+		purity: map[stacks.Stack]float64{library: 1, render: 1, effect: 1},
+	}
+	lead := n.sharesOf(c)[0].site
+	if n.annotate(c, lead); lead.Name != "app.useSize" || c.Callback.Name != "app.useSize.onResize" || c.OriginalNames["f"] != "onResize" {
+		t.Errorf("%+v, %+v", lead, c.Holding)
+	}
+}
+
+func TestOnlyWhatIsSurelyHeldIsAPlateau(t *testing.T) {
+	const cache, leaked, garbage, chance = stacks.Stack(1), stacks.Stack(2), stacks.Stack(3), stacks.Stack(4)
+	n := names{}
+	for stack, name := range map[stacks.Stack]string{cache: "app.cache", leaked: "app.leaked", garbage: "app.garbage", chance: "app.chance"} {
+		n[stack] = []*symbol.Function{{Name: name, File: "/app/app.js"}}
+	}
+	large := amount{count: 32, bytes: 1 << 20}
+	tr := &tracker{
+		early: []*look{{live: map[string]tally{jsHeap: {cache: large, garbage: large, chance: {count: 2, bytes: 65 << 10}}}}},
+		looks: []*look{{}, {live: map[string]tally{jsHeap: {leaked: large}}}},
+	}
+	got := tr.held(n, n.bySite(tally{garbage: {count: 900, bytes: 100 << 20}}), map[stacks.Stack]bool{leaked: true})
+	if want := n.bySite(tally{cache: large}); !maps.Equal(got, want) {
+		t.Errorf("%v, want %v", got, want)
+	}
 }
 
 func TestWhoIsBlamed(t *testing.T) {

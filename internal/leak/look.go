@@ -107,8 +107,8 @@ func (t *tracker) takeSnapshot(caller context.Context, underWay func()) *view {
 		read = snapshot.ReadPage
 	}
 	graph, err := read(ctx, t.isolate.Session, func(snapshot.Progress) { underWay() })
-	t.lastPause = time.Since(began)
-	t.paused += t.lastPause
+	took := time.Since(began)
+	t.paused, t.longestPause = t.paused+took, max(t.longestPause, took)
 	if err != nil {
 		if caller.Err() == nil && (t.alive() || t.isolate.Parent == nil) {
 			t.warn("a snapshot of %s failed: %v", t.isolate.Name(), err)

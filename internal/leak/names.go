@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ type standing int
 const (
 	ownCode standing = iota
 	libraryCode
-	// actionCode is what --eval ran.
+	// actionCode is what --eval ran, and other code that has no file.
 	actionCode
 	runtimeCode
 	heapspyCode
@@ -50,6 +51,9 @@ func (h *Hunt) resolve(ctx context.Context, trackers []*tracker) names {
 		for _, c := range t.cases {
 			list(c.keeper)
 			list(c.closure)
+			for _, stack := range c.minified {
+				list(stack)
+			}
 		}
 	}
 	named := names{}
@@ -65,7 +69,7 @@ func (h *Hunt) resolve(ctx context.Context, trackers []*tracker) names {
 
 func standingOf(f symbol.Function) standing {
 	switch origin := symbol.OriginOf(f); {
-	case f.File == "" && strings.HasPrefix(f.Name, "heapspy.action"):
+	case f.File == "" && (strings.HasPrefix(f.Name, "heapspy.action") || strings.HasPrefix(f.Name, "eval.")):
 		return actionCode
 	case f.File == "" && strings.HasPrefix(f.Name, "heapspy."), strings.HasPrefix(f.Name, "heapspy_preload."):
 		return heapspyCode
@@ -82,6 +86,9 @@ func (n names) siteOf(stack stacks.Stack) site {
 	for _, f := range n[stack] {
 		switch s := standingOf(*f); {
 		case s == heapspyCode && best.standing > libraryCode:
+			return site{*f, s}
+		case f.File == "node:buffer" && strings.HasSuffix(f.Name, ".createPool"):
+			// Small Buffers share a slab, whoever happened to ask for the next one.
 			return site{*f, s}
 		case s < best.standing, best == unknownSite && symbol.OriginOf(*f) != symbol.Builtin:
 			best = site{*f, s}
@@ -109,6 +116,31 @@ func ranked(sums map[site]amount, measure func(amount) float64) []site {
 }
 
 func bytesOf(a amount) float64 { return a.bytes }
+
+// annotate adds to a case what only names can tell.
+func (n names) annotate(c *caseFile, lead site) {
+	other := func(stack stacks.Stack) *Function {
+		if s := n.siteOf(stack); s.standing == ownCode && s != lead {
+			return &Function{s.Name, s.File, s.Line}
+		}
+		return nil
+	}
+	if c.AddedBy = other(c.keeper); c.Kind.isCallback() {
+		c.Callback = other(c.closure)
+	}
+	c.OriginalNames = map[string]string{}
+	for short, stack := range c.minified {
+		for _, f := range n[stack] {
+			name := strings.TrimSuffix(f.Name, ".constructor")
+			if name = name[strings.LastIndexByte(name, '.')+1:]; name != short && !madeUp.MatchString(name) {
+				c.OriginalNames[short] = name
+			}
+		}
+	}
+}
+
+// madeUp matches the names that package symbol gives where the source has none.
+var madeUp = regexp.MustCompile(`^(func\d+|toplevel)$|_\d+$`)
 
 // share is a site's part of a suspect.
 type share struct {
@@ -141,6 +173,9 @@ func (n names) sharesOf(c *caseFile) []share {
 		lead = sites[0]
 	case keeper.standing == ownCode:
 		lead = keeper
+	case c.Kind.isCallback() && closure.standing == ownCode && enclosing(sites, closure) != unknownSite:
+		// Most of it is a library's work, and lives because this function made a callback.
+		lead = enclosing(sites, closure)
 	case best == ownCode:
 		// Most of it is the runtime's work, so the function whose objects lie nearest to the holder is to blame.
 		lead = ranked(sums, func(a amount) float64 { return float64(int(a.near+0.5)) + a.bytes/total })[0]
@@ -157,4 +192,15 @@ func (n names) sharesOf(c *caseFile) []share {
 		}
 	}
 	return shares
+}
+
+// enclosing is the innermost of the sites in whose source a function lies.
+func enclosing(sites []site, inner site) site {
+	found := unknownSite
+	for _, s := range sites {
+		if strings.HasPrefix(inner.Name, s.Name+".") && (found == unknownSite || len(s.Name) > len(found.Name)) {
+			found = s
+		}
+	}
+	return found
 }

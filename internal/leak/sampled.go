@@ -2,6 +2,7 @@ package leak
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -97,20 +98,13 @@ func (n names) makesBuffer(stack stacks.Stack) bool {
 }
 
 // innocents lists the large sites that do not grow, and those that allocate much and keep little.
-func (t *tracker) innocents(n names, taken map[site]bool) (sites []Site) {
-	held := map[site]amount{}
-	for _, looks := range [][]*look{t.early, t.looks} {
-		if len(looks) > 0 {
-			for s, a := range n.bySite(looks[len(looks)-1].live[jsHeap]) {
-				held[s] = amount{bytes: max(held[s].bytes, a.bytes)}
-			}
-		}
-	}
+func (t *tracker) innocents(n names, j *judgement) (sites []Site) {
+	taken, allocated := j.taken, n.bySite(t.churn)
+	held := t.held(n, allocated, j.leaking)
 	// What a file's top level holds is mostly the code of the modules that it loads.
 	listable := func(s site) bool {
 		return !taken[s] && s.standing <= libraryCode && !strings.HasSuffix(s.Name, ".toplevel")
 	}
-	allocated := n.bySite(t.churn)
 	var churn []Site
 	for _, s := range ranked(allocated, bytesOf) {
 		// All that it holds, it makes anew many times over.
@@ -125,6 +119,29 @@ func (t *tracker) innocents(n names, taken map[site]bool) (sites []Site) {
 		}
 	}
 	return slices.Concat(sites[:min(len(sites), listedSites)], churn[:min(len(churn), listedSites)])
+}
+
+// held is what each site holds outside of leaks, from the warm-up or since.
+func (t *tracker) held(n names, allocated map[site]amount, leaking map[stacks.Stack]bool) map[site]amount {
+	held := n.heldAtEnd(t.looks, leaking)
+	for s, early := range n.heldAtEnd(t.early, leaking) {
+		// Garbage can outlast the one collection before a look, and a few coarse samples are chance.
+		isGarbage := len(t.looks) > 1 && allocated[s].bytes > 5*early.bytes
+		if early.bytes > held[s].bytes && early.bytes >= 3*largePlateau && !isGarbage {
+			held[s] = early
+		}
+	}
+	return held
+}
+
+// heldAtEnd is what each site has at the last of these looks, outside of leaks.
+func (n names) heldAtEnd(looks []*look, leaking map[stacks.Stack]bool) map[site]amount {
+	live := tally{}
+	if len(looks) > 0 {
+		maps.Copy(live, looks[len(looks)-1].live[jsHeap])
+	}
+	maps.DeleteFunc(live, func(stack stacks.Stack, _ amount) bool { return leaking[stack] })
+	return n.bySite(live)
 }
 
 // newSite makes a Site whose bytes came about in span, or that is level if span is 0.

@@ -69,8 +69,8 @@ type tracker struct {
 	phase phase
 	// interval is 0 while the sampler is not ours.
 	interval float64
-	// paused is the time that snapshots took, and lastPause the latest one's.
-	paused, lastPause time.Duration
+	// paused is the time that snapshots took, and longestPause the slowest one's.
+	paused, longestPause time.Duration
 	// early are the looks of the warm-up, and looks those since.
 	early, looks []*look
 	// churn is all that was allocated from churnFrom on, for churnSpan.

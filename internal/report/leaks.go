@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/leak"
@@ -27,6 +29,11 @@ func Leaks(history *trend.History) (*Document, error) {
 	result := &LeaksJSON{findings, d.JSON.(*WatchJSON)} //nolint:forcetypeassert // Watch says so.
 	result.Kind, d.JSON = "leaks", result
 	d.Headline, d.Tone = result.verdictLine()
+	if len(result.Wasm) == 0 {
+		// A page's breakdown says nothing here without a second side.
+		marks, _ := history.Marks()
+		d.Blocks = slices.Concat(result.seriesTables(), result.charts(marks), result.gcTable(), result.markTable())
+	}
 	d.Blocks = slices.Concat(result.advice(), result.leakBlocks(), result.innocentTable(), d.Blocks)
 	return d, nil
 }
@@ -36,7 +43,11 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 	if r.Cycles > 0 {
 		looked = Plural(r.Cycles, "cycle") + " in " + looked
 	}
-	looked = fmt.Sprintf(" (%s, %s)", looked, Plural(r.Snapshots, "snapshot"))
+	looked += ", " + Plural(r.Snapshots, "snapshot")
+	if r.LongestPause >= 1 {
+		looked += " that paused it for up to " + Seconds(r.LongestPause)
+	}
+	looked = " (" + looked + ")"
 	switch {
 	case r.Verdict == leak.NoLeak:
 		return "No leak: " + r.Reason + looked, Good
@@ -89,14 +100,27 @@ func (r *LeaksJSON) leakBlocks() (blocks []Block) {
 		}
 		blocks = append(blocks, r.leakTable(sites))
 		if len(s.RetainedBy) > 0 {
-			blocks = append(blocks, Chain{Title: "Held by", Links: s.RetainedBy})
+			blocks = append(blocks, Chain{Title: "Held by", Links: inOriginalNames(s.RetainedBy, s.OriginalNames)})
 		}
 	}
 	blocks = append(blocks, unlessEmpty(rest)...)
-	if r.Verdict == leak.Leak {
+	if r.Verdict == leak.Leak && (len(r.Sites) == 0 || r.Sites[0].Kind.MayBeCache()) {
 		blocks = append(blocks, Text{Lines: []string{"A cache whose bound heapspy cannot see looks the same until it is full. If this may be one, run for longer."}})
 	}
 	return blocks
+}
+
+// nounOfStep finds the class or the function in a step of a chain.
+var nounOfStep = regexp.MustCompile(`^(.* \(|)(Function |)([\w$]+)(\)|)$`)
+
+func inOriginalNames(chain []string, names map[string]string) []string {
+	chain = slices.Clone(chain)
+	for i, step := range chain {
+		if parts := nounOfStep.FindStringSubmatch(step); parts != nil {
+			chain[i] = parts[1] + parts[2] + cmp.Or(names[parts[3]], parts[3]) + parts[4]
+		}
+	}
+	return chain
 }
 
 func (r *LeaksJSON) leakTable(sites []leak.Site) Table {
@@ -116,7 +140,7 @@ func (r *LeaksJSON) leakTable(sites []leak.Site) Table {
 	for _, other := range sites[1:] {
 		row(true, "along with", fmt.Sprintf("%s from %s  %s", rateOf(other), other.Name, Place(other.File, other.Line)))
 	}
-	objects := "mostly " + s.Class
+	objects := "mostly " + cmp.Or(s.OriginalNames[s.Class], s.Class)
 	if s.Entries > 0 {
 		objects += fmt.Sprintf(", in %s more entries", Count(s.Entries))
 	}
@@ -124,9 +148,13 @@ func (r *LeaksJSON) leakTable(sites []leak.Site) Table {
 		objects += ", with " + Plural(s.DOMNodes, "DOM node")
 	}
 	row(s.Class != "", "objects", objects)
-	if by := s.AddedBy; by != nil {
-		row(true, "added by", by.Name+"  "+Place(by.File, by.Line))
+	functionRow := func(name string, f *leak.Function) {
+		if f != nil {
+			row(true, name, f.Name+"  "+Place(f.File, f.Line))
+		}
 	}
+	functionRow("added by", s.AddedBy)
+	functionRow("callback", s.Callback)
 	row(s.Doubt != "", "but", s.Doubt)
 	row(s.Note != "", "note", s.Note)
 	row(s.Kind != "", "likely", s.Kind.Title())

@@ -155,10 +155,12 @@ func (r *WatchJSON) gcTable() []Block {
 	slices.SortStableFunc(targets, func(a, b trend.Target) int { return cmp.Compare(b.GCPauseMS+b.ForcedMS, a.GCPauseMS+a.ForcedMS) })
 	for _, t := range targets[:min(len(targets), shownTargets)] {
 		if t.GCs+t.Forced > 0 {
-			table.Rows = append(table.Rows, []string{
-				Count(t.GCs), milliseconds(t.GCPauseMS), milliseconds(t.LongestMS),
-				Count(t.Forced), milliseconds(t.ForcedMS), Share(t.ForcedMS, max(t.Seconds*1000, t.ForcedMS)), t.Name,
-			})
+			// Without Chrome's trace, a tab's own collections go unseen.
+			own := []string{"-", "-", "-"}
+			if t.GCs > 0 {
+				own = []string{Count(t.GCs), milliseconds(t.GCPauseMS), milliseconds(t.LongestMS)}
+			}
+			table.Rows = append(table.Rows, append(own, Count(t.Forced), milliseconds(t.ForcedMS), Share(t.ForcedMS, max(t.Seconds*1000, t.ForcedMS)), t.Name))
 		}
 	}
 	return unlessEmpty(table)

@@ -1,0 +1,43 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/heapspy/heapspy/internal/leak"
+	"github.com/heapspy/heapspy/internal/trend"
+)
+
+func TestLeaksText(t *testing.T) {
+	listener := leak.Site{Name: "app.useSize", File: "app.js", Line: 7, Heap: "js", Verdict: leak.Growing, Bytes: 36 << 10, PerCycle: new(2048.0), Leak: 1, Holding: leak.Holding{
+		Class: "Ig", Entries: 18, Kind: leak.Listener, RetainedBy: []string{"window", "f (mb)", "Function f", "Ig"},
+		Callback: &leak.Function{Name: "app.useSize.fit", File: "app.js", Line: 8}, OriginalNames: map[string]string{"mb": "Store", "f": "fit", "Ig": "Fiber"},
+	}}
+	suspect := leak.Site{Name: "app.log", Heap: "js", Verdict: leak.Growing, PerMinute: new(1024.0), Leak: 1, Doubt: "it slows"}
+	cache := leak.Site{Name: "app.cache", Verdict: leak.Plateau, Bytes: 3 << 20}
+	for _, c := range []struct {
+		findings leak.Findings
+		want     []string
+	}{
+		{leak.Findings{Verdict: leak.Leak, Cycles: 30, Snapshots: 4, LongestPause: 2.5, Sites: []leak.Site{listener, cache}}, []string{
+			"Leak: app.useSize leaks 2.0 KiB a cycle", "paused it for up to 2.5s", "mostly Fiber, in 18 more entries", "app.useSize.fit  app.js:8",
+			"window → f (Store) → Function fit → Fiber", "3.0 MiB held",
+		}},
+		{leak.Findings{Verdict: leak.Inconclusive, Reason: "app.log grows", Advice: "run it longer", Sites: []leak.Site{suspect}}, []string{
+			"Inconclusive: app.log grows", "For a verdict, run it longer.", "Suspect 1: app.log", "1.0 KiB a minute", "it slows",
+		}},
+	} {
+		recorder := trend.NewRecorder(trend.Header{Kind: "leaks"})
+		recorder.Add("findings", "", c.findings)
+		d, err := Leaks(recorder.History)
+		var text strings.Builder
+		if err != nil || d.WriteText(&text) != nil {
+			t.Fatal(err)
+		}
+		for _, want := range c.want {
+			if !strings.Contains(text.String(), want) {
+				t.Errorf("no %q in\n%s", want, &text)
+			}
+		}
+	}
+}
