@@ -112,7 +112,7 @@ func TestWasmEveryWayIntoTheAllocator(t *testing.T) {
 			if !slices.EqualFunc(sizes, []int64{5000, 4096, 3000, 2000, 1000}, func(got, want int64) bool {
 				return got == 100*want || strings.HasSuffix(build, "stripped") && math.Abs(float64(got-100*want)) <= 100*64
 			}) {
-				t.Errorf("got %v: %s", sizes, p.result.Stdout)
+				t.Errorf("got %v", sizes)
 			}
 			if f := p.function("by_calloc"); build == "family" && (!strings.HasSuffix(f.File, "family.c") || f.Line != 14) {
 				t.Errorf("want family.c:14 from the source map, got %+v", f)

@@ -87,19 +87,18 @@ func (t *tracker) judgeOtherHeaps(j *judgement, n names) {
 	proven, cleared := 0.0, len(heaps) > 0 && !t.hunt.options.Wasm.SamplesCustomAllocator()
 	for _, h := range heaps {
 		cleared = cleared && (h.Verdict == wasm.Steady || h.Verdict == wasm.Fragmenting)
-		series := t.series(trend.WasmInUse, trend.WasmMemory)
-		series = slices.DeleteFunc(series, func(s trend.Series) bool { return s.Instance != h.Instance })
 		switch {
 		case h.Verdict == wasm.Leak:
 			proven += float64(h.InUse - h.Checkpoints[0].InUse)
-			j.rising = cmp.Or(j.rising, fastest(slices.DeleteFunc(series, func(s trend.Series) bool { return s.Metric != trend.WasmInUse })))
+			j.rising = cmp.Or(j.rising, &trend.Series{Target: h.Target, Metric: trend.WasmInUse, PerMinute: h.PerMinute})
 		case h.Verdict == wasm.Fragmenting:
 			j.fragmenting = fmt.Sprintf("the heap of %s in %s is fragmenting: it grows by %s a minute while what is in use stays level", h.Instance, h.Target, size(h.PerMinute))
 			t.warn("%s in %s is fragmenting: %s", h.Instance, h.Target, fragmentingFix)
 		case h.Allocator == nil:
-			j.rising = cmp.Or(j.rising, fastest(series))
+			sizes := slices.DeleteFunc(t.series(trend.WasmMemory), func(s trend.Series) bool { return s.Instance != h.Instance })
+			j.rising = cmp.Or(j.rising, fastest(sizes))
 			if !t.hunt.options.Wasm.Samples() {
-				t.warn("%s in %s is judged by its size alone, which hides a leak until the memory has to grow; --wasm looks inside it", h.Instance, h.Target)
+				t.warn("the Wasm memory of %s is judged by its size alone, which hides a leak until it has to grow; --wasm looks inside it", h.Target)
 			}
 		case h.Verdict == wasm.Inconclusive && len(h.Checkpoints) >= trend.MinReadings:
 			j.doubt = cmp.Or(j.doubt, fmt.Sprintf("the heap of %s in %s: %s", h.Instance, h.Target, h.Reason))

@@ -23,6 +23,8 @@ func (r *WatchJSON) judgeWasm(history *trend.History) {
 	for i, s := range r.Series {
 		if s.Metric == trend.WasmInUse && s.Verdict == trend.Growing && r.heapOf(s).Verdict == wasm.Fragmenting {
 			r.Series[i].Verdict, r.Series[i].Reason, r.Series[i].SecondsToLimit = trend.Plateau, "level beside the heap's growth", nil
+		} else if h := r.heapOf(s); s.Metric == trend.WasmInUse && s.Verdict == trend.Inconclusive && h.Verdict == wasm.Leak {
+			r.Series[i].Verdict, r.Series[i].Reason, r.Series[i].PerMinute = trend.Growing, "rises from reading to reading", h.PerMinute
 		}
 	}
 	if len(r.Wasm) > 0 || slices.ContainsFunc(r.Series, func(s trend.Series) bool { return s.Metric == trend.PageTotal }) {

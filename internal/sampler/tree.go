@@ -42,6 +42,9 @@ type Sample struct {
 
 func (f CallFrame) script() scripts.Ref { return scripts.Ref{ID: string(f.ScriptID), URL: f.URL} }
 
+// entersWasm reports the stub by which JavaScript calls Wasm. Newer V8s show it as a function.
+func (f CallFrame) entersWasm() bool { return strings.HasPrefix(f.FunctionName, "js-to-wasm") }
+
 // Scripts lists the scripts of the tree's frames, for scripts.Catalog.Load.
 func (p *Profile) Scripts() (refs []scripts.Ref) {
 	seen := map[scripts.Ref]bool{}
@@ -63,6 +66,9 @@ func (p *Profile) Bytes() (total int64) {
 func (p *Profile) Stacks(set *stacks.Set, catalog *scripts.Catalog, each func(*Node, stacks.Stack)) {
 	push := func(stack stacks.Stack, node *Node) stacks.Stack {
 		f := node.CallFrame
+		if f.entersWasm() {
+			return stack
+		}
 		frame := symbol.Frame{Script: catalog.Script(f.script()), Name: f.FunctionName, Line: f.LineNumber, Column: f.ColumnNumber}
 		return set.Push(stack, stacks.Frame{Frame: frame})
 	}

@@ -230,7 +230,7 @@ func (f *follower) poll(ctx context.Context, r *realm, options pollOptions) erro
 		return nil
 	}
 	for _, h := range r.heaps {
-		if h.MidChange {
+		if h.MidChange && options.Walk {
 			return errMidChange
 		}
 	}

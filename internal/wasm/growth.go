@@ -37,7 +37,7 @@ func (f *follower) takeGrowth(r *realm, g growth, now float64) {
 	}
 	if h.Maximum != nil && *h.Maximum == 0 {
 		f.warn("%s in %s grows and declares no maximum, so nothing stops it before 4 GiB; set one, such as with -sMAXIMUM_MEMORY or --max-memory",
-			f.nameOf(h), f.isolate.Name())
+			f.moduleNameOf(h), f.isolate.Name())
 	}
 	if !f.options.NoEvents {
 		r.noteModule(g.Stack, g.Module)

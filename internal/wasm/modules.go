@@ -202,11 +202,14 @@ func (t *Tracker) moduleOf(h *heap) (found *loadedModule) {
 }
 
 // nameOf needs t.mu.
-func (t *Tracker) nameOf(h *heap) string {
+func (t *Tracker) nameOf(h *heap) string { return cmp.Or(h.label, t.moduleNameOf(h)) }
+
+// moduleNameOf is the same for all instances of a module. It needs t.mu.
+func (t *Tracker) moduleNameOf(h *heap) string {
 	if m := t.moduleOf(h); m != nil {
-		return cmp.Or(h.label, m.name)
+		return m.name
 	}
-	return cmp.Or(h.label, "memory")
+	return "memory"
 }
 
 // layouts tells the agent where each memory's stack and static data are.

@@ -149,6 +149,6 @@ func (w *walk) drawn() string {
 func (f *follower) warnUnwalked(h *heap) {
 	if h.walks > 0 && h.walked == 0 {
 		f.warn("only the size of %s in %s is known: no heap of dlmalloc or emmalloc was found in it; "+
-			"--wasm-counter follows a figure that the module exports", h.label, f.isolate.Name())
+			"--wasm-counter follows a figure that the module exports", f.moduleNameOf(h), f.isolate.Name())
 	}
 }

@@ -44,6 +44,7 @@ type heapReading struct {
 	Maximum       *int64
 	Module        string
 	Exports       []string
+	TriedWalk     bool
 	Walk          *walk
 	StackPeak     *int64
 	Counters      map[string]*float64
@@ -171,6 +172,14 @@ func (f *follower) takeHeaps(r *realm, m message) {
 		if h == nil {
 			h = &heap{}
 		}
+		// A heartbeat, which reads less, may come between a whole reading and its use.
+		if !reading.TriedWalk {
+			reading.Walk, reading.StackPeak, reading.MidChange = h.Walk, h.StackPeak, h.MidChange
+		}
+		if reading.Counters == nil {
+			reading.Counters = h.Counters
+		}
+		reading.Shared = reading.Shared || h.Shared
 		h.heapReading, r.heaps[reading.Number] = reading, h
 		if reading.Missed {
 			f.warn("an exception left the allocator of %s, so some of its calls after that were not sampled", f.nameOf(h))

@@ -80,11 +80,10 @@ func (j *Judged) judge(inUse trend.Series) {
 		return
 	}
 	// The allocator's heap grows smoothly, where the memory around it grows in rare jumps.
-	sizes := make([]trend.Point, len(j.Checkpoints))
-	for i, c := range j.Checkpoints {
-		sizes[i] = trend.Point{Second: c.Second, Value: float64(c.InUse + c.Free)}
+	size := j.course(func(c Checkpoint) int64 { return c.InUse + c.Free }, trend.Material(trend.WasmMemory, float64(j.Memory)))
+	if used := j.course(func(c Checkpoint) int64 { return c.InUse }, trend.Material(trend.WasmInUse, 0)); inUse.Verdict == trend.Inconclusive && used.Verdict == trend.Growing {
+		inUse.Verdict, inUse.PerMinute = used.Verdict, float64(int64(used.Slope*60))
 	}
-	size := trend.Judge(sizes, trend.Material(trend.WasmMemory, float64(j.Memory)))
 	j.PerMinute = inUse.PerMinute
 	switch {
 	case size.Verdict == trend.Growing && inUse.PerMinute < levelShare*size.Slope*60 && j.LargestFree < j.Free/2:
@@ -100,4 +99,22 @@ func (j *Judged) judge(inUse trend.Series) {
 	default:
 		j.Verdict, j.Reason = Steady, "what is in use is level, and so is the heap"
 	}
+}
+
+// course judges a figure of the checkpoints. Where the clock leaves a doubt it takes them as evenly
+// spaced, as cycles are in work, however long a snapshot held up one of them.
+func (j *Judged) course(figure func(Checkpoint) int64, material float64) trend.Judgement {
+	points := make([]trend.Point, len(j.Checkpoints))
+	for i, c := range j.Checkpoints {
+		points[i] = trend.Point{Second: c.Second, Value: float64(figure(c))}
+	}
+	byClock := trend.Judge(points, material)
+	if byClock.Verdict != trend.Inconclusive || len(points) < trend.MinReadings {
+		return byClock
+	}
+	step := (points[len(points)-1].Second - points[0].Second) / float64(len(points)-1)
+	for i := range points {
+		points[i].Second = float64(i) * step
+	}
+	return trend.Judge(points, material)
 }

@@ -263,6 +263,7 @@ class HeapspyAgent {
     /** @type {Record<string, any>} */
     const reading = { ...this.describe(heap), shared: !(buffer instanceof ArrayBuffer) };
     if (walk && heap.owned) {
+      reading.triedWalk = true;
       reading.walk = walkHeap(buffer, layout, heap);
       reading.midChange = !reading.walk && heap.root !== undefined;
       const known = layout ?? (reading.walk && heap.root && inferLayout(buffer, reading.walk.start, heap.root));
