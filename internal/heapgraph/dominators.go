@@ -177,19 +177,24 @@ func (d *dominatorSearch) adoptUnreached() {
 // that are done form a forest, with the lowest semidominator of each stretch.
 func (d *dominatorSearch) findSemidominators() {
 	links := d.links
-	var path, sources []uint32
+	var sources []uint32
 	for rank := d.found; rank > rootRank; rank-- {
 		semi := linkValue(links[rank])
 		for block := d.sources.last[rank]; block != 0 && semi > rootRank; {
 			sources, block = d.sources.block(block)
 			for _, source := range sources {
-				for path = path[:0]; linkUp(links[source]) > rank; source = linkUp(links[source]) {
-					path = append(path, source)
+				d.touched += Node(links[source])
+			}
+			for _, source := range sources {
+				// On the way up each link is turned round, which saves a stack as long as the heap is deep.
+				var below uint32
+				for up := linkUp(links[source]); up > rank; up = linkUp(links[source]) {
+					links[source], below, source = makeLink(below, linkValue(links[source])), source, up
 				}
 				top, lowest := linkUp(links[source]), linkValue(links[source])
-				for i := len(path) - 1; i >= 0; i-- {
-					lowest = min(lowest, linkValue(links[path[i]]))
-					links[path[i]] = makeLink(top, lowest)
+				for below != 0 {
+					lowest = min(lowest, linkValue(links[below]))
+					links[below], below = makeLink(top, lowest), linkUp(links[below])
 				}
 				semi = min(semi, lowest)
 			}

@@ -28,7 +28,7 @@ func (s *scanner) numbers(width int, take func([]uint64) error) {
 	if s.expect('['); s.accept(']') {
 		return
 	}
-	relay := newRelay(take)
+	relay := &relay{take: take, space: &s.batches}
 	batch := make([]uint64, 0, firstBatch+width)
 	for more := true; more && s.err == nil && batch != nil; {
 		batch = s.plainNumbers(batch)

@@ -19,9 +19,9 @@ type relay struct {
 	full, free chan []uint64
 	failed     atomic.Bool
 	err        error
+	// space is what the batches are cut from. The lists of one file share it.
+	space *[]uint64
 }
-
-func newRelay(take func([]uint64) error) *relay { return &relay{take: take} }
 
 // pass hands on the whole rows of batch. It returns a batch that starts with the
 // rest, or nil if the table has failed.
@@ -46,8 +46,12 @@ func (r *relay) pass(batch []uint64, width int) []uint64 {
 
 func (r *relay) start(width int) {
 	r.full, r.free = make(chan []uint64, inFlight), make(chan []uint64, inFlight+1)
-	for range inFlight {
-		r.free <- make([]uint64, 0, relayedBatch+width)
+	size := relayedBatch + width
+	if len(*r.space) < inFlight*size {
+		*r.space = make([]uint64, inFlight*size)
+	}
+	for i := range inFlight {
+		r.free <- (*r.space)[i*size:][:0:size]
 	}
 	go func() {
 		defer close(r.free)

@@ -31,6 +31,7 @@ type scanner struct {
 	ended   error // what the source said when it had no more
 	err     error
 	scratch []byte
+	batches []uint64
 	commas  [maxBlocks*blockSize + 8]uint32
 }
 

@@ -21,7 +21,7 @@ const (
 
 func newSourceLists(ranks, edges int) sourceLists {
 	// Most of the pool's capacity is never touched, and costs nothing.
-	return sourceLists{last: make([]uint32, ranks), pool: make([]uint32, blockEntries, blockEntries+edges)}
+	return sourceLists{last: newColumn[uint32](ranks), pool: make([]uint32, blockEntries, blockEntries+edges)}
 }
 
 // add appends source to rank's list. It replaces the newest entry if that is

@@ -21,9 +21,7 @@ type stringTable struct {
 func (t *stringTable) add(text []byte) {
 	if t.open == nil || t.open.Len()+len(text) > chunkMask {
 		t.open = new(strings.Builder)
-		if len(t.chunks) > 0 {
-			t.open.Grow(chunkMask)
-		}
+		t.open.Grow(chunkMask)
 		t.chunks = append(t.chunks, "")
 	}
 	last := len(t.chunks) - 1
