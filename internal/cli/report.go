@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -84,6 +85,7 @@ func (a *app) showWithPage(d *report.Document, page *outfile.Dest) error {
 		if d.Command = cmp.Or(d.Command, a.commandLine()); len(d.Versions) == 0 {
 			d.Versions = []string{"heapspy " + version()}
 		}
+		d.Next = slices.DeleteFunc(d.Next, func(step report.Step) bool { return slices.Contains(step.Command, "--html") })
 		if err := page.Write(d.WriteHTML); err != nil {
 			return err
 		}

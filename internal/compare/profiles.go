@@ -76,6 +76,9 @@ func Profiles(before, after *profile.Heap, budget Budget) (*Result, error) {
 		}
 	}
 	result.judge()
+	if before.Mode != profile.Snapshot {
+		result.excuseMoves(before, after)
+	}
 
 	result.inherit(before.Warnings, after.Warnings)
 	if a.hasWasm() != b.hasWasm() {

@@ -135,6 +135,8 @@ func verdictOfChange(c compare.Change) string {
 		return "over budget"
 	case !c.Significant:
 		return "-"
+	case c.Ungated == compare.Moved:
+		return c.Ungated
 	case c.Growth() > 0:
 		return "larger"
 	}

@@ -107,7 +107,7 @@ func (d *drawing) valueAxis() axis {
 	}
 	high = max(high, low+4)
 	unit := 1.0
-	for strings.HasSuffix(d.Format(high), "B") && unit*1024 <= high {
+	for strings.Contains(d.Format(high), "B") && unit*1024 <= high {
 		unit *= 1024
 	}
 	step := niceStep((high-low)/4, unit)
