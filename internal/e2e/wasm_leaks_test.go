@@ -76,7 +76,7 @@ func TestWasmTableDoesNotCrashATab(t *testing.T) {
 		t.Errorf("got %+v", r.Sites[0])
 	}
 	chrome.Eval("keepBusy()")
-	watched := testkit.Heapspy(t, t.TempDir(), "watch", chrome.Address, "--every", "200ms", "-d", "2s", "--verbose").Expect(0)
+	watched := testkit.Heapspy(t, t.TempDir(), "watch", chrome.Address, "--every", "1h", "--eval", "action()", "--cycles", "2", "--verbose").Expect(0)
 	if strings.Contains(watched.Stderr, "queryObjects") || chrome.Eval("table.length") != 1.0 {
 		t.Error("the tab was searched, or is gone")
 	}

@@ -148,8 +148,6 @@ func roleOf(g *heapgraph.Graph, n heapgraph.Node) role {
 		return store
 	case kind != heapgraph.Object:
 		return plain
-	case strings.HasPrefix(name, "Heapspy"):
-		return engineRoot
 	case name == "ArrayBuffer":
 		return blob
 	case name == "Array", name == "Map", name == "Set", name == "Object":

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/heapspy/heapspy/internal/heapgraph"
 	"github.com/heapspy/heapspy/internal/trend"
@@ -76,7 +77,21 @@ func (t *tracker) noteWasm(v *view) *view {
 		}
 	}
 	t.wasm.sizes = sizes
+	v.disownSamples()
 	return v
+}
+
+// disownSamples keeps the agent's live samples, which pile up with a leak in Wasm, from being taken for
+// one in JavaScript. A holder comes before what it holds.
+func (v *view) disownSamples() {
+	isAgents := make([]bool, len(v.objects))
+	for i := range v.objects {
+		o, n := &v.objects[i], v.node(uint32(i))
+		isAgents[i] = o.holder != nobody && isAgents[o.holder] || v.graph.Type(n) == heapgraph.Object && strings.HasPrefix(v.graph.Name(n), "Heapspy")
+		if isAgents[i] {
+			o.role = engineRoot
+		}
+	}
 }
 
 // judgeOtherHeaps judges Wasm. The allocator's exact total says whether it leaks, and the samples say

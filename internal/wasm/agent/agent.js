@@ -24,12 +24,23 @@
  * @property {Map<string, WasmSite>} sites
  * @property {WasmHeapRoot} [root]
  *
- * @typedef {{heap: WasmHeap, samplers: HeapspySampler[], counters: Map<string, any>}} WasmAttachments
  * @typedef {{walk?: boolean, settle?: boolean, layouts?: Record<number, WasmLayout>}} WasmPoll
  */
 
 /** A module that imports the hook and exports it again, because a table takes only Wasm functions. */
 const trampoline = [0, 97, 115, 109, 1, 0, 0, 0, 1, 7, 1, 96, 3, 127, 127, 127, 0, 2, 7, 1, 1, 97, 1, 98, 0, 0, 7, 5, 1, 1, 99, 0, 0];
+
+/** What lives as long as a memory does. leaks knows the agent's objects by their classes' names. */
+class HeapspyAttachments {
+  /** @param {WasmHeap} heap */
+  constructor(heap) {
+    this.heap = heap;
+    /** @type {HeapspySampler[]} */
+    this.samplers = [];
+    /** @type {Map<string, any>} */
+    this.counters = new Map();
+  }
+}
 
 /** @implements {WasmObserver} */
 class HeapspyAgent {
@@ -47,7 +58,7 @@ class HeapspyAgent {
     this.heaps = new Set();
     /** @type {Set<WasmHeap>} those that heapspy has yet to hear of */
     this.changedHeaps = new Set();
-    /** @type {WeakMap<WebAssembly.Memory, {heapspy: WasmAttachments}>} leaks passes over what lies behind a field of this name */
+    /** @type {WeakMap<WebAssembly.Memory, HeapspyAttachments>} */
     this.attached = new WeakMap();
     /** @type {object[]} */
     this.growths = [];
@@ -121,7 +132,7 @@ class HeapspyAgent {
     if (note?.key === this.config.key) this.sample(exports, note, first);
   }
 
-  /** @param {any} exports @param {{id: string, headers: boolean}} note @param {WasmAttachments} attachments */
+  /** @param {any} exports @param {{id: string, headers: boolean}} note @param {HeapspyAttachments} attachments */
   sample(exports, note, { heap, samplers }) {
     this.hidesExports = true;
     const { interval, adapts, live, seed } = this.config;
@@ -170,14 +181,13 @@ class HeapspyAgent {
 
   /** @param {WebAssembly.Memory} memory @param {boolean} madeHere */
   follow(memory, madeHere) {
-    let attachments = this.attached.get(memory)?.heapspy;
+    let attachments = this.attached.get(memory);
     if (!attachments) {
       const { buffer } = memory;
       const owned = madeHere || buffer instanceof ArrayBuffer;
       const heap = { number: this.heapCount++, memory: new WeakRef(memory), owned, size: buffer.byteLength, maximum: maximumOf(memory), module: "", sites: new Map() };
       this.heaps.add(heap);
-      attachments = { heap, samplers: [], counters: new Map() };
-      this.attached.set(memory, { heapspy: attachments });
+      this.attached.set(memory, (attachments = new HeapspyAttachments(heap)));
     }
     this.wake();
     this.changedHeaps.add(attachments.heap);
@@ -190,7 +200,7 @@ class HeapspyAgent {
     if (this.stopped) return;
     // Growth gives away a memory that is older than the agent.
     if (!this.attached.has(memory) && this.loader() !== undefined) this.follow(memory, false).heap.size = before;
-    const heap = this.attached.get(memory)?.heapspy.heap;
+    const heap = this.attached.get(memory)?.heap;
     if (!heap?.owned) return;
     this.noteSize(heap, before);
     this.noteSize(heap, memory.buffer.byteLength, () => ({ stack: this.stacks.capture(), module: module ?? heap.module }));
@@ -257,7 +267,7 @@ class HeapspyAgent {
   /** @param {WasmHeap} heap @param {WebAssembly.Memory} memory @param {WasmPoll} options @param {boolean} atRest */
   read(heap, memory, { walk, layouts }, atRest) {
     const { buffer } = memory;
-    const { samplers, counters } = /** @type {WasmAttachments} */ (this.attached.get(memory)?.heapspy);
+    const { samplers, counters } = /** @type {HeapspyAttachments} */ (this.attached.get(memory));
     const layout = layouts?.[heap.number];
     this.noteSize(heap, buffer.byteLength);
     /** @type {Record<string, any>} */
@@ -325,7 +335,7 @@ class HeapspyAgent {
     for (const question of this.link.waiting.keys()) this.link.answer(question, "");
     for (const heap of this.heaps) {
       const memory = heap.memory.deref();
-      if (memory) for (const sampler of this.attached.get(memory)?.heapspy.samplers ?? []) sampler.stop();
+      if (memory) for (const sampler of this.attached.get(memory)?.samplers ?? []) sampler.stop();
     }
     this.heaps.clear();
     this.link.outbox = [];
