@@ -65,5 +65,11 @@ dist:
 generate:
 	HEAPSPY_GENERATE=1 $(GO_TEST) -run 'TestReference|TestContract' ./internal/release ./internal/e2e
 
-wasm-testdata:
-	$(MAKE) -C testdata/wasm
+$(CACHE)/wasm-toolchain/bin/emcc:
+	@scripts/need micromamba
+	micromamba create --quiet --yes --prefix $(CACHE)/wasm-toolchain --channel conda-forge \
+		emscripten=4.0.9 rust=1.96 rust-std-wasm32-unknown-unknown=1.96
+
+wasm-testdata: $(CACHE)/wasm-toolchain/bin/emcc
+	@scripts/need wasm-validate
+	micromamba run --prefix $(CACHE)/wasm-toolchain $(MAKE) --always-make -C testdata/wasm

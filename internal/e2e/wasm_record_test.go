@@ -168,12 +168,9 @@ func TestWasmInAWindowAndAWorker(t *testing.T) {
 }
 
 func TestWasmCustomAllocator(t *testing.T) {
-	program := fmt.Sprintf(`globalThis.pool = new WebAssembly.Instance(new WebAssembly.Module(require("fs").readFileSync(%q))).exports;
-		for (let i = 0; i < 1000; i++) pool.step();
-		console.log("blocks", pool.blocks.value)`, wasmData("pool.wasm"))
-	wasmRecord(t, wasmExactly, "--wasm-malloc", "pool_take", "--wasm-free", "pool_give", "--", "node", "-e", program).expectFirst(t, "spawn", 4_000_000)
+	wasmRecord(t, wasmExactly, "--wasm-malloc", "pool_take", "--wasm-free", "pool_give", "--", "node", wasmData("pool.js")).expectFirst(t, "spawn", 4_000_000)
 
-	p := wasmRecord(t, wasmExactly, "--wasm-malloc", "misspelt", "--", "node", "-e", program)
+	p := wasmRecord(t, wasmExactly, "--wasm-malloc", "misspelt", "--", "node", wasmData("pool.js"))
 	p.result.Expect(0, "blocks 1000")
 	wasmWarns(t, p.Warnings, "runs untouched, because no allocator was found", true)
 	wasmWarns(t, p.Warnings, `no Wasm module has a function "misspelt"`, true)

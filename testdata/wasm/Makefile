@@ -1,5 +1,5 @@
 # Rebuilds the checked-in modules. It needs em++ (Emscripten 4.0.9), wasm-opt, wat2wasm and rustc with
-# the wasm32-unknown-unknown target on PATH. README.md says how to install them.
+# the wasm32-unknown-unknown target on PATH. make wasm-testdata, in the root, provides them.
 BINARYEN := $(or $(TMPDIR),/tmp)/heapspy-binaryen
 export EM_BINARYEN_ROOT := $(BINARYEN)
 

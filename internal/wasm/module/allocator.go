@@ -62,7 +62,7 @@ var (
 	// wrapperName matches the functions that only pass on a request for memory, in C, C++ and Rust.
 	wrapperName = regexp.MustCompile(`^(?:void\* )?(?:operator[ _]new|operator_new_impl|std::(?:__\w+::)?__libcpp_(?:allocate|operator_new|aligned_alloc)|` +
 		`std::(?:__\w+::)?allocator<.*>::allocate\(|<?alloc::(?:raw_vec|alloc)::|<?dlmalloc::|__wbindgen_(?:malloc|realloc)$|` +
-		`(?:sbrk|internal_memalign|claim_more_memory|allocate_memory)$)`)
+		`(?:sbrk|(?:__)?(?:mmap|strn?dup)|internal_memalign|claim_more_memory|allocate_memory)$)`)
 )
 
 // entryByName also checks the signature. An optimiser drops a parameter that is always the same,
