@@ -186,3 +186,11 @@ func TestLeaksWithTooLittleToGoBy(t *testing.T) {
 	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "-d", "0.3").Expect(0, "Inconclusive", "-d 30s")
 	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "missing()").Expect(1, "missing is not defined")
 }
+
+func TestLeaksWarnsOfManyTinyEntries(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, testkit.WriteFile(t, t.TempDir(), "app.js", `const seen = [];
+globalThis.action = function note() { for (let i = 0; i < 9; i++) seen.push({ i }); };
+setInterval(() => {}, 1e6); console.log("ready")`))
+	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "action()", "--cycles", "10").Expect(0, "No leak", "A leak of under", "app.note added 54 entries", "seen (Array)")
+}

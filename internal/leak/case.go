@@ -36,6 +36,8 @@ type caseFile struct {
 	timer uint32
 	// allNative is set if none of its objects is JavaScript's, a DOM node or a listener.
 	allNative bool
+	// isFaint is set if it gains many entries, but too few bytes for a verdict.
+	isFaint bool
 	// excuse says why it is no leak, and doubt why it may be none.
 	excuse, doubt, note string
 	// needs is how long a run, in cycles or seconds, would settle the doubt. needsSeconds is by the clock alone.
@@ -114,7 +116,7 @@ func (t *tracker) examine(ctx context.Context) {
 		if c.course == stopped && !c.evicts && t.comesInBursts(c, looks[a.last()].mark) {
 			c.course = steady
 		}
-		if t.matters(c, f) {
+		if c.isFaint = !c.isMaterial(f); !c.isRuntimes() && (!c.isFaint || c.hoards()) {
 			t.countEntries(ctx, c)
 			t.cases = append(t.cases, c)
 		}
@@ -131,16 +133,20 @@ func (a *atlas) engineGain() (gain float64) {
 	return gain
 }
 
-// matters leaves out what is too small, and the buffers that Blink and Node fill up to a bound of their own.
-func (t *tracker) matters(c *caseFile, f frame) bool {
-	bounded := []string{"resourceTimingBuffer", "PerformanceResourceTiming", "NavigationHistoryEntry", "UndoStack", "FreeList", "fastTimers", "heapspy"}
-	if c.allNative || c.mentions(bounded...) {
-		return false
-	}
+// isRuntimes reports the buffers that Blink and Node fill up to a bound of their own, and heapspy's traces.
+func (c *caseFile) isRuntimes() bool {
+	return c.allNative || c.mentions("resourceTimingBuffer", "PerformanceResourceTiming", "NavigationHistoryEntry", "UndoStack", "FreeList", "fastTimers", "heapspy")
+}
+
+func (c *caseFile) isMaterial(f frame) bool {
 	// Nothing registers a listener or a timer in every cycle in order to keep it.
-	registers := (c.Kind.isCallback() || c.DOMNodes > 0) && c.entries >= 6 &&
-		(!f.inCycles || float64(c.entries) >= f.span()/2)
+	registers := (c.Kind.isCallback() || c.DOMNodes > 0) && c.entries >= 6 && (!f.inCycles || float64(c.entries) >= f.span()/2)
 	return c.bytes >= f.material() || registers
+}
+
+func (c *caseFile) hoards() bool {
+	const manyEntries = 50
+	return c.course == steady && !c.evicts && c.entries >= manyEntries && c.isHeldByProgram()
 }
 
 func (c *caseFile) mentions(parts ...string) bool {

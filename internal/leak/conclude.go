@@ -152,6 +152,9 @@ func (h *Hunt) sum(trackers []*tracker, judgements []*judgement) *Findings {
 		f.Reason = all.doubt
 	default:
 		f.Verdict, f.Reason, f.Advice = NoLeak, "nothing keeps growing after the warm-up", ""
+		if looks := trackers[0].window(); len(looks) >= minSurveys {
+			f.LeastRate = trackers[0].leastRate(looks)
+		}
 		if mayRise != "" {
 			h.recorder.Warn(mayRise)
 		}
@@ -160,6 +163,12 @@ func (h *Hunt) sum(trackers []*tracker, judgements []*judgement) *Findings {
 		f.Reason += " (" + h.cutShort + ")"
 	}
 	return f
+}
+
+// leastRate is the slowest leak that these looks could show.
+func (t *tracker) leastRate(looks []*look) float64 {
+	f := t.frameOf(looks)
+	return t.newSite(unknownSite, Growing, f.material(), f.span()).Rate()
 }
 
 // list ranks the sites.

@@ -43,6 +43,8 @@ type Findings struct {
 	Snapshots int `json:"snapshots"`
 	// LongestPause is the seconds that the slowest snapshot took.
 	LongestPause float64 `json:"longest_pause_seconds,omitempty"`
+	// LeastRate, for NoLeak, is the bytes a cycle or a minute under which a leak would not have shown.
+	LeastRate float64 `json:"least_rate,omitempty"`
 	// Sites has the leaks first, then the doubts, the plateaus and the churn.
 	Sites []Site `json:"sites"`
 }

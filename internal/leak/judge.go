@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/trend"
@@ -89,6 +90,11 @@ func (t *tracker) judgeCases(j *judgement, n names) {
 		shares := n.sharesOf(c)
 		switch {
 		case shares[0].standing >= runtimeCode && c.bytes < runtimeGrowth && !c.isHeldByProgram():
+		case c.isFaint:
+			if lead := shares[0]; c.excuse == "" && c.doubt == "" && lead.standing == ownCode {
+				t.warn("%s added %d entries that stayed, but their %s are too little for a verdict; a longer run would tell. They are held by %s",
+					lead.Name, c.entries, size(c.bytes), strings.Join(c.RetainedBy, " → "))
+			}
 		case c.excuse != "":
 			plateaus = append(plateaus, excused{shares[0].site, c})
 		default:

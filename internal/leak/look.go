@@ -101,6 +101,7 @@ func (t *tracker) takeSnapshot(caller context.Context, underWay func()) *view {
 	defer cancel()
 	h.status.Store("taking a snapshot of " + t.isolate.Name())
 	h.noteSnapshot(t.isolate)
+	t.snapshotHeap = heap
 	began := time.Now()
 	read := snapshot.Read
 	if t.isolate.Kind.HasDOM() {

@@ -145,6 +145,9 @@ func (h *Hunt) observe(ctx context.Context) error {
 		h.status.Store("observing")
 		pause := h.read(ctx)
 		ran := time.Since(start)
+		if h.schedule.open && h.doubled() {
+			h.schedule.looks[0] = ran.Seconds()
+		}
 		start = start.Add(h.advance(ctx, ran.Seconds()))
 		if ctx.Err() != nil || h.schedule.done() {
 			return context.Cause(ctx)
@@ -156,6 +159,16 @@ func (h *Hunt) observe(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// doubled reports a heap that has doubled since its last snapshot. By the next that is due, it may be too large for one.
+func (h *Hunt) doubled() (found bool) {
+	for _, t := range h.allTrackers() {
+		t.locked(func() {
+			found = found || t.snapshotHeap > 0 && t.skipped == "" && t.alive() && t.gauge.get().heap > 2*t.snapshotHeap
+		})
+	}
+	return found
 }
 
 // readingPace keeps forced collections to a twentieth of the time. If that gives too few readings for

@@ -71,6 +71,8 @@ type tracker struct {
 	interval float64
 	// paused is the time that snapshots took, and longestPause the slowest one's.
 	paused, longestPause time.Duration
+	// snapshotHeap is the heap's size when the last snapshot was tried.
+	snapshotHeap float64
 	// early are the looks of the warm-up, and looks those since.
 	early, looks []*look
 	// churn is all that was allocated from churnFrom on, for churnSpan.

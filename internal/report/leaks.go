@@ -84,6 +84,13 @@ func (r *LeaksJSON) leaks() (groups [][]leak.Site) {
 }
 
 func (r *LeaksJSON) advice() []Block {
+	if r.LeastRate > 0 {
+		unit := " a minute"
+		if r.Cycles > 0 {
+			unit = " a cycle"
+		}
+		return []Block{Text{Lines: []string{"A leak of under " + Bytes(r.LeastRate) + unit + " would take a longer run to show."}}}
+	}
 	if r.Advice == "" {
 		return nil
 	}
