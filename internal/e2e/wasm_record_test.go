@@ -57,6 +57,7 @@ func wasmWarns(t *testing.T, warnings []string, text string, want bool) {
 }
 
 func TestNodeWasmIsExactAtIntervalOne(t *testing.T) {
+	t.Parallel()
 	p := wasmRecord(t, wasmExactly, "--verbose", "--", "node", wasmData("run.js"), "leak", "--levels", "10")
 	p.expectFirst(t, "TextureCache::load(int)", 10*levelRequested)
 	if len(p.Warnings) > 0 || p.function("Level::load()").Bytes != 0 {
@@ -73,6 +74,7 @@ func TestNodeWasmIsExactAtIntervalOne(t *testing.T) {
 }
 
 func TestWasmAllocModeOfAStrippedBuild(t *testing.T) {
+	t.Parallel()
 	p := wasmRecord(t, nil, "--interval", "1", "--", "node", wasmData("run.js"), "leak", "--stripped", "--levels", "10")
 	p.expectFirst(t, "game-stripped.wasm-function[", 10*3_148_788)
 	if second := p.Functions[1]; second.Bytes != 10*levelRequested {
@@ -87,6 +89,7 @@ func TestWasmAllocModeOfAStrippedBuild(t *testing.T) {
 }
 
 func TestWasmSamplesAgreeWithMallinfo(t *testing.T) {
+	t.Parallel()
 	p := wasmRecord(t, nil, "--mode", "live", "--", "node", wasmData("run.js"), "leak", "--levels", "100")
 	// The stated error is a 95% one. Three times as much fails by chance once in a hundred million runs.
 	first := p.Functions[0]
@@ -96,6 +99,7 @@ func TestWasmSamplesAgreeWithMallinfo(t *testing.T) {
 }
 
 func TestWasmEveryWayIntoTheAllocator(t *testing.T) {
+	t.Parallel()
 	for _, build := range []string{"family", "family-stripped", "family-emmalloc", "family-emmalloc-stripped"} {
 		t.Run(build, func(t *testing.T) {
 			program := fmt.Sprintf(`require(%q)().then((m) => {
@@ -122,6 +126,7 @@ func TestWasmEveryWayIntoTheAllocator(t *testing.T) {
 }
 
 func TestWasmStrippedRust(t *testing.T) {
+	t.Parallel()
 	program := fmt.Sprintf(`const { edit } = new WebAssembly.Instance(new WebAssembly.Module(require("fs").readFileSync(%q))).exports;
 		for (let i = 0; i < 5; i++) edit();
 		globalThis.kept = edit`, wasmData("leak-rust-stripped.wasm"))
@@ -135,6 +140,7 @@ func TestWasmStrippedRust(t *testing.T) {
 const everyWayKept = 11 * (1<<20 + 32*12)
 
 func TestNodeWasmEveryWayOfCompiling(t *testing.T) {
+	t.Parallel()
 	alone := testkit.Start(t, "", "node", wasmData("ways.js")).Wait().Expect(0, "CompileError")
 	p := wasmRecord(t, wasmExactly, "--", "node", wasmData("ways.js"))
 	p.expectFirst(t, "leak::undo::remember", everyWayKept)
@@ -142,6 +148,7 @@ func TestNodeWasmEveryWayOfCompiling(t *testing.T) {
 }
 
 func TestWasmEveryWayOfCompilingInATab(t *testing.T) {
+	t.Parallel()
 	chrome := testkit.Chrome(t, testkit.Serve(t, wasmData(""))+"/ways.html", "ready")
 	alone := chrome.Eval("action()")
 	p := wasmRecord(t, wasmExactly, chrome.Address, "--reload", "--eval", "action().then((seen) => (window.seen = seen))")
@@ -157,6 +164,7 @@ func TestWasmEveryWayOfCompilingInATab(t *testing.T) {
 }
 
 func TestWasmInAWindowAndAWorker(t *testing.T) {
+	t.Parallel()
 	p := wasmRecord(t, wasmExactly, "--verbose", "--open", testkit.Serve(t, wasmData(""))+"/", "--eval", "action()", "--cycles", "10")
 	p.expectFirst(t, "TextureCache::load(int)", 11*levelRequested)
 	if first := p.Targets[0]; first.Target != "worker worker.js" || first.Bytes != 10*levelRequested {
@@ -168,6 +176,7 @@ func TestWasmInAWindowAndAWorker(t *testing.T) {
 }
 
 func TestWasmCustomAllocator(t *testing.T) {
+	t.Parallel()
 	wasmRecord(t, wasmExactly, "--wasm-malloc", "pool_take", "--wasm-free", "pool_give", "--", "node", wasmData("pool.js")).expectFirst(t, "spawn", 4_000_000)
 
 	p := wasmRecord(t, wasmExactly, "--wasm-malloc", "misspelt", "--", "node", wasmData("pool.js"))
@@ -177,6 +186,7 @@ func TestWasmCustomAllocator(t *testing.T) {
 }
 
 func TestWasmThreads(t *testing.T) {
+	t.Parallel()
 	main := testkit.WriteFile(t, t.TempDir(), "main.js", fmt.Sprintf(
 		`require(%q)().then((m) => { for (let i = 0; i < 8; i++) m._work(); console.log("done"); process.exit(); })`, wasmData("threads.js")))
 	wasmRecord(t, nil, "--interval", "1", "--", "node", main).expectFirst(t, "decode", 8<<20)
@@ -187,6 +197,7 @@ func TestWasmThreads(t *testing.T) {
 }
 
 func TestWasmOutlivesAKilledHeapspy(t *testing.T) {
+	t.Parallel()
 	node := testkit.Node(t, "-e", `setInterval(() => {}, 1000); console.log("ready")`)
 	heapspy := testkit.Start(t, t.TempDir(), testkit.Binary, "record", "--wasm", node.Address)
 	heapspy.Await("recording")
@@ -199,6 +210,7 @@ func TestWasmOutlivesAKilledHeapspy(t *testing.T) {
 }
 
 func TestWasmUsageErrors(t *testing.T) {
+	t.Parallel()
 	testkit.Heapspy(t, t.TempDir(), "record", "--wasm", "--mode", "timeline", "--", "node").Expect(2, "--wasm")
 	testkit.Heapspy(t, t.TempDir(), "record", "--reload", "--", "node").Expect(2, "cannot be reloaded")
 }

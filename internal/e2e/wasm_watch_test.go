@@ -57,6 +57,7 @@ func wasmEqualsMallinfo(t *testing.T, h wasm.Judged, figures any, verdict wasm.V
 }
 
 func TestNodeWasmVerdictsOfARunningProcess(t *testing.T) {
+	t.Parallel()
 	for mode, verdict := range map[string]wasm.Verdict{"leak": wasm.Leak, "healthy": wasm.Steady, "fragment": wasm.Fragmenting} {
 		t.Run(mode, func(t *testing.T) {
 			node := testkit.Node(t, wasmData("run.js"), mode, "--stripped")
@@ -75,6 +76,7 @@ func TestNodeWasmVerdictsOfARunningProcess(t *testing.T) {
 }
 
 func TestWasmHeapReport(t *testing.T) {
+	t.Parallel()
 	r := wasmWatch(t, wasmCycles, "--wasm-counter", "heap_free", "--wasm-counter", "absent",
 		"--eval", "game._descend(220), action()", "--", "node", wasmData("run.js"), "fragment")
 	h := r.Wasm[0]
@@ -99,6 +101,7 @@ func TestWasmHeapReport(t *testing.T) {
 }
 
 func TestWasmWalksOtherHeaps(t *testing.T) {
+	t.Parallel()
 	for _, build := range []string{"family-stripped", "family-emmalloc-stripped"} {
 		node := testkit.Node(t, "-e", fmt.Sprintf(`require(%q)().then((m) => {
 			globalThis.heap = () => ({ in_use: m._heap_in_use(), free: m._heap_free(), memory: m.HEAPU8.length });
@@ -117,6 +120,7 @@ func TestWasmWalksOtherHeaps(t *testing.T) {
 }
 
 func TestNodeWasmGrowthByInstruction(t *testing.T) {
+	t.Parallel()
 	r := wasmWatch(t, wasmCycles, "--eval", "action()", "--", "node", wasmData("grow.js"))
 	s := r.series(t, trend.WasmMemory)
 	if s.Verdict != trend.Growing || s.Last != 21<<20 || s.Peak != s.Last || s.Limit != 64<<20 || s.SecondsToLimit == nil {
@@ -128,6 +132,7 @@ func TestNodeWasmGrowthByInstruction(t *testing.T) {
 }
 
 func TestWasmInAnOpenTab(t *testing.T) {
+	t.Parallel()
 	chrome := testkit.Chrome(t, testkit.Serve(t, wasmData(""))+"/?window=fragment", "ready")
 	late := wasmWatch(t, nil, "--wasm", chrome.Address, "--eval", "action()")
 	wasmWarns(t, late.Warnings, "--reload", true)
@@ -145,6 +150,7 @@ func TestWasmInAnOpenTab(t *testing.T) {
 }
 
 func TestWasmCountsOnceInThePage(t *testing.T) {
+	t.Parallel()
 	r := wasmWatch(t, nil, "--open", testkit.ServeIsolated(t, wasmData(""))+"/shared.html", "--every", "1h", "--eval", "action()", "--cycles", "5")
 	total, measured := r.series(t, trend.PageTotal), r.series(t, trend.PageMeasured)
 	var sum, inWasm float64
@@ -168,6 +174,7 @@ func TestWasmCountsOnceInThePage(t *testing.T) {
 }
 
 func TestWasmMetrics(t *testing.T) {
+	t.Parallel()
 	node, address := testkit.Node(t, wasmData("run.js"), "leak"), testkit.FreeAddress(t)
 	node.Eval("action()")
 	testkit.Start(t, t.TempDir(), testkit.Binary, "serve", node.Address, "--wasm", "--listen", address).Await("serving")
