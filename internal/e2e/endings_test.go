@@ -98,7 +98,7 @@ func TestNodeKilledOutright(t *testing.T) {
 func TestNodeBusy(t *testing.T) {
 	t.Parallel()
 	node := testkit.Node(t, lifecycle("busy.js"))
-	if result := recordJSON(t, 0, node.Address, "-d", "1"); result.cum("churn")+result.cum("busyWork") < 5*mebibyte {
+	if result := recordJSON(t, 0, node.Address, "-d", "1"); result.Bytes < 5*mebibyte {
 		t.Errorf("too little from a busy target: %+v", result)
 	}
 	recordJSON(t, 0, node.Address, "--eval", "1 + 1")

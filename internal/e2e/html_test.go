@@ -35,9 +35,9 @@ func TestHTMLReportsInChromium(t *testing.T) {
 	testkit.Heapspy(t, dir, append([]string{"leaks", "-o", "leaks"}, action...)...).Expect(3)
 	testkit.Heapspy(t, dir, append([]string{"record", "-o", "profile"}, action...)...).Expect(0)
 	testkit.Heapspy(t, dir, append([]string{"snapshot", "-o", "snapshot"}, action...)...).Expect(0)
-	stored, err := os.ReadFile(testkit.Data("watch", "v1.jsonl"))
+	recording, err := os.ReadFile(stored("watch.jsonl"))
 	testkit.Must(t, err)
-	testkit.WriteFile(t, dir, "watch", strings.NewReplacer(`"step"`, string(name), "worker shapes.js", markup).Replace(string(stored)))
+	testkit.WriteFile(t, dir, "watch", strings.NewReplacer(`"step"`, string(name), "worker shapes.js", markup).Replace(string(recording)))
 
 	headlines := map[string]string{}
 	for page, args := range map[string][]string{

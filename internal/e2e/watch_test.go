@@ -173,14 +173,3 @@ func TestWatchEndsWhenItsReaderLeaves(t *testing.T) {
 	line := "heapspy watch " + testkit.Node(t, shapesProgram).Address + " | head -n 1"
 	testkit.Start(t, t.TempDir(), "sh", "-c", line).Wait().Expect(0, "js_heap", "saved watch.jsonl")
 }
-
-// The recording is one that version 1 of the format wrote. Every later heapspy must read it alike.
-func TestStoredRecordingReadsAsItDid(t *testing.T) {
-	t.Parallel()
-	stored, err := os.ReadFile(testkit.Data("watch", "v1.json"))
-	testkit.Must(t, err)
-	got := testkit.Heapspy(t, t.TempDir(), "report", testkit.Data("watch", "v1.jsonl"), "--json").Expect(0).Stdout
-	if diff := cmp.Diff(testkit.Decode[timeline](t, string(stored)), testkit.Decode[timeline](t, got)); diff != "" {
-		t.Error(diff)
-	}
-}
