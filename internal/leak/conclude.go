@@ -216,7 +216,8 @@ func (h *Hunt) advice(all *judgement) string {
 		unit := math.Pow(10, math.Floor(math.Log10(amount)))
 		return math.Ceil(amount/unit) * unit
 	}
-	cycles, advice := float64(h.cycles.Load()), ""
+	var advice string
+	cycles := float64(h.cycles.Load())
 	switch {
 	case all.needsSeconds > 0:
 		advice = fmt.Sprintf("run it under steady load with -d %.0fs", roundUp(all.needsSeconds))

@@ -134,7 +134,7 @@ func (a *atlas) locate(o object, cursors []cursor) (at uint32, next cursor) {
 	switch {
 	case o.role == engine || o.role == engineRoot:
 		next.pending = inEngine
-	case o.isProperty && !(a.surveys[0].properties[o.label] && a.surveys[a.last()].properties[o.label]):
+	case o.isProperty && (!a.surveys[0].properties[o.label] || !a.surveys[a.last()].properties[o.label]):
 		// A name that comes or goes is a key, whatever it looks like.
 		next.pending = anyKey
 	case o.label != unnamed:

@@ -17,12 +17,11 @@ func isStandardLibrary(name string) bool {
 	if !strings.Contains(name, "::") {
 		return false
 	}
-	for shorter := ""; ; name = shorter {
-		if shorter = templateArguments.ReplaceAllString(name, ""); shorter == name {
-			head, _, _ := strings.Cut(name, "(")
-			return standardName.MatchString(head)
-		}
+	for templateArguments.MatchString(name) {
+		name = templateArguments.ReplaceAllString(name, "")
 	}
+	head, _, _ := strings.Cut(name, "(")
+	return standardName.MatchString(head)
 }
 
 // resolveWasm finds the file and line of functions that have their names already.

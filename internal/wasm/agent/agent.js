@@ -354,6 +354,13 @@ function startAgent(config) {
   const binding = /** @type {any} */ (globalThis)[config.key];
   if (typeof binding === "object") return;
   const agent = new HeapspyAgent(config);
-  Object.defineProperty(globalThis, config.key, { configurable: true, enumerable: false, get: () => agent, set: (given) => agent.link.connect(given) });
+  Object.defineProperty(globalThis, config.key, {
+    configurable: true,
+    enumerable: false,
+    get: () => agent,
+    set(given) {
+      agent.link.connect(given);
+    },
+  });
   if (binding) agent.link.connect(binding);
 }
