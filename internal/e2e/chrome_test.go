@@ -94,6 +94,20 @@ function popUp() { open("popup.html"); return message(window); }</script>`)
 	}
 }
 
+func TestChromeServiceWorkerThatStartsWhileAttached(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testkit.WriteFile(t, dir, "index.html", "<title>ready</title>")
+	testkit.WriteFile(t, dir, "service.js", "setInterval(() => (self.last = new Array(1e5).fill(0)), 10);")
+	tab := testkit.Chrome(t, testkit.Serve(t, dir), "ready")
+	result := recordJSON(t, 0, tab.Address, "--eval", `navigator.serviceWorker.register("service.js");
+await navigator.serviceWorker.ready;
+await new Promise((resolve) => setTimeout(resolve, 2000))`)
+	if result.expectNoWarning(t); result.Targets[0].Target != "service worker service.js" {
+		t.Errorf("got %+v", result.Targets)
+	}
+}
+
 func TestChromePageThatDoesNotLoad(t *testing.T) {
 	t.Parallel()
 	address := testkit.FreeAddress(t)

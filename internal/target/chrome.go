@@ -173,6 +173,11 @@ func (c *chrome) awaitTargets(ctx context.Context) {
 
 func (c *chrome) follow(ctx context.Context, session *cdpclient.Session, event targetAttached, parent *Isolate) (*Isolate, error) {
 	info := event.TargetInfo
+	if info.Type == "service_worker" && parent != nil {
+		// Its tab's session holds back the fetch of its script, and until then it has no isolate to answer.
+		session.Send("Runtime.runIfWaitingForDebugger", nil)
+		event.WaitingForDebugger = false
+	}
 	v := c.newView(session, event, parent)
 	if v == nil {
 		session.Send("Runtime.runIfWaitingForDebugger", nil)
