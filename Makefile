@@ -14,9 +14,9 @@ build:
 # Status 3 is the finding of a leak, and anything else fails the demo.
 demo: build
 	@scripts/need node
-	bin/heapspy record -o bin/demo.pb.gz --eval 'browse()' --cycles 10 -- node examples/shop/main.js
+	bin/heapspy record -o demo.pb.gz --eval 'browse()' --cycles 10 -- node examples/shop/main.js
 	@echo
-	bin/heapspy leaks -o bin/demo.jsonl --eval 'browse()' --cycles 30 -- node examples/shop/main.js; test $$? -eq 3
+	bin/heapspy leaks -o demo.jsonl --eval 'browse()' --cycles 30 -- node examples/shop/main.js; test $$? -eq 3
 
 deps: node_modules
 	@scripts/need chromium firefox-esr prometheus wasm-validate

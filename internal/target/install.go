@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// bootPatience is how long a held worker may take to reach the preload, well within the time that it waits there.
+// bootPatience is how long a young process or a held worker may take to start. A worker waits in the preload for longer.
 const bootPatience = time.Second
 
 // Install runs an expression that may load Node's builtin modules through require. That is unsafe
-// while Node loads its own, so it reports false, and does nothing, in a thread that is still starting.
+// while Node loads its own, so it waits a little, and then reports false if the thread is still starting.
 func (i *Isolate) Install(ctx context.Context, expression string) (installed bool, err error) {
 	params := evaluation{Expression: "(" + expression + "\n), true"}
 	switch {
@@ -26,7 +26,7 @@ func (i *Isolate) Install(ctx context.Context, expression string) (installed boo
 	}
 	for deadline := time.Now().Add(bootPatience); ; {
 		err = i.evaluate(ctx, params, &installed)
-		if installed || err != nil || i.Kind != Thread || !i.Held || time.Now().After(deadline) || !pause(ctx, settlePoll/4) {
+		if installed || err != nil || i.Kind == Thread && !i.Held || !i.Kind.InNode() || time.Now().After(deadline) || !pause(ctx, settlePoll/4) {
 			return installed, err
 		}
 	}
