@@ -8,17 +8,18 @@ import (
 // promptConn acknowledges what it reads at once. Node leaves Nagle's algorithm on, so it holds a
 // second reply back until the first is acknowledged, which Linux would put off for 40 ms.
 type promptConn struct {
-	net.Conn
+	*net.TCPConn
 	raw syscall.RawConn
 }
 
 func acknowledgePromptly(conn net.Conn) (net.Conn, error) {
-	raw, err := conn.(syscall.Conn).SyscallConn()
-	return promptConn{conn, raw}, err
+	tcp := conn.(*net.TCPConn)
+	raw, err := tcp.SyscallConn()
+	return promptConn{tcp, raw}, err
 }
 
 func (c promptConn) Read(p []byte) (int, error) {
 	// The kernel forgets the option by itself.
 	_ = c.raw.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_QUICKACK, 1) })
-	return c.Conn.Read(p)
+	return c.TCPConn.Read(p)
 }

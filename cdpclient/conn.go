@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/heapspy/heapspy/internal/linger"
 )
 
 const (
@@ -66,7 +68,7 @@ func newConn(socket *websocket.Conn, log io.Writer) *conn {
 	}
 	c.root = c.newSession(nil, "", false)
 	c.sessions[""] = c.root
-	go c.read()
+	go c.read(linger.Keep(socket.NetConn()))
 	go c.write()
 	return c
 }
@@ -149,7 +151,8 @@ func (c *conn) write() {
 	}
 }
 
-func (c *conn) read() {
+func (c *conn) read(release func()) {
+	defer release()
 	defer func() { _ = c.socket.Close() }()
 	for {
 		_, data, err := c.socket.ReadMessage()
@@ -262,15 +265,21 @@ func (c *conn) close() {
 	_, last, err := c.queue(c.root, "Runtime.getIsolateId", nil)
 	c.closing = true
 	c.mu.Unlock()
+	quiet := false
 	if err == nil {
 		select {
 		case <-last:
+			quiet = true
 		case <-time.After(flushTimeout):
 		}
 	}
 	_ = c.socket.NetConn().SetWriteDeadline(time.Now().Add(flushTimeout))
 	c.end(c.root, ErrClosed)
 	<-c.flushed
+	if socket, ok := c.socket.NetConn().(interface{ CloseWrite() error }); ok && quiet {
+		// The target hears this at once. A plain close waits for the copy that lingers.
+		_ = socket.CloseWrite()
+	}
 	_ = c.socket.Close()
 }
 

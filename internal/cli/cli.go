@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heapspy/heapspy/internal/linger"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
 )
@@ -60,6 +61,9 @@ func usageError(format string, args ...any) error {
 
 // Main runs heapspy and returns its exit status.
 func Main(args []string) int {
+	if linger.Main(args) {
+		return 0
+	}
 	a := &app{args: args, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(args)

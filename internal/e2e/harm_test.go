@@ -32,7 +32,7 @@ func TestNodeOutlivesAKilledHeapspy(t *testing.T) {
 	node.Await("working")
 	heapspy := startRecord(t, "--pid", pid)
 	heapspy.Await("recording")
-	heapspy.Kill()
+	heapspy.KillAlone()
 	testkit.Eventually(t, "the inspector to close", func() bool { return !listensOnAPort(t, node.PID()) })
 	// The samplers of both threads are free again, as they are after an orderly end.
 	for range 2 {
@@ -43,7 +43,7 @@ func TestNodeOutlivesAKilledHeapspy(t *testing.T) {
 	}
 	heapspy = startRecord(t, "--pid", pid)
 	heapspy.Await("recording")
-	heapspy.Kill()
+	heapspy.KillAlone()
 	node.Stdin.Close()
 	node.Wait().Expect(4)
 }
@@ -64,7 +64,7 @@ const waiting = setInterval(() => {
 	heapspy := testkit.StartCmd(t, inner)
 	pid, _ := strconv.Atoi(heapspy.Await(`pid (\d+)`))
 	heapspy.Await("working")
-	heapspy.Signal(os.Kill)
+	heapspy.KillAlone()
 	t.Cleanup(func() {
 		if t.Failed() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
@@ -84,7 +84,7 @@ func TestChromeOutlivesAKilledHeapspy(t *testing.T) {
 	if chrome.Eval("(() => { debugger; return 'ran'; })()") != "ran" {
 		t.Error("a debugger statement stopped the page")
 	}
-	heapspy.Kill()
+	heapspy.KillAlone()
 	chrome.Eval("document.title = 'leaving', location.reload()")
 	chrome.AwaitTab("ready")
 	recordJSON(t, 0, chrome.Address, "--eval", untilReady+"await run()").expect(t, map[string]float64{"workerWork": 30, "frameWork": 40})

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/heapspy/heapspy/internal/testkit"
 )
@@ -193,13 +194,16 @@ func forward(t *testing.T, to string, each func(target io.Reader) io.Reader) str
 				near.Close()
 				continue
 			}
-			relay := func(dst io.Writer, src io.Reader) {
-				_, _ = io.Copy(dst, src)
-				near.Close()
+			go func() {
+				_, _ = io.Copy(far, near)
+				// Node crashes if it writes just as its socket closes, which is not the fault under test.
+				time.Sleep(300 * time.Millisecond)
 				far.Close()
-			}
-			go relay(far, near)
-			go relay(near, each(far))
+			}()
+			go func() {
+				_, _ = io.Copy(near, each(far))
+				near.Close()
+			}()
 		}
 	}()
 	return listener.Addr().String()

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -201,7 +200,7 @@ func TestWasmOutlivesAKilledHeapspy(t *testing.T) {
 	node := testkit.Node(t, "-e", `setInterval(() => {}, 1000); console.log("ready")`)
 	heapspy := testkit.Start(t, t.TempDir(), testkit.Binary, "record", "--wasm", node.Address)
 	heapspy.Await("recording")
-	heapspy.Signal(os.Kill)
+	heapspy.KillAlone()
 	heapspy.Wait()
 	load := fmt.Sprintf(`new WebAssembly.Instance(new WebAssembly.Module(process.getBuiltinModule("fs").readFileSync(%q))).exports.edit()`, wasmData("leak-rust.wasm"))
 	if kept := node.Eval("new Promise((resolve) => setTimeout(() => resolve(" + load + ")))"); kept != float64(1<<20) {

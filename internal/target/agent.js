@@ -3,6 +3,8 @@
 // heapspy can read meanwhile, with no Debugger. Every wait ends by itself if heapspy is gone.
 /* exported join */
 
+/** @typedef {{ask(reason: string): void, step(): boolean, isReleased(): boolean, isOrphan(): boolean}} Agent */
+
 /**
  * @param {object} options
  * @param {string} options.id This agent's name, and that of the binding that reaches heapspy.
@@ -20,7 +22,7 @@ function join({ id, release }) {
   const node = /** @type {NodeJS.Process & {_debugEnd?(): void, moduleLoadList: string[]}} */ (process);
   const registry = Symbol.for("heapspy.agents");
   if (!globals[registry]) Object.defineProperty(globals, registry, { value: new Map(), configurable: true });
-  /** @type {Map<string, {isOrphan(): boolean}>} */
+  /** @type {Map<string, Agent>} */
   const agents = globals[registry];
   /** @type {(message: string) => void} */
   const notify = globals[id];
@@ -31,6 +33,7 @@ function join({ id, release }) {
   let steps = 0;
   let ticks = PATIENCE_TICKS;
   let released = false;
+  let exiting = false;
   let heapspyPid = 0;
   let ownsInspector = false;
   /** @type {NodeJS.Timeout | undefined} */
@@ -54,20 +57,19 @@ function join({ id, release }) {
 
   /**
    * @param {string} reason
-   * @returns {boolean} Whether heapspy answered.
+   * @param {Agent[]} [asked] They share one wait, so that those of lost connections do not add up.
+   * @returns {boolean} Whether a heapspy answered.
    */
-  function hold(reason) {
+  function hold(reason, asked = [agent]) {
     const sleeper = new Int32Array(new SharedArrayBuffer(4));
-    released = false;
-    steps = PATIENCE_STEPS;
-    notify(reason);
-    while (!released && steps-- > 0 && !isOrphan()) Atomics.wait(sleeper, 0, 0, STEP_MS);
-    return released;
+    for (const each of asked) each.ask(reason);
+    for (let waiting = asked; (waiting = waiting.filter((each) => each.step())).length > 0; ) Atomics.wait(sleeper, 0, 0, STEP_MS);
+    return asked.some((each) => each.isReleased());
   }
 
   function onExit() {
     // Node would wait for a heapspy that is stopped or cut off.
-    if (!hold("exit") && isAlone()) node._debugEnd?.();
+    if (!exiting && !hold("exit", [...agents.values()])) node._debugEnd?.();
   }
 
   /** @param {typeof import("node:worker_threads").Worker.prototype} prototype */
@@ -133,6 +135,16 @@ function join({ id, release }) {
     hold,
     leave,
     isOrphan,
+    /** @param {string} reason */
+    ask(reason) {
+      released = false;
+      exiting ||= reason === "exit";
+      steps = PATIENCE_STEPS;
+      notify(reason);
+    },
+    /** Whether to wait one more step. */
+    step: () => !released && steps-- > 0 && !isOrphan(),
+    isReleased: () => released,
     /** heapspy is still there. */
     wait: () => void ((steps = PATIENCE_STEPS), (ticks = PATIENCE_TICKS)),
     release: () => void (released = true),

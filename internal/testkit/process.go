@@ -105,6 +105,13 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
+// KillAlone ends the process as kill -9 does, and leaves its children.
+func (p *Process) KillAlone() {
+	p.t.Helper()
+	p.Signal(os.Kill)
+	<-p.exited
+}
+
 // Stdout is what the process has written there so far.
 func (p *Process) Stdout() string { return contentOf(p.stdout) }
 
