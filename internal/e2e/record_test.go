@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -181,8 +182,9 @@ func TestNodeWaitingAtItsFirstLineIsResumed(t *testing.T) {
 }
 
 // forward relays a port, as ssh -L does. each may cut what the target sends short.
-func forward(t *testing.T, to string, each func(target io.Reader) io.Reader) string {
+func forward(t *testing.T, to string, each func(target io.Reader) io.Reader) (address string, isIdle func() bool) {
 	listener := testkit.Listen(t)
+	var open atomic.Int64
 	go func() {
 		for {
 			near, err := listener.Accept()
@@ -194,7 +196,9 @@ func forward(t *testing.T, to string, each func(target io.Reader) io.Reader) str
 				near.Close()
 				continue
 			}
+			open.Add(1)
 			go func() {
+				defer open.Add(-1)
 				_, _ = io.Copy(far, near)
 				// Node crashes if it writes just as its socket closes, which is not the fault under test.
 				time.Sleep(300 * time.Millisecond)
@@ -206,11 +210,12 @@ func forward(t *testing.T, to string, each func(target io.Reader) io.Reader) str
 			}()
 		}
 	}()
-	return listener.Addr().String()
+	return listener.Addr().String(), func() bool { return open.Load() == 0 }
 }
 
 func TestPortForward(t *testing.T) {
 	t.Parallel()
-	_, port, _ := net.SplitHostPort(forward(t, idleChurner(t).Address, func(r io.Reader) io.Reader { return r }))
+	address, _ := forward(t, idleChurner(t).Address, func(r io.Reader) io.Reader { return r })
+	_, port, _ := net.SplitHostPort(address)
 	recordJSON(t, 0, port, "--eval", "churn(20)").expect(t, map[string]float64{"churn": 20})
 }

@@ -89,14 +89,10 @@ func TestConnectionCutAtEveryStage(t *testing.T) {
 	outcomes := map[int]int{}
 	for limit := int64(1); limit < 1<<20; limit += limit/2 + 60 {
 		dir := t.TempDir()
-		address := forward(t, node.Address, func(r io.Reader) io.Reader { return io.LimitReader(r, limit) })
+		address, isIdle := forward(t, node.Address, func(r io.Reader) io.Reader { return io.LimitReader(r, limit) })
 		result := testkit.Heapspy(t, dir, "record", address, "--json", "--eval", "churn(5)")
 		outcomes[result.Status]++
-		testkit.Eventually(t, "Node to notice the cut", func() bool {
-			session := node.Dial()
-			defer session.Close()
-			return session.Call(t.Context(), "HeapProfiler.getSamplingProfile", nil, nil) != nil
-		})
+		testkit.Eventually(t, "Node to hear of the cut", isIdle)
 		if saved, _ := os.ReadDir(dir); result.Status == 0 {
 			testkit.Heapspy(t, dir, "report", "heap.pb.gz").Expect(0)
 		} else if result.Expect(1, "heapspy: "); len(saved) > 0 {
