@@ -149,7 +149,7 @@ func (r *Recording) ask(ctx context.Context, req request) {
 func (r *Recording) run(ctx context.Context) {
 	defer close(r.done)
 	defer r.keepCheckpoint()
-	for length := firstWindowOf(r.current); ; length = r.pace.window(r.current) {
+	for length := firstWindowOf(r.current); ; length = r.nextWindow() {
 		req, err := r.awaitEdge(ctx, length)
 		if err == nil {
 			err = r.closeWindow(ctx, req.edge)
@@ -173,6 +173,17 @@ func (r *Recording) run(ctx context.Context) {
 		}
 	}
 }
+
+// nextWindow is over at once if the interval has turned out too fine: a window starts before the last one
+// is read, so only the one after it can have the right interval. With a large heap that is not worth a pause.
+func (r *Recording) nextWindow() time.Duration {
+	if r.adapts() && r.pace.interval(r.job.Interval) > 2*r.current.Interval && r.pace.cost < quickRead {
+		return 0
+	}
+	return r.pace.window(r.current)
+}
+
+func (r *Recording) adapts() bool { return r.job.Adaptive && !r.job.Live }
 
 // awaitEdge waits for the window's end. V8 tells no rate of allocation without a costly read, but a
 // heap whose size jumps about has left the quiet that a long window was planned for.
@@ -209,7 +220,7 @@ func (r *Recording) awaitEdge(ctx context.Context, length time.Duration) (reques
 
 func (r *Recording) closeWindow(ctx context.Context, at edge) error {
 	next := r.current
-	if r.job.Adaptive && !r.job.Live {
+	if r.adapts() {
 		next.Interval = r.pace.interval(r.job.Interval)
 	}
 	asked := time.Now()
@@ -227,7 +238,11 @@ func (r *Recording) closeWindow(ctx context.Context, at edge) error {
 		return err
 	}
 	bytes := profile.Bytes()
-	r.pace = pace{float64(bytes) / time.Since(r.opened).Seconds(), time.Since(asked), time.Since(r.job.Origin)}
+	r.pace.cost, r.pace.elapsed = time.Since(asked), time.Since(r.job.Origin)
+	// A mere moment says nothing of the rate.
+	if asked.Sub(r.opened) > shortestWindow/2 {
+		r.pace.bytesPerSecond = float64(bytes) / time.Since(r.opened).Seconds()
+	}
 	r.outcome.Windows++
 	r.bytes.Store(r.saved + bytes)
 	if r.checkpoint = profile; !r.job.Live || at == restart {

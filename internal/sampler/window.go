@@ -9,12 +9,14 @@ const (
 	shortestWindow = 100 * time.Millisecond
 	usualWindow    = 2 * time.Second
 	longestWindow  = time.Minute
-	// costShare keeps reading under 1/200 of the target's time.
-	costShare = 200
+	// costShare keeps the pauses for reading under 1/300 of the target's time. A forced collection
+	// costs as much again afterwards, in scavenges and recompiling.
+	costShare = 300
+	quickRead = 200 * time.Millisecond
 	// windowSamples bounds the target's growth: it needs about 400 bytes a sample while it replies.
 	windowSamples = 25_000
 	// samplesPerSecond is what an adaptive interval aims for. It costs the target about 1%.
-	samplesPerSecond = 500
+	samplesPerSecond = 250
 	widestInterval   = 4 << 20
 )
 
