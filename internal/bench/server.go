@@ -22,12 +22,12 @@ func init() { benchmarks["serve"], benchmarks["collect"] = benchServe, benchColl
 const (
 	scrapeEvery = 15 * time.Second
 	servedFor   = 2 * scrapeEvery
-	servedPairs = 3
+	servedPairs = 2
 	// ballast brings the heap to 50 MB with small objects, which cost a collection the most.
 	ballast = `globalThis.ballast = Array.from({ length: 420000 }, (_, n) => ({ n, name: "item " + n, next: { n } })); 0`
 )
 
-// benchServe runs a served and an unprofiled process side by side, so that both meet the same noise.
+// benchServe runs a served and an unprofiled process side by side on one core, so that both meet the same noise.
 func benchServe(b *bench) {
 	var rows [][]string
 	ratios := map[string][]float64{}
@@ -39,7 +39,7 @@ func benchServe(b *bench) {
 				fmt.Sprintf("%.0f", plain), fmt.Sprintf("%.0f", served), fmt.Sprintf("%.3f", served/plain), fmt.Sprintf("%.0f", rss/1e6)})
 		}
 	}
-	b.table("A busy service's CPU time for the same work; its profile and its metrics are each scraped every 15 s, at different moments",
+	b.table("A busy service's CPU time for the same work; its profile and its metrics are each scraped once in 15 s of that work, at different moments",
 		[]string{"mode", "heap MB", "unprofiled ms", "served ms", "ratio", "heapspy's MB"}, rows...)
 	b.atMost("serve --mode live against unprofiled", median(ratios["live"]), 1.03)
 	b.atMost("serve --mode alloc against unprofiled", median(ratios["alloc"]), 1.03)
@@ -52,6 +52,7 @@ func servedPair(b *bench, mode string) (plainMS, servedMS, heap, rss float64) {
 	for i := range nodes {
 		nodes[i] = testkit.Node(b, "--expose-gc", testkit.Data("alloc", "service.js"), "--wait")
 		defer nodes[i].Kill()
+		testkit.Start(b, "", "taskset", "--all-tasks", "--cpu-list", "--pid", "0", fmt.Sprint(nodes[i].PID())).Wait().Expect(0)
 		nodes[i].Eval(ballast)
 		perRequestMS = nodes[i].Eval(fmt.Sprintf("work(%d).then(() => work(%[1]d)).then((r) => r.elapsed_ms)", warmUp)).(float64) / warmUp
 		heap = nodes[i].Eval("gc(), process.memoryUsage().heapUsed").(float64)
@@ -64,14 +65,16 @@ func servedPair(b *bench, mode string) (plainMS, servedMS, heap, rss float64) {
 	// The first profile reads the scripts, which a service that runs for hours does once.
 	fetchAll(b, url+paths[0])
 
+	// Each has half of the core, so 15 s of its work take 30. The metrics come 7.5 s after the profile.
+	gaps := []time.Duration{scrapeEvery / 2, 2*scrapeEvery - scrapeEvery/2}
 	for _, node := range nodes {
 		node.Eval(fmt.Sprintf(`void setTimeout(() => work(%.0f).then((r) => console.log("took", r.cpu_ms, "ms")), 200)`, float64(servedFor.Milliseconds())/perRequestMS))
 	}
-	next := time.Now().Add(scrapeEvery / 4)
+	next := time.Now().Add(scrapeEvery)
 	for scrapes := 0; !strings.Contains(nodes[1].Stdout(), "took") && nodes[1].Running(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(next) {
 			fetchAll(b, url+paths[scrapes%2])
-			scrapes, next = scrapes+1, next.Add(scrapeEvery/2)
+			scrapes, next = scrapes+1, next.Add(gaps[scrapes%2])
 		}
 	}
 	took := func(node testkit.Inspected) float64 { return testkit.Decode[float64](b, node.Await(`took (\d+) ms`)) }

@@ -30,7 +30,7 @@ func (s *sidecar) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	var metrics []prometheus.Metric
 	up := 0.0
 	if a, err := s.attached(); err == nil {
-		if read, err := a.rounds.recent(r.Context()); err == nil {
+		if read, err := a.rounds.level(r.Context()); err == nil {
 			up, metrics = 1, slices.Clone(read.metrics)
 		}
 	}

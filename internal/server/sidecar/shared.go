@@ -14,6 +14,9 @@ const (
 	// costShare keeps the pauses under 1/33 of the target's time, once costBurst of them is spent.
 	costShare = 33
 	costBurst = time.Second
+	// A level moves slowly, so a read does for it for this many times its cost, up to oldestLevel.
+	levelShare  = 100
+	oldestLevel = 10 * time.Second
 )
 
 // shared lets any number of clients use one read.
@@ -32,6 +35,7 @@ type shared[T any] struct {
 type reading[T any] struct {
 	done     chan struct{}
 	finished time.Time
+	cost     time.Duration
 	value    T
 	err      error
 }
@@ -45,6 +49,17 @@ func (s *shared[T]) recent(ctx context.Context) (T, error) {
 	}
 	s.mu.Unlock()
 	return s.since(ctx, oldest)
+}
+
+// level is recent for the metrics. With a large heap they share the read of a profile that was scraped a little earlier.
+func (s *shared[T]) level(ctx context.Context) (T, error) {
+	s.mu.Lock()
+	last := s.last
+	s.mu.Unlock()
+	if last != nil && last.err == nil && time.Since(last.finished) < min(last.cost*levelShare, oldestLevel) {
+		return last.value, nil
+	}
+	return s.recent(ctx)
 }
 
 // since returns a read that finished after oldest, and waits until the target can afford one.
@@ -70,15 +85,14 @@ func (s *shared[T]) allowed() time.Time {
 }
 
 func (s *shared[T]) fly(r *reading[T], allowed time.Time) {
-	var cost time.Duration
 	if r.err = sleep(s.life, time.Until(allowed)); r.err == nil {
-		r.value, cost, r.err = s.take(s.life)
+		r.value, r.cost, r.err = s.take(s.life)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r.finished = time.Now()
 	s.paced = later(s.paced, r.finished).Add(minGap)
-	s.paid = later(s.paid, r.finished).Add(cost * costShare)
+	s.paid = later(s.paid, r.finished).Add(r.cost * costShare)
 	s.last, s.flight = r, nil
 	close(r.done)
 }

@@ -45,6 +45,13 @@ func TestNoClientMakesTheTargetCollectInALoop(t *testing.T) {
 	}
 }
 
+func TestMetricsOfALargeHeapAreReadLessOften(t *testing.T) {
+	ask := func(ctx context.Context, s *shared[int]) { _, _ = s.level(ctx) }
+	if small, large := readsInTenMinutes(t, 1, time.Millisecond, ask), readsInTenMinutes(t, 1, 200*time.Millisecond, ask); small < 450 || large < 55 || large > 60 {
+		t.Errorf("%d reads of a small heap in 600 seconds, and %d of a large one", small, large)
+	}
+}
+
 func TestAClientThatLeavesDoesNotCancelTheRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reads := 0
