@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -127,10 +129,26 @@ func diffSnapshots(inputs []*load.File, budget compare.Budget) (d *report.Docume
 	var result *compare.Classes
 	if len(inputs) == 2 {
 		result = compare.Snapshots(inventories[0], inventories[1], budget)
+	} else if order := misordered(inputs, inventories); order != nil {
+		return nil, false, fmt.Errorf("the snapshots were taken in another order; give them as %s", report.ShellLine(order))
 	} else {
 		result = compare.Survivors(inventories[0], inventories[1], inventories[2], last.Analyze(), budget)
 	}
 	return report.SnapshotDiff(result, inputs[len(inputs)-1].Path), result.OverBudget, nil
+}
+
+// misordered returns the files in the order of their taking, if their ids tell one and it is not the
+// given one. A glob puts heap-2 before heap.
+func misordered(inputs []*load.File, inventories []*heapgraph.Inventory) (paths []string) {
+	byAge := func(a, b *heapgraph.Inventory) int { return cmp.Compare(a.LastID(), b.LastID()) }
+	sorted := slices.SortedStableFunc(slices.Values(inventories), byAge)
+	if slices.Equal(sorted, inventories) || !heapgraph.SharesIDs(sorted[0], sorted[1]) || !heapgraph.SharesIDs(sorted[1], sorted[2]) {
+		return nil
+	}
+	for _, inventory := range sorted {
+		paths = append(paths, inputs[slices.Index(inventories, inventory)].Path)
+	}
+	return paths
 }
 
 func summarizeSnapshot(options report.SnapshotOptions) (*report.Document, error) {

@@ -170,10 +170,11 @@ func collect(t *target.Target, run *record.Run, sources []record.Source, names s
 		}
 	}
 	status, _ := t.ExitStatus()
-	const aborted = "the command aborted before it could be read, as Node does when it runs out of memory in a loop that V8 cannot interrupt"
+	const aborted = "the command aborted before it could be read, as Node does at process.abort, or when it runs out of memory in a loop " +
+		"that V8 cannot interrupt; for the latter, run it as node --no-use-osr"
 	if len(failures) == len(sources) {
 		if status == statusAborted {
-			return nil, errors.New(aborted + "; raise --max-old-space-size, so that it lives long enough to be read")
+			return nil, errors.New(aborted)
 		}
 		return nil, errors.Join(append(failures[:1], warningsAsErrors(t.Warnings())...)...)
 	}

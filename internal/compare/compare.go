@@ -40,6 +40,9 @@ func (b *Budget) Set(text string) error {
 		return errors.New("give a share such as 10% or a size such as 5MiB")
 	}
 	*b = Budget{strings.TrimSpace(text), amount, isShare}
+	if _, err := strconv.ParseFloat(b.text, 64); err == nil {
+		b.text += " B"
+	}
 	return nil
 }
 

@@ -56,6 +56,7 @@ func TestNodeOutOfMemory(t *testing.T) {
 	}
 	// Some versions of V8 cannot be paused in this loop. Either way the cause is named.
 	testkit.Heapspy(t, dir, append([]string{"record"}, append(launch, "oom-tight")...)...).Expect(134, "out of memory")
+	testkit.Heapspy(t, dir, "record", "--", "node", "--no-use-osr", launch[2], launch[3], "oom-tight").Expect(134, "culprit is")
 }
 
 func TestNodeOutOfMemoryWhileAttached(t *testing.T) {

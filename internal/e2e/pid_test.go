@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	sockets "github.com/shirou/gopsutil/v4/net"
@@ -40,6 +41,16 @@ func TestPidLeavesAnOpenInspectorOpen(t *testing.T) {
 	recordJSON(t, 0, "--pid", strconv.Itoa(node.PID()), "--eval", "churn(20)").expect(t, map[string]float64{"churn": 20})
 	if node.Eval("1 + 1") != 2.0 {
 		t.Error("the inspector no longer works")
+	}
+}
+
+func TestNodePidSparesTheProgramsOwnServer(t *testing.T) {
+	t.Parallel()
+	node, pid := closedNode(t, `require("node:inspector").open(0);
+require("node:http").createServer((_, response) => response.end(String(console.log("a handler ran")))).listen(0, "127.0.0.1", () => console.log("serving"))`)
+	node.Await("serving")
+	if recordJSON(t, 0, "--pid", pid, "--eval", "churn(5)"); strings.Contains(node.Stdout(), "a handler ran") {
+		t.Error("the search for the inspector reached a handler")
 	}
 }
 

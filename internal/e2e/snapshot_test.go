@@ -110,6 +110,8 @@ func TestNodeSnapshotsAnswerEveryQuestion(t *testing.T) {
 		t.Errorf("paired: %t, %+v, %+v", two.Paired, sessions, drafts)
 	}
 	testkit.Heapspy(t, dir, "diff", first, third, "--fail-over", "10%").Expect(3, "Over the budget")
+	testkit.Heapspy(t, dir, "diff", second, third, first).Expect(1, "another order", first+" "+second+" "+third)
+	testkit.Heapspy(t, dir, "diff", third, first).Expect(0, "Session")
 	three := snapshotJSON[classDiff](t, dir, "diff", first, second, third, "--html", "diff.html")
 	expectRetainedBy(t, three.of("Session").RetainedBy, sessionChain)
 	if three.of("Session").CountDelta != 500 || three.of("Draft").CountDelta != 0 {

@@ -52,17 +52,22 @@ func pair(old, next *Inventory, visit func(before, after *item)) {
 	}
 }
 
+// LastID is that of the youngest object. Among snapshots that share their ids, it tells their order.
+func (inventory *Inventory) LastID() uint32 {
+	for _, it := range slices.Backward(inventory.items) {
+		if isHeapID(it.id) {
+			return it.id
+		}
+	}
+	return 0
+}
+
 // SharesIDs reports whether next is a later snapshot in which objects have the
 // ids that they have in old. Another process numbers its objects afresh, and so
 // does the same one after an inspector's client has left. Nothing in a file says
 // so, but then the ids that both have belong to objects of different classes.
 func SharesIDs(old, next *Inventory) bool {
-	var lastOld uint32
-	for _, it := range old.items {
-		if isHeapID(it.id) {
-			lastOld = it.id
-		}
-	}
+	lastOld := old.LastID()
 	var agree, disagree int
 	pair(old, next, func(before, after *item) {
 		switch {

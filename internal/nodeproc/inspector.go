@@ -1,10 +1,12 @@
 package nodeproc
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"regexp"
 	"slices"
@@ -91,7 +93,8 @@ func OpenInspector(ctx context.Context, pid int) (Inspector, error) {
 		inspector.Opened = true
 		return inspector, nil
 	}
-	// The program may have called inspector.open itself, which listens on loopback.
+	// It may be open already, by inspector.open or an earlier signal. It then listens on loopback, most likely on the newest socket.
+	slices.Reverse(before)
 	if inspector, open := probe(ctx, slices.DeleteFunc(before, func(l listener) bool { return !net.ParseIP(l.host).IsLoopback() })); open {
 		return inspector, nil
 	}
@@ -166,14 +169,32 @@ func probe(ctx context.Context, listeners []listener) (Inspector, bool) {
 		if ip := net.ParseIP(l.host); ip == nil || ip.IsUnspecified() {
 			l.host = "127.0.0.1"
 		}
+		address := net.JoinHostPort(l.host, strconv.Itoa(l.port))
+		if !answersWithoutHost(address) {
+			continue
+		}
 		asking, cancel := context.WithTimeout(ctx, probeTimeout)
-		targets, _ := cdpclient.Targets(asking, net.JoinHostPort(l.host, strconv.Itoa(l.port)))
+		targets, _ := cdpclient.Targets(asking, address)
 		cancel()
 		if len(targets) == 1 && targets[0].Type == "node" {
 			return Inspector{URL: targets[0].SocketURL, Port: l.port}, true
 		}
 	}
 	return Inspector{}, false
+}
+
+// answersWithoutHost tells the inspector from the program's own HTTP server, which refuses such a
+// request before any of its handlers runs.
+func answersWithoutHost(address string) bool {
+	conn, err := net.DialTimeout("tcp", address, probeTimeout)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(probeTimeout))
+	_, _ = io.WriteString(conn, "GET /json/version HTTP/1.1\r\n\r\n")
+	status, _ := bufio.NewReader(io.LimitReader(conn, 1<<10)).ReadString('\n')
+	return strings.Contains(status, " 200 ")
 }
 
 func eventually(ctx context.Context, limit time.Duration, holds func() bool) bool {

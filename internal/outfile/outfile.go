@@ -27,7 +27,9 @@ type Dest struct {
 // user it takes fallback, numbered if that exists already.
 func Choose(path, fallback string) (*Dest, error) {
 	dest := &Dest{Path: path}
-	if path == "" {
+	if path == "-" {
+		return nil, errors.New("cannot write to -, since standard output has the report; give a file's name")
+	} else if path == "" {
 		dest = &Dest{Path: firstFree(fallback), series: fallback}
 	}
 	if info, err := os.Stat(dest.Path); err == nil {

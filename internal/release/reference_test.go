@@ -19,7 +19,7 @@ Generated from ` + "`heapspy COMMAND --help` by `make generate`" + `. The JSON f
 
 | Exit status | Meaning |
 | --- | --- |
-| 0 | Done. Ctrl-C saves, and also gives 0 |
+| 0 | Done. Ctrl-C saves, and also gives 0, except as in the last row |
 | 1 | Failed, and nothing was written |
 | 2 | Wrong usage |
 | 3 | A finding: a leak from ` + "`leaks`, or over budget from `diff`" + ` |

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -188,7 +189,9 @@ func profileJSON(heap *profile.Heap, ranked ranking.Ranking, warnings []string) 
 
 func outOfMemory(heap *profile.Heap, dead profile.Labels) (Text, OutOfMemoryJSON) {
 	block, entry := Text{Title: dead.Target + " ran out of memory."}, OutOfMemoryJSON{Target: dead.Target, PID: dead.PID}
-	ranked := ranking.Where(heap, func(l profile.Labels) bool { return l.Target == dead.Target && l.PID == dead.PID })
+	isDead := func(l profile.Labels) bool { return l.Target == dead.Target && l.PID == dead.PID }
+	since := lastStretch(heap, isDead)
+	ranked := ranking.Where(heap, func(l profile.Labels) bool { return isDead(l) && l.Second >= since })
 	if len(ranked.Functions) == 0 {
 		return block, entry
 	}
@@ -197,13 +200,31 @@ func outOfMemory(heap *profile.Heap, dead profile.Labels) (Text, OutOfMemoryJSON
 	who := fmt.Sprintf("%s (%s)", first.Name, cmp.Or(Place(first.File, first.Line), "place unknown"))
 	if heap.Mode == profile.Alloc {
 		block.Lines = []string{
-			fmt.Sprintf("The likely culprit is %s: it allocated the most, %s.", who, Bytes(first.Bytes)),
+			fmt.Sprintf("The likely culprit is %s: it allocated the most at the end, %s.", who, Bytes(first.Bytes)),
 			"That counts garbage too; --mode live ranks only what filled the heap.",
 		}
 	} else {
 		block.Lines = []string{fmt.Sprintf("The culprit is %s: it holds the most, %s.", who, Bytes(first.Bytes))}
 	}
 	return block, entry
+}
+
+// lastStretch is the second from which an isolate's last windows have enough samples to rank.
+func lastStretch(heap *profile.Heap, keep func(profile.Labels) bool) int {
+	const enough = 200
+	counts := map[int]int64{}
+	for _, sample := range heap.Samples {
+		if keep(sample.Labels) {
+			counts[sample.Second] += sample.Samples
+		}
+	}
+	var sum int64
+	for _, second := range slices.Backward(slices.Sorted(maps.Keys(counts))) {
+		if sum += counts[second]; sum >= enough {
+			return second
+		}
+	}
+	return 0
 }
 
 func profileSteps(options ProfileOptions) []Step {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	growthsShown   = 15
-	shrinksShown   = 5
+	leadersShown   = 15
+	othersShown    = 5
 	survivorChains = 5
 )
 
@@ -74,10 +74,15 @@ func SnapshotDiff(result *compare.Classes, lastFile string) *Document {
 	case result.Budget.IsSet():
 		d.Headline, d.Tone = fmt.Sprintf("Within the budget of %s. %s", out.Budget, d.Headline), Good
 	}
-	if at := slices.IndexFunc(result.Changes, func(c compare.ClassChange) bool { return c.Growth() > 0 && !isEngineClass(c.Name) }); at >= 0 {
+	if at := slices.IndexFunc(result.Changes, func(c compare.ClassChange) bool { return c.Growth() > 0 && !isEngineClass(c.Name) }); at >= 0 && !shrank(result) {
 		d.Next = []Step{{[]string{"heapspy", "report", lastFile, "--why", result.Changes[at].Name}, "what holds a class"}}
 	}
 	return d
+}
+
+// shrank reports the comparison after a fix, in which what has gone matters most.
+func shrank(result *compare.Classes) bool {
+	return !result.OfThree && !result.OverBudget && result.New < result.Old
 }
 
 func classesHeadline(result *compare.Classes) string {
@@ -107,8 +112,13 @@ func classChangeTable(result *compare.Classes) []Block {
 	if result.Paired {
 		table.Columns = slices.Insert(table.Columns, 2, figuresThenText(2, "new", "deleted")...)
 	}
-	for i, c := range result.Changes {
-		if !c.OverBudget && i >= growthsShown && (c.Growth() >= 0 || i < len(result.Changes)-shrinksShown) {
+	changes := slices.Clone(result.Changes)
+	if shrank(result) {
+		slices.Reverse(changes)
+	}
+	for i, c := range changes {
+		isAgainst := c.Growth() != 0 && (c.Growth() > 0) == shrank(result)
+		if !c.OverBudget && (i >= leadersShown || isAgainst || c.Growth() == 0 && i > 0) && (!isAgainst || i < len(changes)-othersShown) {
 			continue
 		}
 		name := className(c.Name, c.Script, c.Line)
@@ -149,7 +159,7 @@ func survivorsBlocks(result *compare.Classes) []Block {
 	table := Table{Columns: figuresThenText(3, "shallow", "retained", "count", "class")}
 	var chains []Block
 	explained := 0
-	for _, c := range result.Changes[:min(growthsShown, len(result.Changes))] {
+	for _, c := range result.Changes[:min(leadersShown, len(result.Changes))] {
 		retained := "-"
 		if result.Paired {
 			retained = Bytes(c.Retained)
@@ -166,7 +176,7 @@ func survivorsBlocks(result *compare.Classes) []Block {
 			}
 		}
 	}
-	if more := len(result.Changes) - growthsShown; more > 0 {
+	if more := len(result.Changes) - leadersShown; more > 0 {
 		table.Note = fmt.Sprintf("--json has %s more.", Count(more))
 	}
 	return append([]Block{table}, chains...)
