@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heapspy/heapspy/internal/compare"
+	"github.com/heapspy/heapspy/internal/leak"
 	"github.com/heapspy/heapspy/internal/load"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -80,6 +81,7 @@ func diffFiles(ctx context.Context, inputs []*load.File, o *diffOptions) (d *rep
 		}
 	}
 	var result *compare.Result
+	var findings []*leak.Findings
 	switch {
 	case slices.ContainsFunc(inputs, func(file *load.File) bool { return file.Kind == load.Snapshot }), len(inputs) > 2 && isGraph(first):
 		return diffSnapshots(inputs, o.budget)
@@ -88,6 +90,11 @@ func diffFiles(ctx context.Context, inputs []*load.File, o *diffOptions) (d *rep
 	case first.Kind == load.Recording:
 		result, err = diffPair(inputs, o.budget, compare.Recordings, func(file *load.File) (*trend.History, error) {
 			history, err := trend.Read(file)
+			if err == nil && history.Header.Kind == "leaks" {
+				var found *leak.Findings
+				found, err = leak.Of(history)
+				findings = append(findings, found)
+			}
 			return history, file.Explain(err)
 		})
 	default:
@@ -96,7 +103,10 @@ func diffFiles(ctx context.Context, inputs []*load.File, o *diffOptions) (d *rep
 	if err != nil {
 		return nil, false, err
 	}
-	return report.Diff(result), result.OverBudget(), nil
+	if d = report.Diff(result); findings != nil {
+		report.AddVerdicts(d, findings[0], findings[1])
+	}
+	return d, result.OverBudget(), nil
 }
 
 func diffPair[T any](inputs []*load.File, budget compare.Budget, diff func(T, T, compare.Budget) (*compare.Result, error), read func(*load.File) (T, error)) (*compare.Result, error) {

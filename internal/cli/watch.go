@@ -60,6 +60,8 @@ The heap is read after a collection, which pauses the target. By default those p
 	return cmd
 }
 
+var errUnread = errors.New("the reader of its output left")
+
 func (a *app) watch(o *watchOptions) error {
 	r, err := a.newRecording("watch", o.output)
 	if err != nil {
@@ -76,9 +78,9 @@ func (a *app) watch(o *watchOptions) error {
 	watcher := watch.New(r.Recorder, o.Options)
 	ctx, stop := interruptible()
 	defer stop()
-	ctx, unread := context.WithCancel(ctx)
-	defer unread()
-	live := a.followOn(r, o, unread)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	live := a.followOn(r, o, func() { cancel(errUnread) })
 	t, err := attach(ctx, o.spec, tracker.Hooks(), watcher.Hooks())
 	if err != nil {
 		return err
@@ -96,6 +98,8 @@ func (a *app) watch(o *watchOptions) error {
 
 	if actionErr != nil {
 		t.Warn("the recording was cut short: %v", actionErr)
+	} else if errors.Is(context.Cause(ctx), errUnread) || ctx.Err() != nil && o.plan.Cycles > 0 {
+		t.Warn("the recording was cut short: %v", context.Cause(ctx))
 	}
 	if status, own := t.ExitStatus(); own && status == statusAborted {
 		t.Warn("the command aborted (status %d), as Node does when it runs out of memory; heapspy record --mode live shows what filled the heap", status)

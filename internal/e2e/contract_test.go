@@ -56,7 +56,7 @@ func TestContractOfJSON(t *testing.T) {
 		{"report", node, "--strings", "--why", "Map"}, {"report", node, "--strings"}, {"report", tab},
 		{"diff", node, tab, "--fail-over", "100GiB"}, {"diff", node, node, node},
 		{"diff", stored("alloc.pb.gz"), stored("alloc.pb.gz"), "--fail-over", "10%"},
-		{"diff", stored("watch.jsonl"), stored("watch.jsonl")},
+		{"diff", stored("watch.jsonl"), stored("watch.jsonl")}, {"diff", stored("leaks.jsonl"), stored("leaks.jsonl")},
 	}
 	for _, name := range []string{"alloc.pb.gz", "oom.pb.gz", "timeline.pb.gz", "watch.jsonl", "leaks.jsonl", "wasm-leaks.jsonl", "dom-leaks.jsonl"} {
 		commands = append(commands, []string{"report", stored(name)})

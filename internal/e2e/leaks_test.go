@@ -64,6 +64,16 @@ func TestLeaksKnownAnswers(t *testing.T) {
 	checkLeakPrograms(t, "", "express-requests.js", "rxjs-subscription.js", "thread.js", "ok-lru-filling.js")
 }
 
+func TestLeaksDoesNotHaveABufferDescribedByteByByte(t *testing.T) {
+	t.Parallel()
+	p := leaktest.Named(t, "growing-buffer.js")
+	node := p.Start(t, "")
+	expectTruth(t, p, leaksOf(t, startLeaks(t, node.Address, "--eval", "action()", "--cycles", "12").Wait()))
+	if peak := node.Eval("process.resourceUsage().maxRSS").(float64) * 1024; peak > 400*mebibyte {
+		t.Errorf("the target reached %.0f MiB", peak/mebibyte)
+	}
+}
+
 func TestChromeLeaksKnownAnswers(t *testing.T) {
 	t.Parallel()
 	checkLeakPrograms(t, leaktest.Serve(t), "react-effect.html", "feed.html", "ok-react.html")

@@ -171,5 +171,5 @@ func TestWatchOutlastsAFullDisk(t *testing.T) {
 func TestWatchEndsWhenItsReaderLeaves(t *testing.T) {
 	t.Parallel()
 	line := "heapspy watch " + testkit.Node(t, shapesProgram).Address + " | head -n 1"
-	testkit.Start(t, t.TempDir(), "sh", "-c", line).Wait().Expect(0, "js_heap", "saved watch.jsonl")
+	testkit.Start(t, t.TempDir(), "sh", "-c", line).Wait().Expect(0, "js_heap", "saved watch.jsonl", "cut short")
 }

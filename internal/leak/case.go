@@ -269,7 +269,7 @@ func (v *view) ownerOf(index uint32) uint32 {
 }
 
 func (v *view) traceHolders(c *caseFile, entry uint32) {
-	const mostFields, longest = 64, 200
+	const longest = 200
 	g := v.graph
 	path := v.paths.Path(v.node(entry))
 	for i, e := range slices.Backward(path) {
@@ -283,9 +283,8 @@ func (v *view) traceHolders(c *caseFile, entry uint32) {
 		}
 		c.rawChain = append(c.rawChain, g.Name(from))
 		if g.Type(from) == heapgraph.Object && g.Visible(from) {
-			first, end := g.EdgeRange(from)
 			location, _ := g.Location(from)
-			c.holders = append(c.holders, holder{g.ID(from), g.Name(from), end-first <= mostFields, scriptRef(location)})
+			c.holders = append(c.holders, holder{g.ID(from), g.Name(from), hasFewFields(g, from), scriptRef(location)})
 		}
 	}
 	c.isCaptured = len(path) > 0 && g.EdgeType(path[len(path)-1]) == heapgraph.ContextEdge
@@ -298,6 +297,21 @@ func (v *view) traceHolders(c *caseFile, entry uint32) {
 	if i := slices.IndexFunc(c.holders, func(h holder) bool { return h.class == "Timeout" }); i >= 0 && c.timer == 0 {
 		c.timer = c.holders[i].id
 	}
+}
+
+// hasFewFields also weighs an object's stores, since small numbers have no edges.
+func hasFewFields(g *heapgraph.Graph, n heapgraph.Node) bool {
+	const mostFields, largestStore = 64, 16 << 10
+	first, end := g.EdgeRange(n)
+	if end-first > mostFields {
+		return false
+	}
+	for e := first; e < end; e++ {
+		if g.EdgeType(e) == heapgraph.InternalEdge && g.Type(g.To(e)) == heapgraph.Array && g.SelfSize(g.To(e)) > largestStore {
+			return false
+		}
+	}
+	return true
 }
 
 // isHeldByProgram reports whether the chain starts in the program, and not in Node or in native code.

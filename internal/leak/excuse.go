@@ -135,12 +135,16 @@ func (t *tracker) weighTimer(ctx context.Context, c *caseFile) (rest time.Durati
 }
 
 // doubtExpiring passes the doubt about pending timeouts on to a holder that gains one entry for each of
-// them: they may be what deletes its entries.
+// them: they may be what deletes its entries. Likewise WeakRefs may go once a bounded holder lets go of their objects.
 func doubtExpiring(cases []*caseFile) {
-	for _, timers := range cases {
+	for _, other := range cases {
 		for _, c := range cases {
-			if timers.Kind == Timer && timers.needsSeconds > 0 && c.excuse == "" && c.doubt == "" && alike(float64(c.entries), float64(timers.entries), 1.2) {
-				c.doubt, c.needsSeconds = "it has a pending timeout for each entry, which may delete it", timers.needsSeconds
+			switch {
+			case c.excuse != "" || c.doubt != "" || !alike(float64(c.entries), float64(other.entries), 1.2):
+			case other.Kind == Timer && other.needsSeconds > 0:
+				c.doubt, c.needsSeconds = "it has a pending timeout for each entry, which may delete it", other.needsSeconds
+			case other.needs > 0 && (c.mentions("WeakRef", "FinalizationRegistry") || c.Class == "FinalizationRegistry"):
+				c.doubt, c.needs = "it refers weakly to as many objects as a bounded holder has, which is still filling", other.needs
 			}
 		}
 	}

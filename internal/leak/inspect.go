@@ -29,7 +29,7 @@ func (t *tracker) inspect(ctx context.Context, id uint32, withFields bool) (foun
 	session := t.isolate.Session
 	defer session.Send("Runtime.releaseObjectGroup", map[string]string{"objectGroup": group})
 	var object struct {
-		Result struct{ ObjectID, Description string }
+		Result struct{ ObjectID, Description, Subtype string }
 	}
 	params := map[string]string{"objectId": strconv.FormatUint(uint64(id), 10), "objectGroup": group}
 	if session.Call(ctx, "HeapProfiler.getObjectByHeapObjectId", params, &object) != nil {
@@ -43,7 +43,9 @@ func (t *tracker) inspect(ctx context.Context, id uint32, withFields bool) (foun
 		Value struct{ Value any }
 	}
 	var fields struct{ Result, PrivateProperties []field }
-	if !withFields || session.Call(ctx, "Runtime.getProperties", map[string]any{"objectId": object.Result.ObjectID, "ownProperties": true}, &fields) != nil {
+	// V8 would describe every byte of a Buffer, at over a kilobyte each.
+	plain := map[string]any{"objectId": object.Result.ObjectID, "ownProperties": true, "nonIndexedPropertiesOnly": true}
+	if !withFields || object.Result.Subtype != "" || session.Call(ctx, "Runtime.getProperties", plain, &fields) != nil {
 		return found
 	}
 	found.numbers = map[string]float64{}

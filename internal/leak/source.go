@@ -85,7 +85,8 @@ func (t *tracker) findKeeper(c *caseFile, sources []source) {
 	if !ok {
 		return
 	}
-	adds := regexp.MustCompile(name + `(\.(push|unshift|add|set)\(|\[[^\]\n]+\]\s*=[^=]|\s*\+=)`)
+	// The second form replaces the holder by a longer one, as in x = Buffer.concat([x, more]) and x = [...x, more].
+	adds := regexp.MustCompile(name + `(\.(push|unshift|add|set)\(|\[[^\]\n]+\]\s*=[^=]|\s*\+=|\s*=\s*([\w$.#]+\.concat\(|[\[{]\s*\.\.\.))`)
 	var keepers []stacks.Stack
 	for _, s := range sources {
 		matches := adds.FindAllStringIndex(s.text, 8)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/compare"
+	"github.com/heapspy/heapspy/internal/leak"
 )
 
 const shownChanges = 20
@@ -20,6 +21,9 @@ type DiffJSON struct {
 	Budget        string           `json:"budget,omitempty"`
 	OverBudget    bool             `json:"over_budget"`
 	Changes       []compare.Change `json:"changes"`
+	// OldVerdict and NewVerdict are set for two recordings of leaks.
+	OldVerdict string `json:"old_verdict,omitempty"`
+	NewVerdict string `json:"new_verdict,omitempty"`
 }
 
 // Diff reports what changed, and what is over the budget.
@@ -32,6 +36,19 @@ func Diff(result *compare.Result) *Document {
 	d.Headline, d.Tone = diffHeadline(result)
 	d.Blocks = []Block{changeTable(result)}
 	return d
+}
+
+// AddVerdicts puts the verdicts of two runs of leaks into their Diff. A small leak lies within the noise of the levels.
+func AddVerdicts(d *Document, before, after *leak.Findings) {
+	result := d.JSON.(*DiffJSON)
+	result.OldVerdict, result.NewVerdict = string(before.Verdict), string(after.Verdict)
+	told := func(f *leak.Findings) string {
+		if f.Verdict == leak.Leak && len(f.Sites) > 0 && f.Sites[0].IsLeak() {
+			return fmt.Sprintf("leak, of %s in %s", rateOf(f.Sites[0]), f.Sites[0].Name)
+		}
+		return string(f.Verdict)
+	}
+	d.Blocks = slices.Insert(d.Blocks, 0, Block(Text{Title: "The verdict of leaks", Lines: []string{"old: " + told(before), "new: " + told(after)}}))
 }
 
 // weightiest ranks changes by what a reader must see first.

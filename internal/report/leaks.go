@@ -25,7 +25,7 @@ func Leaks(history *trend.History) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := Watch(history)
+	d := watchWith(history, slices.ContainsFunc(findings.Sites, func(s leak.Site) bool { return s.IsLeak() && s.Heap == "js" }))
 	result := &LeaksJSON{findings, d.JSON.(*WatchJSON)} //nolint:forcetypeassert // Watch says so.
 	result.Kind, d.JSON = "leaks", result
 	d.Headline, d.Tone = result.verdictLine()

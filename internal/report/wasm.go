@@ -18,7 +18,7 @@ const (
 )
 
 // judgeWasm fills in the result's verdicts on Wasm heaps. It comes before the series are ranked.
-func (r *WatchJSON) judgeWasm(history *trend.History) {
+func (r *WatchJSON) judgeWasm(history *trend.History, jsLeaks bool) {
 	r.Wasm = wasm.Judge(history)
 	for i, s := range r.Series {
 		if s.Metric == trend.WasmInUse && s.Verdict == trend.Growing && r.heapOf(s).Verdict == wasm.Fragmenting {
@@ -28,7 +28,7 @@ func (r *WatchJSON) judgeWasm(history *trend.History) {
 		}
 	}
 	if len(r.Wasm) > 0 || slices.ContainsFunc(r.Series, func(s trend.Series) bool { return s.Metric == trend.PageTotal }) {
-		r.GrowingSide = r.growingSide()
+		r.GrowingSide = r.growingSide(jsLeaks)
 	}
 }
 
@@ -52,11 +52,11 @@ func (r *WatchJSON) fragmentingHeadline() (string, bool) {
 		h.Instance, h.Target, Bytes(h.PerMinute), Bytes(h.InUse), Bytes(h.Free), Bytes(h.LargestFree), Plural(len(h.Checkpoints), "reading")), true
 }
 
-func (r *WatchJSON) growingSide() string {
+func (r *WatchJSON) growingSide(jsLeaks bool) string {
 	sideOf := map[string]string{
 		trend.JSHeap: "javascript", trend.ArrayBuffers: "javascript", trend.WasmMemory: "wasm", trend.WasmInUse: "wasm",
 	}
-	grows, level, doubtful := map[string]bool{}, false, false
+	grows, level, doubtful := map[string]bool{"javascript": jsLeaks}, false, false
 	for _, s := range r.Series {
 		if side := sideOf[s.Metric]; side != "" {
 			grows[side] = grows[side] || s.Verdict == trend.Growing || r.heapOf(s).Verdict == wasm.Fragmenting

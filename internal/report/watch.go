@@ -38,7 +38,10 @@ type HeldBy struct {
 var listedEvents = []string{trend.TypeGC, wasm.TypeGrow}
 
 // Watch reports on a recording. The document's JSON is a *WatchJSON.
-func Watch(history *trend.History) *Document {
+func Watch(history *trend.History) *Document { return watchWith(history, false) }
+
+// watchWith takes the word of leaks that JavaScript grows, which snapshots show before the series do.
+func watchWith(history *trend.History, jsLeaks bool) *Document {
 	result := &WatchJSON{
 		Envelope:  NewEnvelope("watch", history.Warnings()),
 		Seconds:   history.Seconds(),
@@ -47,7 +50,7 @@ func Watch(history *trend.History) *Document {
 		Marks:     history.MarkTotals(),
 		Functions: heldBy(history),
 	}
-	result.judgeWasm(history)
+	result.judgeWasm(history, jsLeaks)
 	slices.SortStableFunc(result.Series, byImportance)
 	marks, omitted := history.Marks()
 	result.EventsOmitted = omitted

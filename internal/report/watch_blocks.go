@@ -66,7 +66,8 @@ func (r *WatchJSON) seriesTables() (blocks []Block) {
 		slices.SortStableFunc(byTarget[name], byMetric)
 		for _, s := range byTarget[name] {
 			format, slope := formatOf(s), "-"
-			if s.Readings >= 3 {
+			// A few seconds of noise, scaled up to a minute, would contradict the verdict beside it.
+			if s.Readings >= 3 && (s.Verdict == trend.Growing || s.Seconds >= 20 || s.PerMinute == 0) {
 				slope = signed(format, s.PerMinute)
 			}
 			table.Rows = append(table.Rows, []string{seriesName(s), format(s.Last), format(s.Peak), slope, trendLine(s), string(s.Verdict), remark(s)})

@@ -51,6 +51,9 @@ func (t *Target) prepareEval(ctx context.Context, main *Isolate, source string) 
 func (i *Isolate) explainAction(source string, err error) error {
 	_, refused := errors.AsType[*cdpclient.Error](err)
 	if thrown, ok := errors.AsType[*Exception](err); ok {
+		if !strings.Contains(thrown.Error(), "is not defined") {
+			return fmt.Errorf("--eval %q threw %w; mend the action, or catch that in it", source, thrown)
+		}
 		return fmt.Errorf("--eval %q threw %w; it runs in the global scope of %s, so a module must put its function on globalThis", source, thrown, i)
 	} else if errors.Is(err, cdpclient.ErrClosed) || (refused && i.Kind.InNode()) {
 		return ErrEnded
