@@ -25,7 +25,9 @@ var preloadScript string
 
 const (
 	// offerPoll is how often the folder is checked for new processes. It adds to each one's start.
-	offerPoll = 5 * time.Millisecond
+	// Once none has come for busyOffers, idleOfferPoll spares heapspy's own CPU.
+	offerPoll, idleOfferPoll = 5 * time.Millisecond, 40 * time.Millisecond
+	busyOffers               = 3 * time.Second
 	// grace is how long a command or a browser has to end by itself before it is killed.
 	grace = 5 * time.Second
 )
@@ -152,8 +154,13 @@ func installPreload() (string, error) {
 // acceptOffers follows each process whose preload leaves its address in the folder. The outcome for
 // the first goes to first.
 func (t *Target) acceptOffers(folder string, first chan<- error) {
-	for pause(t.ctx, offerPoll) {
+	for every, last := offerPoll, time.Now(); pause(t.ctx, every); {
 		offers, _ := os.ReadDir(folder)
+		if len(offers) > 0 {
+			every, last = offerPoll, time.Now()
+		} else if time.Since(last) > busyOffers {
+			every = idleOfferPoll
+		}
 		for _, offer := range slices.DeleteFunc(offers, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) != ".json" }) {
 			path := filepath.Join(folder, offer.Name())
 			content, _ := os.ReadFile(path)

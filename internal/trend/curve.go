@@ -17,6 +17,14 @@ func (c curve) last(share float64) curve {
 
 func (c curve) span() float64 { return c[len(c)-1].Second - c[0].Second }
 
+func (c curve) evenlySpaced() curve {
+	even := slices.Clone(c)
+	for i := range even {
+		even[i].Second = float64(i)
+	}
+	return even
+}
+
 func byValue(a, b Point) int { return cmp.Compare(a.Value, b.Value) }
 
 // ranked is the point with that share of the others below it.

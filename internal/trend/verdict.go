@@ -51,8 +51,15 @@ func Judge(points []Point, material float64) Judgement {
 	if slope, ok := all.last(0.9).stairs(material); ok {
 		return Judgement{Growing, "rises in steps", slope}
 	}
-	return all.judgeLevel(material)
+	level := all.judgeLevel(material)
+	// Long pauses between readings, as for snapshots, bend a line that is straight from reading to reading.
+	if level.Reason == roseLate && settled.evenlySpaced().climbs(material) {
+		return Judgement{Growing, "rises steadily", settled.slope()}
+	}
+	return level
 }
+
+const roseLate = "rose near the end"
 
 // judgeSparse is for a large heap, which affords few collections. Those tell that a rise is not
 // garbage, and all the readings together tell its shape.
@@ -92,7 +99,7 @@ func (c curve) judgeLevel(material float64) Judgement {
 	// The end must clear the earlier highs, or it is one more tooth of a saw.
 	gain := c[len(c)-2:].quantile(0) - max(tail[:len(tail)/2].quantile(0.5), before.quantile(0.95))
 	if gain > max(material, 4*settled.noise(), (c.quantile(1)-c.quantile(0))/20) {
-		return Judgement{Inconclusive, "rose near the end", overall}
+		return Judgement{Inconclusive, roseLate, overall}
 	}
 	rising := overall*settled.span() > material && settled.monotony() > doubtful
 	ends := settled.floors(8, 0.5)

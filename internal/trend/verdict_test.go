@@ -186,3 +186,17 @@ func TestFewCollectionsAmongManyReadings(t *testing.T) {
 		}
 	}
 }
+
+func TestPausesBetweenReadingsDoNotHideASteadyRise(t *testing.T) {
+	var points []Point
+	second := 0.0
+	for i := range 31 {
+		if second += 0.03; i == 21 || i == 27 || i == 30 {
+			second += 1.5
+		}
+		points = append(points, Point{second, 4e6 + 8e4*float64(i)})
+	}
+	if got := Judge(points, 96<<10); got.Verdict != Growing {
+		t.Errorf("got %+v", got)
+	}
+}
