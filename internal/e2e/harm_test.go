@@ -76,6 +76,17 @@ const waiting = setInterval(() => {
 	})
 }
 
+func TestNodeSurvivesWorkersThatEndAsTheyAreReached(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, testkit.Data("leaks", "ok-threads.js"))
+	for _, command := range []string{"record", "watch"} {
+		testkit.Heapspy(t, t.TempDir(), command, node.Address, "--eval", "action()", "--cycles", "20").Expect(0)
+		if node.Eval("1 + 1") != 2.0 {
+			t.Errorf("the target no longer answers after %s", command)
+		}
+	}
+}
+
 func TestChromeOutlivesAKilledHeapspy(t *testing.T) {
 	t.Parallel()
 	chrome := testkit.Chrome(t, lifecyclePage(t), "ready")

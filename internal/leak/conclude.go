@@ -14,7 +14,7 @@ import (
 
 const (
 	// enoughSeconds gets a verdict from snapshots where collections are too slow for many readings.
-	enoughSeconds = 10
+	enoughSeconds = 9
 	// quickSnapshot is one that is worth waiting for after Ctrl-C.
 	quickSnapshot = 5 * time.Second
 	// idleBytes a second is what a program allocates when it does nothing but answer heapspy.
@@ -111,13 +111,17 @@ func (t *tracker) warnOfGaps(isFirst bool) {
 func (h *Hunt) sum(trackers []*tracker, judgements []*judgement) *Findings {
 	f := &Findings{Sites: []Site{}}
 	var all judgement
-	readings := 0
+	// ran leaves out the time of the snapshots, in which the program stood still.
+	readings, ran := 0, 0.0
 	for i, j := range judgements {
 		all.leaks, all.innocent = append(all.leaks, j.leaks...), append(all.innocent, j.innocent...)
 		all.rising, all.doubt = cmp.Or(all.rising, j.rising), cmp.Or(all.doubt, j.doubt)
 		all.fragmenting = cmp.Or(all.fragmenting, j.fragmenting)
 		all.needs, all.needsSeconds = max(all.needs, j.needs), max(all.needsSeconds, j.needsSeconds)
 		f.LongestPause = max(f.LongestPause, trackers[i].longestPause.Round(time.Millisecond).Seconds())
+		if looks := trackers[i].window(); len(looks) > 0 {
+			ran = max(ran, looks[len(looks)-1].at)
+		}
 		f.Snapshots, readings = max(f.Snapshots, len(trackers[i].window())), max(readings, trackers[i].gauge.get().readings)
 	}
 	tooShort := ""
@@ -125,7 +129,7 @@ func (h *Hunt) sum(trackers []*tracker, judgements []*judgement) *Findings {
 		if f.Cycles = int(h.cycles.Load()); f.Cycles < minCycles {
 			tooShort = fmt.Sprintf("a verdict takes at least %d cycles, and this run had %d", minCycles, f.Cycles)
 		}
-	} else if readings < trend.MinReadings && (h.elapsed() < enoughSeconds || f.Snapshots < minSurveys) {
+	} else if readings < trend.MinReadings && (ran < enoughSeconds || f.Snapshots < minSurveys) {
 		tooShort = fmt.Sprintf("a verdict takes at least %d readings, and this run had %d", trend.MinReadings, readings)
 	}
 	f.list(&all, tooShort)

@@ -137,13 +137,21 @@ func (t *tracker) weighTimer(ctx context.Context, c *caseFile) (rest time.Durati
 // doubtExpiring passes the doubt about pending timeouts on to a holder that gains one entry for each of
 // them: they may be what deletes its entries. Likewise WeakRefs may go once a bounded holder lets go of their objects.
 func doubtExpiring(cases []*caseFile) {
+	// Node keeps timeouts in a list, whose two halves are reached from its two ends.
+	pending := map[float64]int{}
+	for _, c := range cases {
+		if c.Kind == Timer && c.needsSeconds > 0 {
+			pending[c.needsSeconds] += c.entries
+		}
+	}
 	for _, other := range cases {
 		for _, c := range cases {
+			gains := func(entries int) bool { return alike(float64(c.entries), float64(entries), 1.2) }
 			switch {
-			case c.excuse != "" || c.doubt != "" || !alike(float64(c.entries), float64(other.entries), 1.2):
-			case other.Kind == Timer && other.needsSeconds > 0:
+			case c.excuse != "" || c.doubt != "":
+			case other.Kind == Timer && other.needsSeconds > 0 && (gains(other.entries) || gains(pending[other.needsSeconds])):
 				c.doubt, c.needsSeconds = "it has a pending timeout for each entry, which may delete it", other.needsSeconds
-			case other.needs > 0 && (c.mentions("WeakRef", "FinalizationRegistry") || c.Class == "FinalizationRegistry"):
+			case other.needs > 0 && gains(other.entries) && (c.mentions("WeakRef", "FinalizationRegistry") || c.Class == "FinalizationRegistry"):
 				c.doubt, c.needs = "it refers weakly to as many objects as a bounded holder has, which is still filling", other.needs
 			}
 		}
@@ -165,7 +173,10 @@ func (t *tracker) rest(ctx context.Context, length time.Duration) {
 	if !ok {
 		return
 	}
-	before, after := tallyOf(t.samples), tallyOf(samples)
+	ofProgram := func(samples []sample) tally {
+		return tallyOf(slices.DeleteFunc(slices.Clone(samples), func(s sample) bool { return s.byEngine }))
+	}
+	before, after := ofProgram(t.samples), ofProgram(samples)
 	// A timer that renews itself dies too, but another takes its place.
 	freed := before.total().bytes - after.total().bytes
 	for _, c := range t.cases {
@@ -175,7 +186,7 @@ func (t *tracker) rest(ctx context.Context, length time.Duration) {
 			lost += purity * max(0, before[stack].bytes-after[stack].bytes)
 		}
 		switch share := math.Min(lost, freed*1.5) / had; {
-		case c.excuse != "" || c.doubt != "" || c.makers.total().count < 8:
+		case c.excuse != "" || c.doubt != "" || c.makers.total().count < 3 || c.makers.total().count < 8 && share < 0.8:
 		case share > 0.6:
 			c.excuse = "let go once the program was idle"
 		case share > 0.25:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -56,6 +57,8 @@ const jsHeap = "js"
 type sample struct {
 	stack         stacks.Stack
 	size, ordinal float64
+	// byEngine is set if no JavaScript was running, as when V8 serves heapspy's calls.
+	byEngine bool
 }
 
 // tracker gathers the evidence about one isolate.
@@ -295,10 +298,13 @@ func (t *tracker) digest(profile *sampler.Profile) (samples []sample) {
 		t.refs[ref] = true
 	}
 	stackOf := map[int]stacks.Stack{}
-	profile.Stacks(&t.hunt.stacks, t.isolate.Scripts, func(node *sampler.Node, stack stacks.Stack) { stackOf[node.ID] = stack })
+	byEngine := map[int]bool{}
+	profile.Stacks(&t.hunt.stacks, t.isolate.Scripts, func(node *sampler.Node, stack stacks.Stack) {
+		stackOf[node.ID], byEngine[node.ID] = stack, strings.HasPrefix(node.CallFrame.FunctionName, "(")
+	})
 	for _, s := range profile.Samples {
 		if stack, ok := stackOf[s.NodeID]; ok {
-			samples = append(samples, sample{stack, s.Size, s.Ordinal})
+			samples = append(samples, sample{stack, s.Size, s.Ordinal, byEngine[s.NodeID]})
 		}
 	}
 	slices.SortFunc(samples, func(a, b sample) int { return cmp.Compare(a.ordinal, b.ordinal) })

@@ -12,20 +12,19 @@ const bootPatience = time.Second
 // Install runs an expression that may load Node's builtin modules through require. That is unsafe
 // while Node loads its own, so it waits a little, and then reports false if the thread is still starting.
 func (i *Isolate) Install(ctx context.Context, expression string) (installed bool, err error) {
-	params := evaluation{Expression: "(" + expression + "\n), true"}
+	expression = "((" + expression + "\n), true)"
+	evaluate := i.EvalWithRequire
 	switch {
-	case i.Kind == Process && i.Held:
-		params.IncludeCommandLineAPI = true
-	case i.Kind == Process:
-		params = evaluation{Expression: "process.uptime() > 0.3 && (" + params.Expression + ")", IncludeCommandLineAPI: true}
+	case !i.Kind.InNode():
+		evaluate = i.Eval
 	case i.Kind == Thread:
-		// Node 20 crashes if the command line API is asked of a worker that has just stopped. A worker
-		// has started when it waits in the preload, or has its script in argv.
-		params.Expression = fmt.Sprintf("(globalThis[Symbol.for(%q)] === false || globalThis.process?.argv?.length > 1) && "+
-			"((require) => (%s))(process.getBuiltinModule)", releaseSymbol, params.Expression)
+		// A worker has started when it waits in the preload, or has its script in argv.
+		expression = fmt.Sprintf("(globalThis[Symbol.for(%q)] === false || globalThis.process?.argv?.length > 1) && %s", releaseSymbol, expression)
+	case !i.Held:
+		expression = "process.uptime() > 0.3 && " + expression
 	}
 	for deadline := time.Now().Add(bootPatience); ; {
-		err = i.evaluate(ctx, params, &installed)
+		err = evaluate(ctx, expression, &installed)
 		if installed || err != nil || i.Kind == Thread && !i.Held || !i.Kind.InNode() || time.Now().After(deadline) || !pause(ctx, settlePoll/4) {
 			return installed, err
 		}

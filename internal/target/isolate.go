@@ -116,9 +116,12 @@ func (i *Isolate) Eval(ctx context.Context, expression string, result any) error
 }
 
 // EvalWithRequire is Eval with Node's require in scope, also in an ES module. Loading a builtin
-// while the program is loading one is unsafe, so prefer Install. Never use it
-// on a Thread: it crashes Node 20 if the worker has just stopped.
+// while the program is loading one is unsafe, so prefer Install.
 func (i *Isolate) EvalWithRequire(ctx context.Context, expression string, result any) error {
+	if i.Kind == Thread {
+		// Node 20 crashes if the command line API is asked of a worker that has just stopped.
+		return i.Eval(ctx, "((require) => ("+expression+"\n))(globalThis.process?.getBuiltinModule)", result)
+	}
 	return i.evaluate(ctx, evaluation{Expression: expression, IncludeCommandLineAPI: true}, result)
 }
 

@@ -28,6 +28,8 @@ type shared[T any] struct {
 
 	mu           sync.Mutex
 	last, flight *reading[T]
+	// levelled is the latest read that the metrics have had.
+	levelled *reading[T]
 	// paced and paid are when the reads so far have been made up for, in number and in cost.
 	paced, paid time.Time
 }
@@ -51,15 +53,22 @@ func (s *shared[T]) recent(ctx context.Context) (T, error) {
 	return s.since(ctx, oldest)
 }
 
-// level is recent for the metrics. With a large heap they share the read of a profile that was scraped a little earlier.
-func (s *shared[T]) level(ctx context.Context) (T, error) {
+// level is recent for the metrics. With a large heap they share the read of a profile that was scraped
+// a little earlier, but only once, so that a series never stands still for it.
+func (s *shared[T]) level(ctx context.Context) (value T, err error) {
 	s.mu.Lock()
 	last := s.last
+	spare := last != nil && last != s.levelled && last.err == nil && time.Since(last.finished) < min(last.cost*levelShare, oldestLevel)
 	s.mu.Unlock()
-	if last != nil && last.err == nil && time.Since(last.finished) < min(last.cost*levelShare, oldestLevel) {
-		return last.value, nil
+	if spare {
+		value = last.value
+	} else {
+		value, err = s.recent(ctx)
 	}
-	return s.recent(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.levelled = s.last
+	return value, err
 }
 
 // since returns a read that finished after oldest, and waits until the target can afford one.

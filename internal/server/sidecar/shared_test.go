@@ -45,10 +45,24 @@ func TestNoClientMakesTheTargetCollectInALoop(t *testing.T) {
 	}
 }
 
-func TestMetricsOfALargeHeapAreReadLessOften(t *testing.T) {
-	ask := func(ctx context.Context, s *shared[int]) { _, _ = s.level(ctx) }
-	if small, large := readsInTenMinutes(t, 1, time.Millisecond, ask), readsInTenMinutes(t, 1, 200*time.Millisecond, ask); small < 450 || large < 55 || large > 60 {
-		t.Errorf("%d reads of a small heap in 600 seconds, and %d of a large one", small, large)
+func TestMetricsShareACostlyReadOnce(t *testing.T) {
+	for cost, want := range map[time.Duration][2]int{time.Millisecond: {2, 3}, 100 * time.Millisecond: {1, 2}} {
+		synctest.Test(t, func(t *testing.T) {
+			reads := 0
+			s := &shared[int]{life: t.Context(), take: func(context.Context) (int, time.Duration, error) {
+				reads++
+				return reads, cost, nil
+			}}
+			_, _ = s.recent(t.Context())
+			var got [2]int
+			for i := range got {
+				time.Sleep(3 * time.Second)
+				got[i], _ = s.level(t.Context())
+			}
+			if got != want {
+				t.Errorf("at %v a read, the metrics got reads %v, want %v", cost, got, want)
+			}
+		})
 	}
 }
 
