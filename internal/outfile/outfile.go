@@ -27,9 +27,10 @@ type Dest struct {
 // user it takes fallback, numbered if that exists already.
 func Choose(path, fallback string) (*Dest, error) {
 	dest := &Dest{Path: path}
-	if path == "-" {
+	switch path {
+	case "-":
 		return nil, errors.New("cannot write to -, since standard output has the report; give a file's name")
-	} else if path == "" {
+	case "":
 		dest = &Dest{Path: firstFree(fallback), series: fallback}
 	}
 	if info, err := os.Stat(dest.Path); err == nil {
