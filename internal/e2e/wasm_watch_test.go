@@ -69,7 +69,7 @@ func TestNodeWasmVerdictsOfARunningProcess(t *testing.T) {
 				t.Errorf("want one memory, with its maximum and its stack's peak: %+v", r.Wasm)
 			}
 			if want := map[bool]string{true: "neither", false: "wasm"}[mode == "healthy"]; r.GrowingSide != want {
-				t.Errorf("the side that grows is %q, want %q", r.GrowingSide, want)
+				t.Errorf("the side that grows is %q, want %q: %+v", r.GrowingSide, want, r.series(t, trend.JSHeap))
 			}
 		})
 	}

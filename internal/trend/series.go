@@ -96,6 +96,9 @@ func (a *accumulator) series() Series {
 	if !s.BeforeGC && s.Readings < MinReadings {
 		judged = judgeSparse(s.Floor, a.every.floor(), Material(s.Metric, s.Last))
 	}
+	if s.Metric == JSHeap && judged.Verdict == Growing && curve(s.Floor).regains(Material(s.Metric, s.Last)) {
+		judged = Judgement{Plateau, "level", curve(s.Floor).slope()}
+	}
 	if s.BeforeGC && judged.Verdict == Growing {
 		judged.Verdict, judged.Reason = Inconclusive, "rising, but read with its garbage"
 	}

@@ -53,7 +53,7 @@ func Judge(points []Point, material float64) Judgement {
 	}
 	level := all.judgeLevel(material)
 	// Long pauses between readings, as for snapshots, bend a line that is straight from reading to reading.
-	if level.Reason == roseLate && settled.evenlySpaced().climbs(material) {
+	if level.Reason == roseLate && settled.evenlySpaced().climbs(8*material) {
 		return Judgement{Growing, "rises steadily", settled.slope()}
 	}
 	return level
@@ -149,6 +149,13 @@ func (c curve) climbs(material float64) bool {
 		return false
 	}
 	return !c.stopped(slope)
+}
+
+// regains reports a small rise that only makes up for a dip. Forced collections make V8 drop the
+// bytecode of idle functions, which it then compiles again.
+func (c curve) regains(material float64) bool {
+	lowest, last := slices.Index(c, c.ranked(0)), c[len(c)-1].Value
+	return lowest > 0 && last-c[lowest].Value < 4*material && last-c[:lowest].quantile(1) < material
 }
 
 // stopped reports a pause at the end, in a rise that had none so long before.

@@ -187,6 +187,19 @@ func TestFewCollectionsAmongManyReadings(t *testing.T) {
 	}
 }
 
+func TestRegainingADipIsNoGrowth(t *testing.T) {
+	rising := func(step float64) curve {
+		c := curve{{0, 3.2e6}, {1, 3.25e6}}
+		for i := range 20 {
+			c = append(c, Point{float64(2 + i), 3.05e6 + step*float64(i)})
+		}
+		return c
+	}
+	if !rising(8e3).regains(96<<10) || rising(25e3).regains(96<<10) {
+		t.Error("only the rise that ends near the earlier level is a regain")
+	}
+}
+
 func TestPausesBetweenReadingsDoNotHideASteadyRise(t *testing.T) {
 	var points []Point
 	second := 0.0
