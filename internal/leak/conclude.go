@@ -95,11 +95,11 @@ func (t *tracker) investigate(ctx context.Context) {
 func (t *tracker) warnOfGaps(isFirst bool) {
 	name, surveys := t.isolate.Name(), len(t.window())
 	switch {
-	case t.skipped != "" && surveys < minSurveys && (isFirst || t.gauge.get().readings >= trend.MinReadings):
+	case t.whyNoSnapshot != "" && surveys < minSurveys && (isFirst || t.gauge.get().readings >= trend.MinReadings):
 		t.warn("%s was judged without snapshots, because %s. Retainer chains and classes are missing, a small leak can be missed, "+
-			"and a cache that is still filling can be taken for one", name, t.skipped)
-	case t.skipped != "" && surveys >= minSurveys:
-		t.warn("the last snapshots of %s were left out, because %s", name, t.skipped)
+			"and a cache that is still filling can be taken for one", name, t.whyNoSnapshot)
+	case t.whyNoSnapshot != "" && surveys >= minSurveys:
+		t.warn("the last snapshots of %s were left out, because %s", name, t.whyNoSnapshot)
 	}
 	if n := len(t.looks); isFirst && n > 1 && !t.hunt.inCycles.Load() && t.looks[n-1].mark > 0 && len(t.hunt.allTrackers()) == 1 &&
 		t.churn.total().bytes == 0 && t.looks[n-1].mark*t.interval < idleBytes*(t.looks[n-1].at-t.looks[0].at) {
@@ -119,10 +119,11 @@ func (h *Hunt) sum(trackers []*tracker, judgements []*judgement) *Findings {
 		all.fragmenting = cmp.Or(all.fragmenting, j.fragmenting)
 		all.needs, all.needsSeconds = max(all.needs, j.needs), max(all.needsSeconds, j.needsSeconds)
 		f.LongestPause = max(f.LongestPause, trackers[i].longestPause.Round(time.Millisecond).Seconds())
-		if looks := trackers[i].window(); len(looks) > 0 {
+		looks := trackers[i].window()
+		if len(looks) > 0 {
 			ran = max(ran, looks[len(looks)-1].at)
 		}
-		f.Snapshots, readings = max(f.Snapshots, len(trackers[i].window())), max(readings, trackers[i].gauge.get().readings)
+		f.Snapshots, readings = max(f.Snapshots, len(looks)), max(readings, trackers[i].gauge.get().readings)
 	}
 	tooShort := ""
 	if h.inCycles.Load() {

@@ -63,21 +63,21 @@ func (t *tracker) wantsSnapshot(ctx context.Context) bool {
 	left := len(h.schedule.looks)
 	switch {
 	case h.options.NoSnapshot:
-		t.skipped = "--no-snapshot was given"
+		t.whyNoSnapshot = "--no-snapshot was given"
 	case had == 0 && (now.readings == 0 || !h.schedule.open && left+1 < minSurveys):
-		t.skipped = cmp.Or(t.skipped, "it was not there for long enough")
+		t.whyNoSnapshot = cmp.Or(t.whyNoSnapshot, "it was not there for long enough")
 	case had == 0 && t.awaitsRSS():
-		t.skipped = "its RSS rose over a level heap, and they would have disturbed those readings"
+		t.whyNoSnapshot = "its RSS rose over a level heap, and they would have disturbed those readings"
 	case left == 1 && had == minSurveys-1 && now.heap > smallHeap:
 		// A large heap is spared the look just before the end.
 	case !t.hasSlot && !h.takeSlot():
-		t.skipped = fmt.Sprintf("only %d isolates get them; choose with --only", maxSurveyed)
+		t.whyNoSnapshot = fmt.Sprintf("only %d isolates get them; choose with --only", maxSurveyed)
 	default:
-		t.hasSlot, t.skipped = true, ""
+		t.hasSlot, t.whyNoSnapshot = true, ""
 		if !h.options.ForceSnapshot {
-			t.skipped = t.danger(ctx)
+			t.whyNoSnapshot = t.danger(ctx)
 		}
-		return t.skipped == ""
+		return t.whyNoSnapshot == ""
 	}
 	return false
 }

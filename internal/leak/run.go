@@ -165,7 +165,7 @@ func (h *Hunt) observe(ctx context.Context) error {
 func (h *Hunt) doubled() (found bool) {
 	for _, t := range h.allTrackers() {
 		t.locked(func() {
-			found = found || t.snapshotHeap > 0 && t.skipped == "" && t.alive() && t.gauge.get().heap > 2*t.snapshotHeap
+			found = found || t.snapshotHeap > 0 && t.whyNoSnapshot == "" && t.alive() && t.gauge.get().heap > 2*t.snapshotHeap
 		})
 	}
 	return found

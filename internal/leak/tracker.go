@@ -87,11 +87,11 @@ type tracker struct {
 	// viewInterval is the interval of those samples, and engineGain what V8 gained for itself between snapshots.
 	viewInterval, engineGain float64
 	refs                     map[scripts.Ref]bool
-	// skipped says why there are no more snapshots, or none yet.
-	skipped string
-	hasSlot bool
-	wasm    wasmObjects
-	cases   []*caseFile
+	// whyNoSnapshot says why there are no more snapshots, or none yet.
+	whyNoSnapshot string
+	hasSlot       bool
+	wasm          wasmObjects
+	cases         []*caseFile
 }
 
 func newTracker(h *Hunt, isolate *target.Isolate) *tracker {
