@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -37,8 +38,21 @@ func TestNodeChildrenUnderNpm(t *testing.T) {
 
 func TestOnlyNarrows(t *testing.T) {
 	t.Parallel()
-	result := recordJSON(t, 0, "--only", "main", "--", "node", lifecycle("workers.js"))
-	result.expect(t, map[string]float64{"mainWork": 10, "shortWork": 0})
+	dir := filepath.Join(t.TempDir(), "main-worker")
+	if err := os.CopyFS(dir, os.DirFS(lifecycle(""))); err != nil {
+		t.Fatal(err)
+	}
+	script := filepath.Join(dir, "main.js")
+	if err := os.Rename(filepath.Join(dir, "workers.js"), script); err != nil {
+		t.Fatal(err)
+	}
+	for only, want := range map[string]map[string]float64{
+		"main":         {"mainWork": 10, "shortWork": 0},
+		"worker":       {"mainWork": 0, "shortWork": 20},
+		"main-worker/": {"mainWork": 10, "shortWork": 20},
+	} {
+		t.Run(only, func(t *testing.T) { recordJSON(t, 0, "--only", only, "--", "node", script).expect(t, want) })
+	}
 	startRecord(t, "--only", "nobody", "--", "node", lifecycle("exits.js"), "return").Wait().Expect(1, `no isolate matched --only "nobody"`)
 }
 

@@ -33,6 +33,9 @@ func (k Kind) InNode() bool { return k == Process || k == Thread }
 // HasDOM reports whether the isolate has a document.
 func (k Kind) HasDOM() bool { return k == Tab || k == Frame }
 
+// mainName labels the first Node process that is no launcher.
+const mainName = "main"
+
 // Isolate is one JavaScript heap.
 type Isolate struct {
 	Session *cdpclient.Session
@@ -105,8 +108,17 @@ func (i *Isolate) String() string {
 // Warn adds to the target's warnings.
 func (i *Isolate) Warn(format string, args ...any) { i.target.Warn(format, args...) }
 
+// matches applies --only. A project's folder can be called anything, "main" and "worker" too, so
+// the folders of a file count only for a text that is a path.
 func (i *Isolate) matches(text string) bool {
-	return strings.Contains(strings.ToLower(i.name+"\n"+i.url), strings.ToLower(text)) || strconv.Itoa(i.PID) == text
+	if text == mainName && i.Kind.InNode() {
+		return i.name == mainName
+	}
+	where := i.url
+	if onDisk := i.Kind.InNode() || strings.HasPrefix(where, "file:"); onDisk && !strings.ContainsAny(text, `/\`) {
+		where = fileLabel(strings.ReplaceAll(where, `\`, "/"))
+	}
+	return strings.Contains(strings.ToLower(i.name+"\n"+where), strings.ToLower(text)) || i.PID != 0 && strconv.Itoa(i.PID) == text
 }
 
 // Eval runs an expression and decodes its value, as JSON, into result unless that is nil. It works

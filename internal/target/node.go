@@ -117,7 +117,7 @@ func (p *process) join(ctx context.Context) (time.Duration, error) {
 	case launcher != nil && (p.arrival.Held || len(p.target.isolates) > 0):
 		p.launcher, p.name = true, launcher[1]
 	case !p.target.hasMain:
-		p.name, p.target.hasMain = "main", true
+		p.name, p.target.hasMain = mainName, true
 	default:
 		p.name = "process " + path.Base(cmp.Or(entry, "node"))
 	}
