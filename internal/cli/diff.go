@@ -90,7 +90,7 @@ func diffFiles(ctx context.Context, inputs []*load.File, o *diffOptions) (d *rep
 	case first.Kind == load.Recording:
 		result, err = diffPair(inputs, o.budget, compare.Recordings, func(file *load.File) (*trend.History, error) {
 			history, err := trend.Read(file)
-			if err == nil && history.Header.Kind == "leaks" {
+			if err == nil && history.Header.Kind == leak.RecordingKind {
 				var found *leak.Findings
 				found, err = leak.Of(history)
 				findings = append(findings, found)

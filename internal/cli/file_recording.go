@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/heapspy/heapspy/internal/load"
+	"github.com/heapspy/heapspy/internal/leak"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
@@ -23,7 +24,7 @@ func init() {
 
 // recordingReport is the same for a run that has just ended and for its file.
 func recordingReport(history *trend.History, path string) (d *report.Document, err error) {
-	if history.Header.Kind != "leaks" {
+	if history.Header.Kind != leak.RecordingKind {
 		d = report.Watch(history)
 	} else if d, err = report.Leaks(history); err != nil {
 		return nil, err

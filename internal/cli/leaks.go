@@ -57,7 +57,7 @@ it, and with --no-snapshot, it does without them and says what is missing.` + wh
 }
 
 func (a *app) leaks(o *leaksOptions) error {
-	r, err := a.newRecording("leaks", o.output)
+	r, err := a.newRecording(leak.RecordingKind, o.output)
 	if err != nil {
 		return err
 	}

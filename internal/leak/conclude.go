@@ -142,8 +142,8 @@ func (h *Hunt) sum(trackers []*tracker, judgements []*judgement) *Findings {
 		f.Reason = "nothing could be read"
 	case tooShort != "":
 		f.Reason = tooShort
-	case len(f.Sites) > 0 && f.Sites[0].IsLeak():
-		f.Verdict, f.Reason, f.Advice = Leak, "what "+f.Sites[0].Name+" allocates keeps piling up", ""
+	case f.Culprit() != nil:
+		f.Verdict, f.Reason, f.Advice = Leak, "what "+f.Culprit().Name+" allocates keeps piling up", ""
 	case all.rising != nil:
 		f.Verdict, f.Reason, f.Advice = Leak, rises(*all.rising), ""
 	case all.fragmenting != "":

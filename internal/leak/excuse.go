@@ -47,7 +47,7 @@ func (t *tracker) weigh(ctx context.Context, c *caseFile, sources []source) (res
 	switch {
 	case c.course != steady && c.bytes < doubtfulBytes:
 		c.excuse = "grows a little, and not steadily"
-	case c.course == slowing:
+	case c.course == slowing, c.wanes:
 		c.doubt = "its growth is slowing, as a cache's does"
 	case c.course == late:
 		c.doubt = "it began to grow only late in the run"

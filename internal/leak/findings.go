@@ -102,6 +102,17 @@ func (s Site) Rate() float64 { return *cmp.Or(s.PerCycle, s.PerMinute, new(0.0))
 // IsLeak reports whether the site's growth is beyond doubt.
 func (s Site) IsLeak() bool { return s.Verdict == Growing && s.Doubt == "" }
 
+// Culprit is the site of the largest leak, or nil if no site leaks beyond doubt.
+func (f *Findings) Culprit() *Site {
+	if len(f.Sites) == 0 || !f.Sites[0].IsLeak() {
+		return nil
+	}
+	return &f.Sites[0]
+}
+
+// RecordingKind is in the header of a recording that has findings.
+const RecordingKind = "leaks"
+
 const findingsEvent = "findings"
 
 // Of returns the findings of a recording. If it was cut short before them, its series decide.

@@ -75,17 +75,32 @@ func courseBy(at, amounts []float64) course {
 			return stopped
 		}
 	}
-	// At a steady pace each unit would fall into the first stretch with this chance.
-	chance := (at[1] - at[0]) / (at[last] - at[0])
-	total := gain(0, last)
-	surprise := (gain(0, 1) - total*chance) / math.Sqrt(total*chance*(1-chance))
-	switch pace := rate(1, last) / rate(0, 1); {
+	switch pace, surprise := slowdown(at, amounts); {
 	case surprise > 2.5 && pace < 0.25:
 		return stopped
 	case surprise > 2.5 && pace < 0.6, surprise > 4 && pace < 0.8 && last == 3 && rate(2, 3) < 0.9*rate(1, 2):
 		return slowing
 	}
 	return steady
+}
+
+// slowdown gives the pace after the first stretch as a share of that within it, and how many standard
+// deviations the first stretch gained more than it would at a steady pace.
+func slowdown(at, amounts []float64) (pace, surprise float64) {
+	last := len(at) - 1
+	first, total := amounts[1]-amounts[0], amounts[last]-amounts[0]
+	chance := (at[1] - at[0]) / (at[last] - at[0])
+	return (total - first) / (1 - chance) / (first / chance), (first - total*chance) / math.Sqrt(total*chance*(1-chance))
+}
+
+// wanes reports amounts that lose much of their pace, but in too few units to rule out chance. A memo
+// whose keys run out does that, and now and then a leak at random.
+func (f frame) wanes(amounts []float64) bool {
+	if !f.inCycles || len(amounts) < 3 {
+		return false
+	}
+	pace, surprise := slowdown(f.at, amounts)
+	return surprise > 1.5 && pace < 0.6
 }
 
 // alike reports whether two rates are positive, and within a factor of each other.

@@ -46,12 +46,35 @@ func TestALeakAtRandomIsSteady(t *testing.T) {
 				amounts = append(amounts, leaked)
 			}
 		}
-		if thirtyCycles.courseOf(amounts) != steady {
+		if thirtyCycles.courseOf(amounts) != steady || thirtyCycles.wanes(amounts) {
 			missed++
 		}
 	}
 	if missed > runs/50 {
 		t.Errorf("%d of %d runs are not steady", missed, runs)
+	}
+}
+
+func TestAMemoWhoseKeysRunOutIsSeldomSteady(t *testing.T) {
+	const runs = 2000
+	random, accused := rand.New(rand.NewPCG(1, 2)), 0
+	for range runs {
+		var amounts []float64
+		memo := map[int]bool{}
+		for cycle := 1.0; cycle <= 30; cycle++ {
+			for range 30 {
+				memo[random.IntN(200)] = true
+			}
+			if slices.Contains(thirtyCycles.at, cycle) {
+				amounts = append(amounts, float64(len(memo)))
+			}
+		}
+		if thirtyCycles.courseOf(amounts) == steady && !thirtyCycles.wanes(amounts) {
+			accused++
+		}
+	}
+	if accused > runs/50 {
+		t.Errorf("%d of %d runs are steady", accused, runs)
 	}
 }
 

@@ -18,6 +18,8 @@ type suspect struct {
 	entries, held int
 	// evicts is set if some of its entries died.
 	evicts bool
+	// wanes is set if a steady course may be a slowing one.
+	wanes bool
 }
 
 // suspects finds the topmost places that gain, the largest gain first.
@@ -103,6 +105,7 @@ func (a *atlas) byCount(i uint32, f frame, balances map[word]balance) (suspect, 
 	}
 	counts := a.counts(p)
 	s := suspect{place: i, course: f.courseOf(counts), bytes: p.below[last] - p.below[0], entries: int(gain), held: int(p.count[last])}
+	s.wanes = s.course == steady && f.wanes(counts)
 	dead := float64(slices.Max(p.dead[:last]))
 	s.evicts = a.knowsAges && p.dead[last-1] > 0
 	if s.course == level || dead == 0 {

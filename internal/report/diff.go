@@ -43,8 +43,8 @@ func AddVerdicts(d *Document, before, after *leak.Findings) {
 	result := d.JSON.(*DiffJSON)
 	result.OldVerdict, result.NewVerdict = string(before.Verdict), string(after.Verdict)
 	told := func(f *leak.Findings) string {
-		if f.Verdict == leak.Leak && len(f.Sites) > 0 && f.Sites[0].IsLeak() {
-			return fmt.Sprintf("leak, of %s in %s", rateOf(f.Sites[0]), f.Sites[0].Name)
+		if culprit := f.Culprit(); culprit != nil {
+			return fmt.Sprintf("leak, of %s in %s", rateOf(*culprit), culprit.Name)
 		}
 		return string(f.Verdict)
 	}

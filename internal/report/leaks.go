@@ -53,10 +53,10 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 		return "No leak: " + r.Reason + looked, Good
 	case r.Verdict != leak.Leak:
 		return "Inconclusive: " + r.Reason + looked, Unsure
-	case len(r.Sites) == 0 || !r.Sites[0].IsLeak():
+	case r.Culprit() == nil:
 		return "Leak: " + r.Reason + looked, Bad
 	}
-	first := r.Sites[0]
+	first := *r.Culprit()
 	text := fmt.Sprintf("Leak: %s leaks %s", first.Name, rateOf(first))
 	if others := len(slices.DeleteFunc(r.leaks(), func(sites []leak.Site) bool { return !sites[0].IsLeak() })) - 1; others > 0 {
 		text += ", with " + Plural(others, "smaller leak")
