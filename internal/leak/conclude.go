@@ -200,7 +200,7 @@ func (f *Findings) list(all *judgement, tooShort string) {
 // outside words a rise of RSS over a level heap: as a finding, or as a warning if it was seen too briefly.
 func (h *Hunt) outside(trackers []*tracker) (proven, brief string) {
 	for _, t := range trackers {
-		long, present := t.gauge.provenRise(), t.gauge.rise()
+		long, present := t.gauge.provenRise(), t.gauge.briefRise()
 		switch name := t.isolate.Name(); {
 		case long.perMinute == 0 && present.perMinute == 0, h.growsInside(t.isolate.PID):
 		case long.perMinute > 0:

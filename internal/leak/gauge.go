@@ -9,6 +9,8 @@ import (
 const (
 	// calmSeconds of undisturbed readings are needed before RSS counts: it rises for a while in any process.
 	calmSeconds = 60
+	// hintSeconds of them are worth a warning.
+	hintSeconds = 10
 	maxCalm     = 512
 )
 
@@ -30,8 +32,8 @@ type gauge struct {
 	levels
 	// rss is the readings since the last snapshot, and outside the same less all that JavaScript has.
 	rss, outside []trend.Point
-	// earlier is what the last long stretch before a snapshot showed.
-	earlier rise
+	// earlier is what the last long stretch before a snapshot showed, and hint the last shorter one that rose.
+	earlier, hint rise
 }
 
 func (g *gauge) get() levels {
@@ -71,9 +73,12 @@ func thinned[T any](items []T, full int) []T {
 
 // disturb starts a new stretch of RSS.
 func (g *gauge) disturb() {
-	earlier := g.provenRise()
+	earlier, present := g.provenRise(), g.rise()
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if present.perMinute > 0 && present.seconds >= hintSeconds {
+		g.hint = present
+	}
 	g.earlier, g.rss, g.outside = earlier, nil, nil
 }
 
@@ -87,7 +92,7 @@ func (g *gauge) rise() rise {
 	last := g.rss[len(g.rss)-1]
 	found, material := rise{seconds: last.Second - g.rss[0].Second}, trend.Material(trend.RSS, last.Value)
 	rss, outside := trend.Judge(g.rss, material), trend.Judge(g.outside, material)
-	if rss.Verdict == trend.Growing && outside.Verdict != trend.Plateau && outside.Slope > rss.Slope/2 {
+	if rss.Rises() && outside.Verdict != trend.Plateau && outside.Slope > rss.Slope/2 {
 		found.perMinute = rss.Slope * 60
 	}
 	return found
@@ -102,4 +107,15 @@ func (g *gauge) provenRise() rise {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.earlier
+}
+
+// briefRise is that of the present stretch, or else of one that a snapshot cut short.
+func (g *gauge) briefRise() rise {
+	present := g.rise()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if present.perMinute > 0 || max(present.seconds, g.earlier.seconds) >= calmSeconds-1 {
+		return present
+	}
+	return g.hint
 }

@@ -36,3 +36,32 @@ func TestRSSCountsAfterAMinuteOverALevelHeap(t *testing.T) {
 		}
 	}
 }
+
+func TestOneFallOfRSSHidesNoRise(t *testing.T) {
+	for at := 15; at <= 60; at++ {
+		var g gauge
+		for second := 0; second <= 60; second++ {
+			rss := 44 + 0.75*float64(second)
+			if second >= at {
+				rss -= 13
+			}
+			g.note(float64(second), &trend.Reading{Values: []trend.Value{{Metric: trend.RSS, Value: rss * (1 << 20)}}})
+		}
+		if got := g.provenRise().perMinute / (1 << 20); math.Abs(got-45) > 5 {
+			t.Errorf("with a fall at %d s: %.0f MiB a minute, want 45", at, got)
+		}
+	}
+}
+
+func TestARiseThatASnapshotCutShortIsKept(t *testing.T) {
+	var g gauge
+	g.read(0, 15, 1, 0)
+	g.disturb()
+	if g.read(16, 19, 1, 0); g.briefRise().seconds != 15 || g.provenRise().perMinute != 0 {
+		t.Errorf("want a hint of 15 s and no proof: %+v, %+v", g.briefRise(), g.provenRise())
+	}
+	g.disturb()
+	if g.read(20, 90, 0, 0); g.briefRise().perMinute != 0 {
+		t.Errorf("a level minute overrules the hint: %+v", g.briefRise())
+	}
+}

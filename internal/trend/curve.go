@@ -25,6 +25,19 @@ func (c curve) evenlySpaced() curve {
 	return even
 }
 
+// bridged is the curve without its one sudden fall. It is not ok if there is none, or if there are more.
+func (c curve) bridged(material float64) (bridged curve, ok bool) {
+	least, falls, fallen := max(material, 8*c.noise()), 0, 0.0
+	bridged = slices.Clone(c)
+	for i := 1; i < len(c); i++ {
+		if fall := c[i-1].Value - c[i].Value; fall > least {
+			falls, fallen = falls+1, fall
+		}
+		bridged[i].Value += fallen
+	}
+	return bridged, falls == 1
+}
+
 func byValue(a, b Point) int { return cmp.Compare(a.Value, b.Value) }
 
 // ranked is the point with that share of the others below it.

@@ -39,19 +39,30 @@ func Judge(points []Point, material float64) Judgement {
 	if len(all) < MinReadings {
 		return Judgement{Inconclusive, "too few readings", all.slope()}
 	}
-	// The first fifth is start-up. The shorter windows find a leak that began late, or that a long
-	// warm-up dwarfs.
+	// The first fifth is start-up.
 	settled := all.last(0.8)
-	for _, window := range []curve{settled, all.last(0.5), all.last(0.3)} {
+	judged := all.judgeShape(settled, material)
+	// V8 gives back memory once, within a process's first minutes. That can hide a rise, and looks like a cache's first eviction.
+	if bridged, ok := settled.bridged(material); ok && bridged.climbs(4*material) {
+		if judged.Slope = bridged.slope(); judged.Verdict != Growing {
+			judged.Verdict, judged.Reason = Inconclusive, risesButForAFall
+		}
+	}
+	return judged
+}
+
+func (c curve) judgeShape(settled curve, material float64) Judgement {
+	// The shorter windows find a leak that began late, or that a long warm-up dwarfs.
+	for _, window := range []curve{settled, c.last(0.5), c.last(0.3)} {
 		before := settled[:len(settled)-len(window)]
 		if window.climbs(material) && window.tops(before) && !window.fades(before) {
 			return Judgement{Growing, "rises steadily", window.slope()}
 		}
 	}
-	if slope, ok := all.last(0.9).stairs(material); ok {
+	if slope, ok := c.last(0.9).stairs(material); ok {
 		return Judgement{Growing, "rises in steps", slope}
 	}
-	level := all.judgeLevel(material)
+	level := c.judgeLevel(material)
 	// Long pauses between readings, as for snapshots, bend a line that is straight from reading to reading.
 	if level.Reason == roseLate && settled.evenlySpaced().climbs(8*material) {
 		return Judgement{Growing, "rises steadily", settled.slope()}
@@ -59,7 +70,13 @@ func Judge(points []Point, material float64) Judgement {
 	return level
 }
 
-const roseLate = "rose near the end"
+const (
+	roseLate         = "rose near the end"
+	risesButForAFall = "rises, but for one fall"
+)
+
+// Rises reports a steady rise, even if one fall in it leaves open where it leads.
+func (j Judgement) Rises() bool { return j.Verdict == Growing || j.Reason == risesButForAFall }
 
 // judgeSparse is for a large heap, which affords few collections. Those tell that a rise is not
 // garbage, and all the readings together tell its shape.
