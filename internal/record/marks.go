@@ -59,9 +59,9 @@ func followMarks(ctx context.Context, i *target.Isolate, label func(context.Cont
 			}()
 		}
 	})
-	i.Session.Send("Runtime.addBinding", map[string]string{"name": m.id})
 	ctx, cancel := context.WithTimeout(ctx, marksPatience)
 	defer cancel()
+	i.Bind(ctx, m.id)
 	if installed, _ := i.Install(ctx, script); !installed {
 		i.Session.Send("Runtime.evaluate", map[string]string{"expression": "delete globalThis." + m.id})
 	}

@@ -58,6 +58,13 @@ function heapspyMarks({ id, inNode }) {
     released = true;
     if (owner.mark === wrapper) owner.mark = original;
     delete globals[key];
+    for (let i = 0; !inNode && globals[i]; i++) {
+      try {
+        globals[i][key]?.leave();
+      } catch {
+        // A frame of another origin is out of reach.
+      }
+    }
   }
 
   owner.mark = wrapper;

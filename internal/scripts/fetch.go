@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
@@ -33,6 +34,8 @@ func FetchThroughPage(page *cdpclient.Session) func(context.Context, string) ([]
 		}
 		params := map[string]any{"frameId": frame, "url": url, "options": map[string]bool{"disableCache": false, "includeCredentials": true}}
 		switch err := page.Call(ctx, "Network.loadNetworkResource", params, &reply); {
+		case err != nil && strings.Contains(err.Error(), "CSP violation"):
+			return nil, errors.New("the page's Content-Security-Policy forbids fetching it")
 		case err != nil:
 			return nil, err
 		case reply.Resource.HTTPStatusCode >= 400:

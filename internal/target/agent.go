@@ -62,7 +62,7 @@ func (a agent) join(ctx context.Context) (*identity, error) {
 	if a.isolate.Held {
 		options["release"] = releaseSymbol
 	}
-	a.isolate.Session.Send("Runtime.addBinding", map[string]string{"name": a.id})
+	a.isolate.Bind(ctx, a.id)
 	for {
 		var self *identity
 		if err := a.isolate.Eval(ctx, Invocation(agentScript, "join", options), &self); err != nil || self != nil {

@@ -94,7 +94,7 @@ func findBrowser(given string) (string, error) {
 
 func (t *Target) browserFlags(profile string) []string {
 	flags := append(slices.Clone(quietBrowser), "--remote-debugging-port=0", "--user-data-dir="+profile)
-	if t.spec.Headless || (runtime.GOOS == "linux" && os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "") {
+	if t.isHeadless() {
 		flags = append(flags, "--headless")
 	}
 	// Chrome refuses to start as root with its sandbox on.
@@ -160,4 +160,8 @@ func (t *Target) startBrowser(ctx context.Context) (*cdpclient.Session, error) {
 		}
 	}
 	return nil, context.Cause(ctx)
+}
+
+func (t *Target) isHeadless() bool {
+	return t.spec.Headless || runtime.GOOS == "linux" && os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == ""
 }

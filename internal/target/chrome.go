@@ -33,6 +33,8 @@ type chrome struct {
 	version string
 	// reloads is set if the frames and workers that run already are about to end.
 	reloads bool
+	// unattended is set for a headless browser that heapspy launched.
+	unattended bool
 
 	mu sync.Mutex
 	// first is the tab that was asked for.
@@ -90,6 +92,7 @@ func (t *Target) attachTab(ctx context.Context, session *cdpclient.Session, info
 // is named after the page that it is about to open.
 func (t *Target) followBrowser(ctx context.Context, browser *cdpclient.Session, page string) (*Isolate, error) {
 	c := t.newChrome(ctx, browser)
+	c.unattended = t.isHeadless()
 	blank := make(chan targetAttached, 1)
 	awaitingBlank := true
 	onEvent(browser, "Target.attachedToTarget", func(event targetAttached) {
@@ -193,6 +196,7 @@ func (c *chrome) follow(ctx context.Context, session *cdpclient.Session, event t
 		return nil, err
 	}
 	if v.Kind.HasDOM() {
+		c.followDialogs(v)
 		c.followNavigations(v)
 	}
 	c.target.spawn(func() {

@@ -51,6 +51,9 @@ func (t *Target) prepareEval(ctx context.Context, main *Isolate, source string) 
 func (i *Isolate) explainAction(source string, err error) error {
 	_, refused := errors.AsType[*cdpclient.Error](err)
 	if thrown, ok := errors.AsType[*Exception](err); ok {
+		if strings.Contains(thrown.Error(), "Code generation from strings disallowed") {
+			return fmt.Errorf("--eval %q threw %w; in this process several statements need an await, as in 'await a(); await b()'", source, thrown)
+		}
 		if !strings.Contains(thrown.Error(), "is not defined") {
 			return fmt.Errorf("--eval %q threw %w; mend the action, or catch that in it", source, thrown)
 		}

@@ -2,8 +2,11 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/heapspy/heapspy/cdpclient"
 )
 
 // bootPatience is how long a young process or a held worker may take to start. A worker waits in the preload for longer.
@@ -29,4 +32,17 @@ func (i *Isolate) Install(ctx context.Context, expression string) (installed boo
 			return installed, err
 		}
 	}
+}
+
+// Bind defines a global function whose calls arrive as Runtime.bindingCalled. In Node it goes into the
+// main context alone: V8 would also write it to each vm sandbox, and one that throws at that ends the process.
+func (i *Isolate) Bind(ctx context.Context, name string) {
+	const mainContext = 1
+	if i.Kind.InNode() {
+		err := i.Session.Call(ctx, "Runtime.addBinding", map[string]any{"name": name, "executionContextId": mainContext}, nil)
+		if _, refused := errors.AsType[*cdpclient.Error](err); !refused {
+			return
+		}
+	}
+	i.Session.Send("Runtime.addBinding", map[string]string{"name": name})
 }

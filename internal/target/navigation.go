@@ -82,9 +82,10 @@ func (c *chrome) pauseBeforeLeaving(v *view, onSaved func()) {
 	onEvent(v.Session, "Debugger.paused", func(paused struct {
 		Reason         string
 		HitBreakpoints []string
+		CallFrames     []struct{ Location codeLocation }
 	}) {
 		leaving := len(paused.HitBreakpoints) > 0
-		// Whoever set another breakpoint resumes from it.
+		// V8 lists only this session's breakpoints. Whoever set another resumes from it.
 		if leaving && !strings.HasSuffix(paused.HitBreakpoints[0], function) {
 			return
 		}
@@ -92,10 +93,14 @@ func (c *chrome) pauseBeforeLeaving(v *view, onSaved func()) {
 			onSaved()
 		}
 		c.target.spawn(func() {
-			if paused.Reason == "OOM" {
+			switch {
+			case paused.Reason == "OOM":
 				c.target.end(OutOfMemory, v.Isolate)
-			} else if leaving {
+			case leaving:
 				c.target.end(Navigating, c.target.below(v.Isolate)...)
+			case len(paused.CallFrames) > 0 && !v.mayBeDebuggerStatement(paused.CallFrames[0].Location):
+				v.Warn("another debugger paused %s, and heapspy left it to that one to resume", v)
+				return
 			}
 			v.Session.Send("Debugger.resume", nil)
 		})
@@ -116,4 +121,22 @@ func (c *chrome) pauseBeforeLeaving(v *view, onSaved func()) {
 		defer cancel()
 		_ = v.Eval(ctx, `globalThis[Symbol.for("heapspy.leaving")]?.()`, nil)
 	})
+}
+
+type codeLocation struct {
+	ScriptID     string `json:"scriptId"`
+	LineNumber   int    `json:"lineNumber"`
+	ColumnNumber int    `json:"columnNumber"`
+}
+
+// mayBeDebuggerStatement is false if the page was paused for some other reason. V8 skips such a statement only
+// while all its debuggers ask for that, and then the others may be ignoring the pause.
+func (i *Isolate) mayBeDebuggerStatement(start codeLocation) bool {
+	ctx, cancel := promptly(i.target.ctx)
+	defer cancel()
+	end := start
+	end.ColumnNumber++
+	var found struct{ Locations []struct{ Type string } }
+	err := i.Session.Call(ctx, "Debugger.getPossibleBreakpoints", map[string]codeLocation{"start": start, "end": end}, &found)
+	return err != nil || len(found.Locations) > 0 && found.Locations[0].Type == "debuggerStatement"
 }

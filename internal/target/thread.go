@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,8 +19,11 @@ const endTimeout = 3 * time.Second
 
 type workerAttached struct {
 	SessionID  string
-	WorkerInfo struct{ WorkerID, URL string }
+	WorkerInfo struct{ Title, URL string }
 }
+
+// threadID is in a worker's title, "[worker 7]". Its workerId only counts the workers of one connection.
+var threadID = regexp.MustCompile(`\d+`)
 
 // thread follows one worker thread.
 //
@@ -51,7 +55,7 @@ func (th *thread) arm() (armed func(context.Context, any) error, disarm func()) 
 // workerStarted follows a worker thread. Nested ones are announced on the main session too.
 func (p *process) workerStarted(event workerAttached) {
 	session := p.Session.Child(event.SessionID)
-	th := &thread{id: event.WorkerInfo.WorkerID, Isolate: &Isolate{
+	th := &thread{id: threadID.FindString(event.WorkerInfo.Title), Isolate: &Isolate{
 		Session: session, Scripts: scripts.New(session, scripts.Options{NoDebugger: p.target.spec.NoDebugger}), Kind: Thread, Parent: p.Isolate,
 		PID: p.Isolate.PID, Held: p.arrival.Held, Local: p.Local, Version: p.Version, target: p.target,
 		url: event.WorkerInfo.URL, name: "worker " + fileLabel(event.WorkerInfo.URL),

@@ -130,7 +130,7 @@ func (f *follower) install(ctx context.Context) error {
 		"key": f.key, "interval": f.options.Interval, "adapts": f.options.Adapts, "live": f.options.Live, "inspects": f.options.Inspect,
 		"counters": append([]string{}, f.options.Counters...), "seed": rand.Int32(), //nolint:gosec // It only places samples.
 	})
-	f.bind()
+	f.isolate.Bind(ctx, f.key)
 	if f.options.Interval > 0 && !f.isolate.Kind.InNode() && f.isolate.Kind != target.Worker {
 		f.answerRequests()
 	}
@@ -139,13 +139,9 @@ func (f *follower) install(ctx context.Context) error {
 	}
 	// A new document would get the binding by itself only with the Runtime domain on, which makes
 	// V8 keep all that the page logs.
-	session.On("Page.frameNavigated", func(json.RawMessage) { f.bind() })
+	session.On("Page.frameNavigated", func(json.RawMessage) { f.isolate.Bind(f.ctx, f.key) })
 	session.Send("Page.enable", nil)
 	return session.Call(ctx, "Page.addScriptToEvaluateOnNewDocument", map[string]any{"source": source, "runImmediately": true}, nil)
-}
-
-func (f *follower) bind() {
-	f.isolate.Session.Send("Runtime.addBinding", map[string]string{"name": f.key})
 }
 
 // beat polls the realms that have Wasm, until the session or the Tracker ends.
@@ -160,7 +156,7 @@ func (f *follower) beat() {
 			return
 		}
 		if f.isolate.Kind.HasDOM() {
-			f.bind()
+			f.isolate.Bind(f.ctx, f.key)
 		}
 		// With no deadline, calls do not pile up in a target that is busy.
 		for _, r := range f.liveRealms(true) {
