@@ -193,7 +193,7 @@ func TestLeaksWithTooLittleToGoBy(t *testing.T) {
 	t.Parallel()
 	node := leaktest.Named(t, "slow.js").Start(t, "")
 	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "action()", "--cycles", "2").Expect(0, "Inconclusive", "--cycles 30")
-	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "-d", "0.3").Expect(0, "Inconclusive", "-d 30s")
+	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "-d", "0.3").Expect(0, "Inconclusive", "under load with -d ")
 	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "missing()").Expect(1, "missing is not defined")
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/heapspy/heapspy/internal/report"
@@ -147,6 +149,24 @@ func TestWasmInAnOpenTab(t *testing.T) {
 	if total := r.series(t, trend.PageTotal); total.Verdict != trend.Growing || r.GrowingSide != "wasm" {
 		t.Errorf("the side that grows is %q in %+v", r.GrowingSide, total)
 	}
+}
+
+func TestWasmThatIsMadeBeforeHeapspyHearsOfTheNavigation(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testkit.WriteFile(t, dir, "index.html", "<title>ready</title>")
+	testkit.WriteFile(t, dir, "next.html", `<script>memory = new WebAssembly.Memory({ initial: 128 }); document.title = "next";</script>`)
+	site := testkit.Serve(t, dir)
+	tab := testkit.Chrome(t, site, "ready")
+	heapspy := testkit.Start(t, dir, testkit.Binary, "watch", tab.Address, "--no-debugger", "--every", "0.2")
+	heapspy.Await("js_heap")
+	heapspy.Signal(syscall.SIGSTOP)
+	// Another site gets another process.
+	next := strings.Replace(site, "127.0.0.1", "localhost", 1) + "/next.html"
+	testkit.Must(t, tab.Dial().Call(context.Background(), "Page.navigate", map[string]string{"url": next}, nil))
+	tab.AwaitTab("next")
+	heapspy.Signal(syscall.SIGCONT)
+	heapspy.Await("wasm_memory")
 }
 
 func TestWasmCountsOnceInThePage(t *testing.T) {

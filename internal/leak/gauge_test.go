@@ -40,7 +40,7 @@ func TestRSSCountsAfterAMinuteOverALevelHeap(t *testing.T) {
 func TestOneFallOfRSSHidesNoRise(t *testing.T) {
 	for at := 15; at <= 60; at++ {
 		var g gauge
-		for second := 0; second <= 60; second++ {
+		for second := range 61 {
 			rss := 44 + 0.75*float64(second)
 			if second >= at {
 				rss -= 13

@@ -359,7 +359,8 @@ function startAgent(config) {
     enumerable: false,
     get: () => agent,
     set(given) {
-      agent.link.connect(given);
+      // V8 drops the calls of a process's first binding until this assignment has returned.
+      timers.queueMicrotask(() => agent.link.connect(given));
     },
   });
   if (binding) agent.link.connect(binding);
