@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -55,11 +56,32 @@ func (index mapIndex) candidates(script location, reference string) []location {
 	if named := strings.TrimSuffix(path.Base(splitQuery(reference).path), ".map"); named != path.Base(script.path) {
 		found = append(found, index[named]...)
 	}
-	folders := parts(path.Dir(script.path))
-	slices.SortStableFunc(found, func(a, b location) int {
-		return commonSuffix(parts(path.Dir(b.path)), folders) - commonSuffix(parts(path.Dir(a.path)), folders)
-	})
+	slices.SortStableFunc(found, func(a, b location) int { return sharedFolders(b, script) - sharedFolders(a, script) })
 	return found
+}
+
+func sharedFolders(a, b location) int {
+	return commonSuffix(parts(path.Dir(a.path)), parts(path.Dir(b.path)))
+}
+
+// noteRivals tells each unit of the other scripts with its file's name.
+func noteRivals(units []*unit) {
+	byName := map[string][]location{}
+	for _, u := range units {
+		if name := path.Base(u.at.path); !isLibrary(u.at.path) {
+			byName[name] = append(byName[name], u.at)
+		}
+	}
+	for _, u := range units {
+		u.rivals = byName[path.Base(u.at.path)]
+	}
+}
+
+// mayOwn decides by folders for a script whose text is not at hand to check a map against.
+func (u *unit) mayOwn(candidate location) bool {
+	return u.code != nil || !slices.Contains(u.refuted, candidate) && !slices.ContainsFunc(u.rivals, func(rival location) bool {
+		return rival.path != u.at.path && sharedFolders(candidate, rival) >= sharedFolders(candidate, u.at)
+	})
 }
 
 func commonSuffix(a, b []string) (n int) {
@@ -69,21 +91,25 @@ func commonSuffix(a, b []string) (n int) {
 	return n
 }
 
+var onlyComments = regexp.MustCompile(`^(?:\s|//.*|/\*(?:[^*]|\*+[^*/])*\*+/)*$`)
+
 // mapComment returns the URL in the sourceMappingURL comment that ends a script.
 func mapComment(source string) string {
-	const key = " sourceMappingURL="
+	const key = "sourceMappingURL="
 	at := strings.LastIndex(source, key)
-	if at < 3 || !slices.Contains([]string{"//#", "//@", "/*#", "/*@"}, source[at-3:at]) {
+	before := strings.TrimRight(source[:max(at, 0)], " \t")
+	end, ok := map[string]string{"//#": "\n", "//@": "\n", "/*#": "*/", "/*@": "*/"}[before[max(0, len(before)-3):]]
+	if !ok {
 		return ""
 	}
-	reference, rest, _ := strings.Cut(source[at+len(key):], "\n")
-	for line := range strings.Lines(rest) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "//") {
-			return ""
-		}
+	reference, rest, _ := strings.Cut(source[at+len(key):], end)
+	// A quote is the end of a string, but for the apostrophes that escaping leaves in a data URL.
+	quotes := "\"`'"
+	if reference = strings.TrimSpace(reference); strings.HasPrefix(reference, "data:") && !strings.HasSuffix(strings.TrimRight(reference, ");,"), "'") {
+		quotes = "\"`"
 	}
-	if reference = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(reference), "*/")); strings.ContainsAny(reference, "\"'`") {
-		return "" // the end of a string
+	if strings.ContainsAny(reference, quotes) || !onlyComments.MatchString(rest) {
+		return ""
 	}
 	return reference
 }
@@ -119,6 +145,10 @@ func (u *unit) findMap(ctx context.Context, index mapIndex) *mapping {
 		if isLibrary(u.at.path) {
 			break
 		}
+		if !u.mayOwn(at) {
+			failure = cmp.Or(failure, fmt.Errorf("%s may be another script's", at.path))
+			continue
+		}
 		from := reader{local: true}
 		data, err := from.read(ctx, at)
 		if m := try(at.path, at, from, data, err); m != nil {
@@ -143,14 +173,14 @@ func (u *unit) findMap(ctx context.Context, index mapIndex) *mapping {
 
 func (u *unit) parseMap(data []byte) (*sourcemap.Map, error) {
 	m, err := sourcemap.Parse(data)
-	if err != nil || u.code == nil {
-		return m, err
+	if err != nil {
+		return nil, err
 	}
 	var sample []position
 	for i := 0; i < len(m.Segments); i += 1 + len(m.Segments)/fitSample {
 		sample = append(sample, m.Segments[i].Generated)
 	}
-	if !u.code.fits(sample) {
+	if u.code != nil && !u.code.fits(sample) || u.IsInstruction != nil && !u.fitsModule(sample) {
 		return nil, errors.New("it is from another build")
 	}
 	return m, nil

@@ -65,7 +65,12 @@ func (l location) resolve(reference string) location {
 		return locate(scheme + reference)
 	}
 	to := splitQuery(reference)
-	if to.origin = l.origin; !path.IsAbs(to.path) {
+	switch to.origin = l.origin; {
+	case to.path == "" && to.query != "":
+		to.path = l.path
+	case path.IsAbs(to.path):
+		to.path = path.Clean(to.path)
+	default:
 		to.path = path.Join(path.Dir(l.path), to.path)
 	}
 	return to

@@ -17,11 +17,16 @@ type original struct {
 	code *code
 }
 
+// urlOf takes a # for part of a name, since bundlers write paths as they are.
+func (m *mapping) urlOf(source int32) string {
+	return strings.ReplaceAll(m.Sources[source].URL, "#", "%23")
+}
+
 func (m *mapping) locate(source int32) location {
-	at := m.at.resolve(m.Sources[source].URL)
+	at := m.at.resolve(m.urlOf(source))
 	// What a library was built from is the library's, wherever its map says that it was.
 	if folder, name, _, ok := splitPackage(m.unit.at.path); ok && !isLibrary(at.path) && !strings.HasPrefix(name, ".") {
-		return location{origin: m.unit.at.origin, path: path.Join(folder, path.Clean("/"+splitQuery(locate(m.Sources[source].URL).path).path))}
+		return location{origin: m.unit.at.origin, path: path.Join(folder, path.Clean("/"+splitQuery(locate(m.urlOf(source)).path).path))}
 	}
 	return at
 }
@@ -33,7 +38,7 @@ func (m *mapping) original(ctx context.Context, source int32) *original {
 	s, at := m.Sources[source], m.locate(source)
 	f := &file{at: at}
 	if !path.IsAbs(s.URL) && !urlOrigin.MatchString(s.URL) && at.isFile() {
-		f.short = splitQuery(s.URL).path
+		f.short = splitQuery(m.urlOf(source)).path
 	}
 	var t *text
 	if s.Content != nil && *s.Content != "" {

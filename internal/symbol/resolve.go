@@ -35,7 +35,14 @@ func Resolve(ctx context.Context, frames []Frame, options Options) Result {
 	var group sync.WaitGroup
 	slots := make(chan struct{}, workers)
 	others := bystanders(units)
-	for _, u := range slices.Concat(units, others) {
+	all := slices.Concat(units, others)
+	for _, u := range all {
+		if !isEvaluated(u.URL) {
+			u.at = locate(u.URL)
+		}
+	}
+	noteRivals(all)
+	for _, u := range all {
 		slots <- struct{}{}
 		group.Go(func() {
 			u.resolve(ctx, index)

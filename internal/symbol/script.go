@@ -34,8 +34,7 @@ func (u *unit) loadAgain(ctx context.Context, index mapIndex) {
 	if u.inline() || u.at.isWeb() && !strings.HasSuffix(u.at.path, "js") {
 		return
 	}
-	changed := false
-	try := func(from reader, at location) bool {
+	try := func(from reader, at location) (differs bool) {
 		data, err := from.read(ctx, at)
 		if err != nil {
 			return false
@@ -48,19 +47,17 @@ func (u *unit) loadAgain(ctx context.Context, index mapIndex) {
 			}
 		}
 		if missed > len(u.frames)/4 {
-			u.code, changed = nil, true
+			u.code = nil
 		}
-		return u.code != nil
+		return u.code == nil
 	}
-	if try(u.reader, u.at) {
-		return
-	}
+	changed := try(u.reader, u.at)
 	for _, at := range index.candidates(u.at, "") {
-		if try(reader{local: true}, at.resolve(path.Base(u.at.path))) {
-			return
+		if u.code == nil && try(reader{local: true}, at.resolve(path.Base(u.at.path))) {
+			changed, u.refuted = true, append(u.refuted, at)
 		}
 	}
-	if changed {
+	if changed && u.code == nil {
 		u.warn("%s is not the text that ran: it has changed, or a loader compiled it; its names are V8's, and its lines may be off", u.title())
 	}
 }

@@ -30,6 +30,8 @@ type Script struct {
 	// Wasm marks a WebAssembly module. Its frames keep their names, and get a file
 	// and a line from its source map.
 	Wasm bool
+	// IsInstruction tells whether one starts at an offset of that module. It may be nil.
+	IsInstruction func(offset int) bool
 	// Fetch loads a map or a source through the target. It may be nil.
 	Fetch func(ctx context.Context, url string) ([]byte, error)
 }

@@ -36,6 +36,8 @@ type unit struct {
 	file     *file // the script itself
 	code     *code // nil without the text
 	warnings []string
+	// rivals are the scripts of its file's name, and refuted the maps that lie beside some other text.
+	rivals, refuted []location
 
 	// A bystander is in no stack: it only shows which names are not unique.
 	bystander             bool
@@ -114,9 +116,6 @@ func (u *unit) warn(format string, args ...any) {
 }
 
 func (u *unit) resolve(ctx context.Context, index mapIndex) {
-	if !isEvaluated(u.URL) {
-		u.at = locate(u.URL)
-	}
 	if u.Wasm {
 		u.resolveWasm(ctx, index)
 		return

@@ -24,6 +24,17 @@ func isStandardLibrary(name string) bool {
 	return standardName.MatchString(head)
 }
 
+// fitsModule tells whether positions from a map were made for this module. By chance, about half would fit.
+func (u *unit) fitsModule(positions []position) bool {
+	wrong := 0
+	for _, p := range positions {
+		if !u.IsInstruction(int(p.Column)) {
+			wrong++
+		}
+	}
+	return wrong <= 1+len(positions)/5
+}
+
 // resolveWasm finds the file and line of functions that have their names already.
 func (u *unit) resolveWasm(ctx context.Context, index mapIndex) {
 	u.reader = reader{local: !u.Remote, fetch: u.Fetch}

@@ -105,7 +105,7 @@ func (t *Tracker) prepare(m *loadedModule, o offer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if m.parsed, m.rewritten = parsed, rewritten; parsed != nil {
-		m.layout, m.script.SourceMapURL = parsed.Layout(), parsed.SourceMapURL
+		m.layout, m.script.SourceMapURL, m.script.IsInstruction = parsed.Layout(), parsed.SourceMapURL, parsed.IsInstruction
 	}
 	switch {
 	case err != nil && t.options.Interval > 0:

@@ -134,7 +134,7 @@ func (m *Map) add(doc *document, offset Position) error {
 const maxSourceRoot = 1024
 
 func (m *Map) addSections(sections []section, base Position) error {
-	var previous Position
+	previous, first := base, len(m.Segments)
 	for _, s := range sections {
 		if s.Map == nil || s.Offset.Line == nil || s.Offset.Column == nil {
 			return errors.New("a section lacks its map or its offset")
@@ -143,11 +143,12 @@ func (m *Map) addSections(sections []section, base Position) error {
 		if !ok {
 			return errors.New("a section's offset is out of range")
 		}
-		overlaps := len(m.Segments) > 0 && m.Segments[len(m.Segments)-1].Generated.compare(offset) >= 0
-		if overlaps || offset.compare(previous) < 0 {
+		if offset.compare(previous) < 0 || offset == previous && len(m.Segments) > first {
 			return errors.New("sections overlap or are out of order")
 		}
-		previous = offset
+		// Turbopack's sections run a little into the next, which the standard lets a reader accept.
+		m.Segments = m.Segments[:m.after(Position{offset.Line, offset.Column - 1})]
+		previous, first = offset, len(m.Segments)
 		if err := m.add(s.Map, offset); err != nil {
 			return err
 		}

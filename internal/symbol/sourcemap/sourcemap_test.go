@@ -162,3 +162,17 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestASectionMayRunIntoTheNext(t *testing.T) {
+	m, err := Parse([]byte(`{"version":3,"sections":[
+{"offset":{"line":0,"column":0},"map":{"version":3,"sources":["a.js"],"mappings":"AAAA,YAAY"}},
+{"offset":{"line":0,"column":10},"map":{"version":3,"sources":["b.js"],"mappings":"AAAA"}}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for column, want := range map[int32]string{9: "a.js", 10: "b.js", 12: "b.js"} {
+		if s, _ := m.Lookup(Position{0, column}); m.Sources[s.Source].URL != want {
+			t.Errorf("column %d lies in %s", column, m.Sources[s.Source].URL)
+		}
+	}
+}

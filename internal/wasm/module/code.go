@@ -1,5 +1,7 @@
 package module
 
+import "sort"
+
 // The codes of the types and instructions that this package looks for or writes.
 const (
 	typeEmpty     = 0x40
@@ -202,4 +204,18 @@ func (m *Module) scan(f *function, visit func(i instruction, start, end int)) er
 		visit(r.instruction(), start, r.at)
 	}
 	return r.err
+}
+
+// IsInstruction reports whether an instruction, or a function, starts at an offset of the module.
+func (m *Module) IsInstruction(offset int) bool {
+	own := m.functions[m.imported:]
+	at := sort.Search(len(own), func(i int) bool { return own[i].end > offset })
+	if at == len(own) {
+		return false
+	}
+	const longestSize = 5
+	f := &own[at]
+	found := offset <= f.start && offset >= f.start-longestSize
+	err := m.scan(f, func(_ instruction, start, _ int) { found = found || start == offset })
+	return found || err != nil
 }
