@@ -30,7 +30,7 @@ func ReadPprof(r io.Reader) (*profile.Heap, error) {
 	}
 	var positions []int
 	if heap.Mode, positions = modeOf(in); positions == nil {
-		return nil, errors.New("this pprof file is not a heap profile of heapspy's kinds; open it with go tool pprof")
+		return nil, errors.New("this pprof file is not a heap profile of heapspy's kinds; open it with heapspy view or go tool pprof")
 	}
 	readComments(heap, in.Comments)
 
@@ -51,19 +51,21 @@ func ReadPprof(r io.Reader) (*profile.Heap, error) {
 		heap.Samples = append(heap.Samples, sample)
 	}
 	if err := heap.Validate(); err != nil {
-		return nil, fmt.Errorf("%w; open a difference of profiles with go tool pprof", err)
+		return nil, fmt.Errorf("%w; open a difference of profiles with heapspy view or go tool pprof", err)
 	}
 	return heap, nil
 }
 
 // modeOf finds the richest mode whose sample types the file has, and where they stand.
 func modeOf(in *pprof.Profile) (profile.Mode, []int) {
+	// Go's profiles have a timeline's types, but are not exact.
+	sampledElsewhere := in.Period > 1 && (len(in.Mapping) == 0 || in.Mapping[0].File != mappingName)
 	for _, mode := range []profile.Mode{profile.Timeline, profile.Alloc, profile.Live, profile.Snapshot} {
 		var positions []int
 		for _, c := range columns[mode] {
 			positions = append(positions, slices.IndexFunc(in.SampleType, func(t *pprof.ValueType) bool { return t.Type == c.name }))
 		}
-		if !slices.Contains(positions, -1) {
+		if exact := mode == profile.Timeline || mode == profile.Snapshot; !slices.Contains(positions, -1) && (!exact || !sampledElsewhere) {
 			return mode, positions
 		}
 	}

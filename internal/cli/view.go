@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/heapspy/heapspy/convert"
+	"github.com/heapspy/heapspy/internal/load"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/server"
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -58,14 +62,18 @@ func (a *app) view(ctx context.Context, path string, o *viewOptions) error {
 	if err != nil {
 		return err
 	}
-	heap, err := heapAt(ctx, path, names)
+	file, err := load.Open(path)
 	if err != nil {
 		return err
 	}
-	heap.Warnings = append(heap.Warnings, symbol.WriteSources(sources, heap.Sources)...)
-	pages, err := viewer.Handler(heap, sources+string(filepath.ListSeparator)+filepath.Dir(path))
+	defer file.Close()
+	encoded, warnings, err := pprofOf(ctx, file, names, sources)
 	if err != nil {
 		return err
+	}
+	pages, err := viewer.Handler(encoded, sources+string(filepath.ListSeparator)+filepath.Dir(path))
+	if err != nil {
+		return file.Explain(err)
 	}
 	ctx, stop := interruptible()
 	defer stop()
@@ -74,14 +82,33 @@ func (a *app) view(ctx context.Context, path string, o *viewOptions) error {
 		return err
 	}
 	url := "http://" + listener.Addr().String() + viewer.Home
-	result := viewJSON{report.NewEnvelope("view", heap.Warnings), url}
-	if err := a.show(&report.Document{Headline: "Serving " + url + " until Ctrl-C", Warnings: heap.Warnings, JSON: result}); err != nil {
+	result := viewJSON{report.NewEnvelope("view", warnings), url}
+	if err := a.show(&report.Document{Headline: "Serving " + url + " until Ctrl-C", Warnings: warnings, JSON: result}); err != nil {
 		return err
 	}
 	if !o.noBrowser && term.IsTerminal(int(a.stdout.Fd())) {
 		openInBrowser(url)
 	}
 	return server.Run(ctx, listener, server.GuardHost(listener.Addr(), pages))
+}
+
+// pprofOf passes a pprof file on as it is: the UI also shows a difference, or another tool's profile.
+func pprofOf(ctx context.Context, file *load.File, names symbol.Options, sources string) (encoded []byte, warnings []string, err error) {
+	if file.Kind == load.Pprof {
+		encoded, err = io.ReadAll(file)
+		if heap, foreign := convert.ReadPprof(bytes.NewReader(encoded)); foreign == nil {
+			warnings = heap.Warnings
+		}
+		return encoded, warnings, file.Explain(err)
+	}
+	heap, err := heapIn(ctx, file, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	heap.Warnings = append(heap.Warnings, symbol.WriteSources(sources, heap.Sources)...)
+	var written bytes.Buffer
+	err = convert.WritePprof(&written, heap)
+	return written.Bytes(), heap.Warnings, err
 }
 
 // openInBrowser may fail in silence, since the address has been printed.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/pprof"
 	"strings"
 	"testing"
 
@@ -86,6 +87,16 @@ func TestBadFiles(t *testing.T) {
 	}
 	testkit.Heapspy(t, inputs, "convert", "good", "-o", "good").Expect(1, "being read")
 	testkit.Heapspy(t, inputs, "convert", "good", "-o", "/dev/full").Expect(1, "cannot write /dev/full")
+}
+
+func TestAnotherToolsProfileIsViewedButNotJudged(t *testing.T) {
+	t.Parallel()
+	var ofGo strings.Builder
+	testkit.Must(t, pprof.Lookup("allocs").WriteTo(&ofGo, 0))
+	dir := t.TempDir()
+	path := testkit.WriteFile(t, dir, "go.pb.gz", ofGo.String())
+	testkit.Heapspy(t, dir, "diff", path, path).Expect(1, "heapspy view")
+	testkit.Start(t, dir, testkit.Binary, "view", path).Await("/ui/flamegraph")
 }
 
 func TestViewNeedsNoOtherProgram(t *testing.T) {

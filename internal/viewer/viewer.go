@@ -2,7 +2,6 @@
 package viewer
 
 import (
-	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -12,26 +11,23 @@ import (
 
 	"github.com/google/pprof/driver"
 	pprof "github.com/google/pprof/profile"
-
-	"github.com/heapspy/heapspy/convert"
-	"github.com/heapspy/heapspy/profile"
 )
 
 // Home is the page to open on. Unlike pprof's own first page, it needs no Graphviz.
 const Home = "/ui/flamegraph"
 
 // Handler serves pprof's pages under /ui/. The source view reads from the folders of sourcePath.
-func Handler(heap *profile.Heap, sourcePath string) (http.Handler, error) {
-	var encoded bytes.Buffer
-	if err := convert.WritePprof(&encoded, heap); err != nil {
-		return nil, err
+func Handler(encoded []byte, sourcePath string) (http.Handler, error) {
+	shown, err := pprof.ParseData(encoded)
+	if err != nil {
+		return nil, fmt.Errorf("the pprof data is truncated or damaged (%w); copy or record it again", err)
 	}
 	pages := http.NewServeMux()
 	// Without a trim_path, pprof cuts a path at any folder that is named like the current one.
 	args := []string{"-http=localhost:1", "-no_browser", "-symbolize=none", "-trim_path=/nonexistent", "-source_path=" + sourcePath, "heap"}
-	err := driver.PProf(&driver.Options{
+	err = driver.PProf(&driver.Options{
 		Flagset: &flags{flag.NewFlagSet("pprof", flag.ContinueOnError), args},
-		Fetch:   fetcher{&encoded},
+		Fetch:   fetcher{shown},
 		UI:      quiet{},
 		Obj:     noBinaries{},
 		HTTPServer: func(args *driver.HTTPServerArgs) error {
@@ -52,11 +48,10 @@ func Handler(heap *profile.Heap, sourcePath string) (http.Handler, error) {
 }
 
 // fetcher gives pprof the profile from memory. With no source named, pprof saves no copy of it.
-type fetcher struct{ encoded io.Reader }
+type fetcher struct{ shown *pprof.Profile }
 
 func (f fetcher) Fetch(string, time.Duration, time.Duration) (*pprof.Profile, string, error) {
-	p, err := pprof.Parse(f.encoded)
-	return p, "", err
+	return f.shown, "", nil
 }
 
 // flags gives pprof its command line.
