@@ -36,6 +36,14 @@ func TestNodeChildrenUnderNpm(t *testing.T) {
 	}
 }
 
+func TestNodePreloadIsNotInTheProfile(t *testing.T) {
+	t.Parallel()
+	heapspy := startRecord(t, "--interval", "256", "--", "node", "-e", "globalThis.kept = new Array(1e5).fill(0)").Wait().Expect(0)
+	if strings.Contains(heapspy.Stdout, "heapspy_preload") {
+		t.Errorf("heapspy's own code is ranked: %s", heapspy)
+	}
+}
+
 func TestOnlyNarrows(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "main-worker")

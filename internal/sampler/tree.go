@@ -102,11 +102,11 @@ func (p *Profile) Stacks(set *stacks.Set, catalog *scripts.Catalog, each func(*N
 	})
 }
 
-// byAgent reports whether heapspy's Wasm agent made an allocation, itself or through builtins and Node.
+// byAgent reports whether heapspy's Wasm agent or its preload made an allocation, itself or through builtins and Node.
 func byAgent(path []*Node, catalog *scripts.Catalog) bool {
 	for _, node := range slices.Backward(path) {
 		if script := node.CallFrame.script(); script.ID != "0" && !strings.HasPrefix(script.URL, "node:") {
-			return catalog.Disowned(script)
+			return catalog.Disowned(script) || scripts.IsPreload(script.URL)
 		}
 	}
 	return false

@@ -30,6 +30,14 @@ const (
 // OwnScheme starts the URL of each script that heapspy runs in a target.
 const OwnScheme = "heapspy:"
 
+// PreloadPrefix starts the name of the file that a launched Node loads first.
+const PreloadPrefix = "heapspy-preload-"
+
+// IsPreload reports whether a script's URL is that file's.
+func IsPreload(url string) bool {
+	return strings.HasPrefix(url[strings.LastIndexAny(url, `/\`)+1:], PreloadPrefix)
+}
+
 // Options say how to reach an isolate's files.
 type Options struct {
 	// Remote is set when the target's files are not on this disk.

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/outfile"
+	"github.com/heapspy/heapspy/internal/scripts"
 )
 
 //go:embed preload.js
@@ -133,11 +134,11 @@ func installPreload() (string, error) {
 	cache, err := os.UserCacheDir()
 	if cache = filepath.Join(cache, "heapspy"); err != nil || os.MkdirAll(cache, 0o755) != nil {
 		// A container often has no home to write to.
-		if cache, err = os.MkdirTemp("", "heapspy-preload-"); err != nil {
+		if cache, err = os.MkdirTemp("", scripts.PreloadPrefix); err != nil {
 			return "", err
 		}
 	}
-	path := filepath.Join(cache, fmt.Sprintf("heapspy-preload-%.6x.cjs", sha256.Sum256([]byte(preloadScript))))
+	path := filepath.Join(cache, fmt.Sprintf("%s%.6x.cjs", scripts.PreloadPrefix, sha256.Sum256([]byte(preloadScript))))
 	if present, _ := os.ReadFile(path); string(present) == preloadScript {
 		return path, nil
 	}

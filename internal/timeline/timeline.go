@@ -222,7 +222,7 @@ func ownCalls(trace heapgraph.Trace, catalog *scripts.Catalog) []bool {
 		case url == "" || strings.HasPrefix(url, "node:"):
 			own[i] = call.Parent >= 0 && own[call.Parent]
 		default:
-			own[i] = strings.HasPrefix(url, scripts.OwnScheme) && url != scripts.OwnScheme+"action" || strings.Contains(url, "heapspy-preload-")
+			own[i] = strings.HasPrefix(url, scripts.OwnScheme) && url != scripts.OwnScheme+"action" || scripts.IsPreload(url)
 		}
 	}
 	return own

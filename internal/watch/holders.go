@@ -132,7 +132,7 @@ func sumBySite(profile *sampler.Profile) map[sampler.CallFrame]trend.Function {
 
 // isOurs knows the probe by its functions' names, since Node gives evaluated code no URL.
 func isOurs(frame sampler.CallFrame) bool {
-	return strings.HasPrefix(frame.URL, scripts.OwnScheme) || strings.Contains(frame.URL, "heapspy-preload-") ||
+	return strings.HasPrefix(frame.URL, scripts.OwnScheme) || scripts.IsPreload(frame.URL) ||
 		frame.URL == "" && strings.HasPrefix(frame.FunctionName, "heapspy")
 }
 
