@@ -77,7 +77,7 @@ func (p *Profile) Stacks(set *stacks.Set, catalog *scripts.Catalog, each func(*N
 	p.walk(func(path []*Node) {
 		node := path[len(path)-1]
 		pushed = pushed[:min(len(pushed), len(path)-1)]
-		if node.SelfSize == 0 || byAgent(path, catalog) {
+		if node.SelfSize == 0 || byAgent(path, catalog) || slices.ContainsFunc(path, isPreload) {
 			return
 		}
 		var stack stacks.Stack
@@ -102,11 +102,13 @@ func (p *Profile) Stacks(set *stacks.Set, catalog *scripts.Catalog, each func(*N
 	})
 }
 
-// byAgent reports whether heapspy's Wasm agent or its preload made an allocation, itself or through builtins and Node.
+func isPreload(node *Node) bool { return scripts.IsPreload(node.CallFrame.URL) }
+
+// byAgent reports whether heapspy's Wasm agent made an allocation, itself or through builtins and Node.
 func byAgent(path []*Node, catalog *scripts.Catalog) bool {
 	for _, node := range slices.Backward(path) {
 		if script := node.CallFrame.script(); script.ID != "0" && !strings.HasPrefix(script.URL, "node:") {
-			return catalog.Disowned(script) || scripts.IsPreload(script.URL)
+			return catalog.Disowned(script)
 		}
 	}
 	return false
