@@ -170,7 +170,8 @@ func (t *tracker) judgeReadings(j *judgement, n names) {
 	// Compiled code makes a healthy heap creep too, but is no one function's.
 	isLarge := func(r riser) bool { return r.bytes >= max(heapGain/4, largePlateau/4) }
 	heap, buffers, counts := t.growing(trend.JSHeap), t.growing(trend.ArrayBuffers), t.growing(countMetrics...)
-	if heap != nil && !slices.ContainsFunc(risers, isLarge) && heap.PerMinute*heap.Seconds/60 < codeGrowth {
+	hasHolder := len(t.cases) > 0 && t.cases[0].bytes > t.frameOf(t.window()).heapGain/3
+	if heap != nil && !hasHolder && !slices.ContainsFunc(risers, isLarge) && heap.PerMinute*heap.Seconds/60 < codeGrowth {
 		j.doubt, heap = rises(*heap)+", but no one function's objects do", nil
 	}
 	j.rising = cmp.Or(buffers, heap, counts)
@@ -184,7 +185,7 @@ func (t *tracker) judgeReadings(j *judgement, n names) {
 				j.doubt = cmp.Or(j.doubt, fmt.Sprintf("%s of %s: %s", s.Metric, s.Target, s.Reason))
 			}
 		}
-	case len(t.cases) > 0 && t.cases[0].bytes > t.frameOf(t.window()).heapGain/3:
+	case hasHolder:
 		// Two snapshots cannot prove a leak, but they can name the holder of one.
 		if t.judgeCases(j, n); len(j.leaks) == 0 || j.leaks[0][0].Doubt != "" {
 			j.rising = nil

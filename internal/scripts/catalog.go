@@ -147,7 +147,10 @@ func (c *Catalog) entry(ref Ref) *entry {
 		e = &entry{script: &symbol.Script{Remote: c.options.Remote, Fetch: c.options.Fetch}}
 		c.entries[key] = e
 	}
-	e.script.URL = cmp.Or(e.script.URL, ref.URL)
+	// A script that has its URL may be being named meanwhile.
+	if e.script.URL == "" && ref.URL != "" {
+		e.script.URL = ref.URL
+	}
 	if a, ok := c.announced[ref.ID]; ok && e.hash == "" {
 		e.hash, e.asked = a.Hash, e.asked || a.ScriptLanguage == "WebAssembly"
 		e.script.URL, e.script.SourceMapURL = cmp.Or(e.script.URL, a.URL), a.SourceMapURL
