@@ -46,6 +46,10 @@ func TestChromeTab(t *testing.T) {
 			reloaded.expect(t, map[string]float64{"pageWork": 20, "loadWork": 10})
 		}
 	}
+	if kept := recordJSON(t, 0, chrome.Address, "--mode", "live", "--eval", "self.kept = new Array(1e6).fill(0), location.reload()"); !kept.warns("left a document") {
+		t.Errorf("what a reload freed counts as alive, with no warning: %+v", kept)
+	}
+	chrome.AwaitTab("ready")
 	for _, host := range []string{"127.0.0.1", "localhost"} {
 		recordJSON(t, 0, chrome.Address, "--eval", `leave("`+host+`")`).expect(t, map[string]float64{"leaveWork": 50, "arriveWork": 60})
 		testkit.Must(t, chrome.Dial().Call(context.Background(), "Page.navigate", map[string]string{"url": page}, nil))

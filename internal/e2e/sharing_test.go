@@ -97,3 +97,21 @@ func TestNodeThatForbidsEval(t *testing.T) {
 	startRecord(t, node.Address, "--eval", "Date.now(); Date.now()").Wait().Expect(1, "await a(); await b()")
 	recordJSON(t, 0, node.Address, "--eval", "await Date.now(); await Date.now()")
 }
+
+func TestNodeWorkersAreNumberedByAge(t *testing.T) {
+	t.Parallel()
+	script := testkit.WriteFile(t, t.TempDir(), "pool.js", `const { Worker, isMainThread, parentPort, threadId } = require("node:worker_threads");
+const { once } = require("node:events");
+if (isMainThread) {
+  const pool = Array.from({ length: 4 }, () => new Worker(__filename));
+  globalThis.job = () => Promise.all(pool.map((worker) => (worker.postMessage(0), once(worker, "message"))));
+  job().then(() => console.log("ready"));
+} else {
+  function secondWork() { churn(20); }
+  parentPort.on("message", () => (threadId === 2 && secondWork(), parentPort.postMessage(0)));
+}`)
+	node := testkit.Node(t, "-r", lifecycle("churn.js"), script)
+	for range 3 {
+		recordJSON(t, 0, node.Address, "--only", "pool.js #2", "--eval", "job()").expect(t, map[string]float64{"secondWork": 20})
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/sampler"
 	"github.com/heapspy/heapspy/internal/stacks"
@@ -38,6 +40,8 @@ type sampled struct {
 	// saved is when it was last read for fear of its end.
 	saved time.Time
 	marks *marker
+	// leftBehind is what it had at its last navigation.
+	leftBehind int64
 }
 
 // NewSampling samples at the run's interval. If adaptive, that widens while an isolate allocates fast.
@@ -123,7 +127,7 @@ func (s *Sampling) ending(ctx context.Context, i *target.Isolate, ending target.
 		recording.saved = time.Now()
 	case ending == target.Navigating:
 		recording.Restart(ctx)
-		recording.saved = time.Now()
+		recording.saved, recording.leftBehind = time.Now(), recording.Bytes()
 	}
 }
 
@@ -140,6 +144,10 @@ func (s *Sampling) finish(ctx context.Context, i *target.Isolate) {
 		i.Warn("%.1fs of %s is missing: %v", missing, i, outcome.Err)
 	case time.Since(recording.saved) > signalGap:
 		i.Warn("%s ended before it could be read once more, so its last %.1fs is missing", i, missing)
+	}
+	if s.run.Mode == profile.Live && recording.leftBehind > recording.Bytes()/20 {
+		i.Warn("%s of %s was alive when it left a document, and has probably been freed since: V8 follows no sample across a navigation. "+
+			"heapspy watch shows what stays", humanize.IBytes(uint64(recording.leftBehind)), i)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -139,9 +139,9 @@ func sampleAdvice(heap *profile.Heap, ranked ranking.Ranking) []string {
 	if heap.Mode != profile.Alloc && heap.Mode != profile.Live {
 		return nil
 	}
-	total := ranked.Total
+	total, what := ranked.Total, ""
 	if wasm := ranking.Where(heap, func(l profile.Labels) bool { return l.Heap == "wasm" }).Total; wasm.Samples > 0 {
-		total = wasm
+		total, what = wasm, " in WebAssembly"
 	}
 	switch {
 	case math.IsNaN(total.Variance):
@@ -157,7 +157,7 @@ func sampleAdvice(heap *profile.Heap, ranked ranking.Ranking) []string {
 	if interval >= 1<<10 {
 		remedy = fmt.Sprintf("record for longer or under load, or with --interval %dKiB", interval>>10)
 	}
-	return []string{fmt.Sprintf("too few samples to trust the ranking (%d); %s", total.Samples, remedy)}
+	return []string{fmt.Sprintf("too few samples to trust the ranking (%d%s); %s", total.Samples, what, remedy)}
 }
 
 func profileJSON(heap *profile.Heap, ranked ranking.Ranking, warnings []string) *ProfileJSON {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/heapspy/heapspy/internal/scripts"
 )
 
 //go:embed agent.js
@@ -109,7 +111,7 @@ func (a agent) beat(ctx context.Context, every time.Duration) {
 }
 
 func (a agent) call(call string) string {
-	return fmt.Sprintf(`globalThis[Symbol.for("heapspy.agents")]?.get(%q)?.%s`, a.id, call)
+	return fmt.Sprintf("globalThis[Symbol.for(%q)]?.get(%q)?.%s\n//# sourceURL=%sagent", "heapspy.agents", a.id, call, scripts.OwnScheme)
 }
 
 func (a agent) post(call string) { a.isolate.post(a.call(call)) }

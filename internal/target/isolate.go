@@ -62,8 +62,8 @@ type Isolate struct {
 	busy    bool
 
 	// target.mu guards these.
-	name, url string
-	hooked    bool
+	name, url     string
+	named, hooked bool
 
 	// hookMu keeps hooks from overlapping, and guards the rest.
 	hookMu sync.Mutex

@@ -43,6 +43,8 @@ type process struct {
 	agent agent
 	// guarded runs at the first worker.
 	guarded sync.Once
+	// listed is closed once the workers that ran already have been announced.
+	listed chan struct{}
 
 	mu      sync.Mutex
 	exiting bool
@@ -61,7 +63,7 @@ func (t *Target) attachNode(ctx context.Context, session *cdpclient.Session, how
 }
 
 func (t *Target) followProcess(ctx context.Context, session *cdpclient.Session, how arrival) (*Isolate, error) {
-	p := &process{Isolate: &Isolate{Session: session, Kind: Process, Held: how.Held, target: t}, arrival: how}
+	p := &process{Isolate: &Isolate{Session: session, Kind: Process, Held: how.Held, target: t}, arrival: how, listed: make(chan struct{})}
 	p.agent = newAgent(p.Isolate, func(reason string) { p.whileHeld(nil, reason) })
 	t.atClose(p.leave)
 	p.Scripts = scripts.New(session, scripts.Options{NoDebugger: t.spec.NoDebugger})
@@ -92,8 +94,11 @@ func (t *Target) followProcess(ctx context.Context, session *cdpclient.Session, 
 	defer cancel()
 	listed := session.Send("NodeWorker.enable", map[string]bool{"waitForDebuggerOnStart": false})
 	if !how.Held {
-		// The workers that run already are set up before an action can start.
 		_ = listed(listing, nil)
+	}
+	close(p.listed)
+	if !how.Held {
+		// The workers that run already are set up before an action can start.
 		p.awaitWorkers()
 	}
 	p.agent.serve(how.Opened, how.Port)

@@ -192,7 +192,7 @@ func (t *Target) admit(ctx context.Context, i *Isolate) (err error) {
 	i.hookMu.Lock()
 	defer i.hookMu.Unlock()
 	t.mu.Lock()
-	i.name = t.uniqueName(i.name)
+	t.reserveName(i)
 	wanted := !t.finishing && i.matches(t.spec.Only)
 	t.isolates, t.matched = append(t.isolates, i), t.matched || wanted
 	t.mu.Unlock()
@@ -217,6 +217,13 @@ func (t *Target) admit(ctx context.Context, i *Isolate) (err error) {
 		t.retire(i)
 	})
 	return err
+}
+
+// reserveName numbers an isolate among those of its name, once. It needs t.mu.
+func (t *Target) reserveName(i *Isolate) {
+	if !i.named {
+		i.name, i.named = t.uniqueName(i.name), true
+	}
 }
 
 func (t *Target) uniqueName(name string) string {

@@ -90,6 +90,8 @@ func (p *process) workerStarted(event workerAttached) {
 			p.agent.guardWorkers(guarding)
 			p.target.spawn(func() { p.agent.beat(p.target.ctx, idleBeat) })
 		})
+		<-p.listed
+		p.nameWorkers()
 		th.setUp()
 		disarm()
 		th.agent.serve(false, 0)
@@ -98,6 +100,18 @@ func (p *process) workerStarted(event workerAttached) {
 			th.guardHeap(limit)
 		}
 	})
+}
+
+// nameWorkers numbers workers of one script by their age, so that each run gives them the same names.
+// Node announces them in any order.
+func (p *process) nameWorkers() {
+	threads := p.liveThreads()
+	slices.SortFunc(threads, func(a, b *thread) int { return cmp.Or(len(a.id)-len(b.id), cmp.Compare(a.id, b.id)) })
+	p.target.mu.Lock()
+	defer p.target.mu.Unlock()
+	for _, th := range threads {
+		p.target.reserveName(th.Isolate)
+	}
 }
 
 func (th *thread) setUp() {

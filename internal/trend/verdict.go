@@ -43,7 +43,7 @@ func Judge(points []Point, material float64) Judgement {
 	settled := all.last(0.8)
 	judged := all.judgeShape(settled, material)
 	// V8 gives back memory once, within a process's first minutes. That can hide a rise, and looks like a cache's first eviction.
-	if bridged, ok := settled.bridged(material); ok && bridged.climbs(4*material) {
+	if bridged, ok := settled.bridged(material); ok && (bridged.climbs(4*material) || bridged.evenlySpaced().climbs(8*material)) {
 		if judged.Slope = bridged.slope(); judged.Verdict != Growing {
 			judged.Verdict, judged.Reason = Inconclusive, risesButForAFall
 		}
