@@ -132,7 +132,7 @@ func TestFieldSendsNoAddressAndNeverThrows(t *testing.T) {
 func TestPrometheusSeesTheSlopeAndTheMedian(t *testing.T) {
 	leaking, steady := testkit.Node(t, servedProgram), testkit.Node(t, servedProgram)
 	// 4 MiB a second by the clock, however late the timers run.
-	leaking.Eval(`{ const began = Date.now(); setInterval(() => keep(((Date.now() - began) / 250) - held.length / 128), 50); 0 }`)
+	leaking.Eval(`void setInterval((began) => keep((Date.now() - began) / 250 - held.length / 128), 50, Date.now())`)
 	steady.Eval(`void setInterval(churn, 50, 1)`)
 	collector := startServed(t, "collect")
 	for mib := 1; mib <= 100; mib++ {

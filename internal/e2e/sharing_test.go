@@ -98,6 +98,17 @@ func TestNodeThatForbidsEval(t *testing.T) {
 	recordJSON(t, 0, node.Address, "--eval", "await Date.now(); await Date.now()")
 }
 
+func TestNodeActionOutlivesACollection(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, "--expose-gc", "-e", `console.log("ready"); setInterval(() => {}, 1e6);
+globalThis.collectInEveryMicrotask = () => { (async () => { for (let i = 0; i < 12; i++) await gc(); })(); };`)
+	if result := recordJSON(t, 0, node.Address, "--eval", "collectInEveryMicrotask()", "--cycles", "3"); result.warns("never settle") {
+		t.Errorf("warnings: %q", result.Warnings)
+	}
+	// Some versions of V8 collect this promise and say so. With all of them -d ends the recording.
+	recordJSON(t, 0, node.Address, "--eval", "new Promise(() => setImmediate(gc))", "-d", "1s")
+}
+
 func TestNodeWorkersAreNumberedByAge(t *testing.T) {
 	t.Parallel()
 	script := testkit.WriteFile(t, t.TempDir(), "pool.js", `const { Worker, isMainThread, parentPort, threadId } = require("node:worker_threads");

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/promise"
 	"github.com/heapspy/heapspy/internal/scripts"
 )
 
@@ -168,6 +169,9 @@ func (e *Exception) Error() string { return e.Text }
 
 func (i *Isolate) evaluate(ctx context.Context, params evaluation, result any) error {
 	params.ReturnByValue, params.ObjectGroup = true, "heapspy"
+	if params.AwaitPromise {
+		params.Expression = promise.Held(params.Expression)
+	}
 	var reply struct {
 		Result           struct{ Value json.RawMessage }
 		ExceptionDetails *struct {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/promise"
 )
 
 // Heapspy runs heapspy in dir, to its end.
@@ -87,7 +88,7 @@ func (i Inspected) Eval(expression string) any {
 		Result           struct{ Value any }
 		ExceptionDetails any
 	}
-	Must(i.t, session.Call(ctx, "Runtime.evaluate", map[string]any{"expression": expression, "awaitPromise": true, "returnByValue": true}, &reply))
+	Must(i.t, session.Call(ctx, "Runtime.evaluate", map[string]any{"expression": promise.Held(expression), "awaitPromise": true, "returnByValue": true}, &reply))
 	if reply.ExceptionDetails != nil {
 		i.t.Fatalf("%s threw %v", expression, reply.ExceptionDetails)
 	}
