@@ -97,24 +97,29 @@ func (a *atlas) placeLast() []cursor {
 	return cursors
 }
 
-// placeEarlier counts an object where its own snapshot has it, except that one whose final place has
-// no newcomers stays there. The shortest path to a long-lived structure changes with every request in
-// flight, and all that it holds would otherwise seem to come and go.
+// placeEarlier counts an object where its own snapshot has it, unless that was a detour.
 func (a *atlas) placeEarlier(k int, survivors []uint32, final []cursor) {
 	objects := a.surveys[k].objects
 	cursors := make([]cursor, len(objects))
 	for i, o := range objects {
-		var at uint32
+		at, next := a.locate(o, cursors)
 		later := survivors[i]
-		if later != nobody && a.places[a.placeOf[later]].newCount == 0 {
-			at, cursors[i] = a.placeOf[later], final[later]
-		} else {
-			at, cursors[i] = a.locate(o, cursors)
+		if later != nobody && a.isDetour(o, at, later) {
+			at, next = a.placeOf[later], final[later]
 		}
+		cursors[i] = next
 		if p := a.tally(at, k, uint32(i)); later == nobody {
 			p.dead[k]++
 		}
 	}
+}
+
+// isDetour reports whether a survivor belongs in its final place, and not at the one where it was seen.
+// The shortest path to a long-lived structure changes with every request in flight and every layout,
+// and all that it holds would otherwise seem to come and go.
+func (a *atlas) isDetour(o object, seenAt, later uint32) bool {
+	staysInDocument := o.shape == inDocument && a.surveys[a.last()].objects[later].shape == inDocument
+	return staysInDocument || a.places[a.placeOf[later]].newCount == 0 || a.places[seenAt].count[a.last()] == 0
 }
 
 func (a *atlas) tally(at uint32, k int, index uint32) *place {

@@ -21,6 +21,9 @@ const (
 
 var wordSeed = maphash.MakeSeed()
 
+// inDocument is the shape of every DOM node that is not detached.
+var inDocument = wordOf("attached")
+
 func wordOf(name string) word { return word(maphash.String(wordSeed, name)) | 4 }
 
 func (w word) and(next word) word { return (w*0x9e3779b1 + next) | 4 }
@@ -166,7 +169,7 @@ func classAndShape(g *heapgraph.Graph, n heapgraph.Node) (class, shape word) {
 		if isDOM(g, n) && g.Detached(n) {
 			return wordOf("native"), wordOf("detached")
 		} else if isDOM(g, n) {
-			return wordOf("native"), wordOf("attached")
+			return wordOf("native"), inDocument
 		}
 		return wordOf("native"), wordOf(g.Name(n))
 	case heapgraph.Object, heapgraph.Closure, heapgraph.Synthetic:

@@ -116,3 +116,21 @@ func TestALeakIsFoundThoughIDsStartAfresh(t *testing.T) {
 		t.Errorf("knows ages: %v; suspects: %+v", a.knowsAges, found)
 	}
 }
+
+func TestADetourInOneSnapshotChangesNoCount(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := newModel("leak", "detour")
+		odd := thirtyCycles.at[rapid.IntRange(0, len(thirtyCycles.at)-2).Draw(t, "snapshot with a shorter path")]
+		cycle := 0.0
+		_, found := m.suspectsOf(func() {
+			m.entries["leak"], m.entries["detour"] = append(m.entries["leak"], m.entries["detour"]...), nil
+			m.add("leak", 5)
+			if cycle++; cycle == odd {
+				m.entries["leak"], m.entries["detour"] = nil, m.entries["leak"]
+			}
+		})
+		if len(found) != 1 || found[0].entries != 90 || found[0].bytes != 90*(entrySize+payloadSize) {
+			t.Fatalf("suspects: %+v", found)
+		}
+	})
+}
