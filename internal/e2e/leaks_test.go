@@ -162,7 +162,7 @@ func TestLeaksUnderItsOwnLoadUntilInterrupted(t *testing.T) {
 func TestLeaksDoesWithoutSnapshots(t *testing.T) {
 	t.Parallel()
 	const source = `const ballast = new Array(3e6).fill(0.5), kept = [];
-globalThis.action = function keep() { kept.push(new Array(5000).fill(ballast.length)); };
+globalThis.action = function keep() { kept.push(new Array(15000).fill(ballast.length)); };
 setInterval(() => {}, 1e6); console.log("ready")`
 	for reason, args := range map[string][]string{
 		"--no-snapshot was given": {"--no-snapshot", "--", "node"},

@@ -154,13 +154,19 @@ func (t *tracker) judgeRest(j *judgement) {
 func (t *tracker) judgeReadings(j *judgement, n names) {
 	looks := t.sampledLooks(jsHeap)
 	risers := t.risers(n, jsHeap, looks)
-	var heapGain, bufferGain, span float64
+	heap, buffers, counts := t.growing(trend.JSHeap), t.growing(trend.ArrayBuffers), t.growing(countMetrics...)
+	var heapGain, fittedGain, bufferGain, span float64
 	if len(looks) > 1 {
 		first, last := looks[0], looks[len(looks)-1]
 		heapGain, bufferGain, span = last.heap-first.heap, last.buffers-first.buffers, last.at-first.at
+		// One reading can be off by some 200 KB, and the line through all of them is not.
+		if heap != nil && last.at > 0 {
+			fittedGain = heap.PerMinute * heap.Seconds / 60 * span / last.at
+		}
 	}
 	// A site that gains far more than the heap does is replacing older objects.
-	risers = slices.DeleteFunc(risers, func(r riser) bool { return r.bytes > 1.6*max(heapGain, 0)+largePlateau/4 })
+	unfiltered := risers
+	risers = slices.DeleteFunc(slices.Clone(risers), func(r riser) bool { return r.bytes > 1.6*max(heapGain, fittedGain, 0)+largePlateau/4 })
 	own := slices.DeleteFunc(slices.Clone(risers), func(r riser) bool { return r.standing >= runtimeCode })
 	accuse := func(r riser, bytes float64, doubt string) {
 		s := t.newSite(r.site, Growing, bytes, span)
@@ -169,10 +175,16 @@ func (t *tracker) judgeReadings(j *judgement, n names) {
 	}
 	// Compiled code makes a healthy heap creep too, but is no one function's.
 	isLarge := func(r riser) bool { return r.bytes >= max(heapGain/4, largePlateau/4) }
-	heap, buffers, counts := t.growing(trend.JSHeap), t.growing(trend.ArrayBuffers), t.growing(countMetrics...)
+	if heap == nil && len(own) > 0 && isLarge(own[0]) && own[0].bytes > 4*runtimeGrowth {
+		heap = t.risesUnevenly()
+	}
 	hasHolder := len(t.cases) > 0 && t.cases[0].bytes > t.frameOf(t.window()).heapGain/3
 	if heap != nil && !hasHolder && !slices.ContainsFunc(risers, isLarge) && heap.PerMinute*heap.Seconds/60 < codeGrowth {
 		j.doubt, heap = rises(*heap)+", but no one function's objects do", nil
+		// One of them may be the cause after all, so none is listed as level.
+		for _, r := range unfiltered {
+			j.taken[r.site] = true
+		}
 	}
 	j.rising = cmp.Or(buffers, heap, counts)
 	switch {
@@ -202,6 +214,17 @@ func (t *tracker) judgeReadings(j *judgement, n names) {
 			}
 		}
 	}
+}
+
+// risesUnevenly returns the heap's series if its shape is in doubt but it ends at a new high, which a full
+// cache does not. V8 dents a slow rise when it drops the bytecode of idle functions.
+func (t *tracker) risesUnevenly() *trend.Series {
+	for _, s := range t.series(trend.JSHeap) {
+		if s.Verdict == trend.Inconclusive && s.Readings >= trend.MinReadings && !s.BeforeGC && s.PerMinute > 0 && s.Last >= s.Peak {
+			return &s
+		}
+	}
+	return nil
 }
 
 func rises(s trend.Series) string {
