@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 )
 
@@ -25,11 +24,19 @@ type T interface {
 // Binary is the heapspy under test.
 var Binary string
 
+// root is found from the folder in which a test starts, since -trimpath leaves no path in the binary.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // Path is the absolute path of a file of the project.
-func Path(parts ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, parts...)...)
-}
+func Path(parts ...string) string { return filepath.Join(append([]string{root}, parts...)...) }
 
 // Data is the absolute path of a file in testdata.
 func Data(parts ...string) string { return Path(append([]string{"testdata"}, parts...)...) }
