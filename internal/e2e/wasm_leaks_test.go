@@ -31,7 +31,8 @@ func expectOnlyWasmLeak(t *testing.T, r report.LeaksJSON, name string, perCycle,
 
 func TestNodeWasmLeakInRust(t *testing.T) {
 	t.Parallel()
-	r := wasmLeaks(t, 3, "--wasm", "--", "node", wasmData("leak-rust.js"))
+	// The default interval follows the program's pace, and the estimate's error with it.
+	r := wasmLeaks(t, 3, "--wasm", "--interval", "4096", "--", "node", wasmData("leak-rust.js"))
 	expectOnlyWasmLeak(t, r, "leak::undo::remember", 1<<20, 0.05)
 	if !slices.ContainsFunc(r.Sites, func(s leak.Site) bool { return s.Name == "leak::render" && s.Verdict == leak.ShortLived }) {
 		t.Errorf("want leak::render as short-lived, got %+v", r.Sites)
