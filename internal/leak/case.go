@@ -113,7 +113,7 @@ func (t *tracker) examine(ctx context.Context) {
 			c.purity[stack] = made.count / live[stack].count
 		}
 		t.describe(c, a, func(index int) bool { return int(member[a.placeOf[index]]) == i+1 })
-		if c.course == stopped && !c.evicts && t.comesInBursts(c, looks[a.last()].mark) {
+		if c.course == stopped && !c.evicts && comesInBursts(t.births(c), looks[a.last()].mark) {
 			c.course = steady
 		}
 		if c.isFaint = !c.isMaterial(f); !c.isRuntimes() && (!c.isFaint || c.hoards()) {
@@ -155,23 +155,14 @@ func (c *caseFile) mentions(parts ...string) bool {
 	})
 }
 
-// comesInBursts reports whether the pause at the end is no longer than pauses that growth followed.
-func (t *tracker) comesInBursts(c *caseFile, end float64) bool {
-	const leastSamples = 8
-	var births []float64
+// births are the ordinals of the samples that are a case's, in their order.
+func (t *tracker) births(c *caseFile) (ordinals []float64) {
 	for _, s := range t.samples {
 		if c.purity[s.stack] > 0.7 {
-			births = append(births, s.ordinal)
+			ordinals = append(ordinals, s.ordinal)
 		}
 	}
-	if len(births) < leastSamples || end == 0 {
-		return false
-	}
-	var gaps []float64
-	for i := 1; i < len(births); i++ {
-		gaps = append(gaps, births[i]-births[i-1])
-	}
-	return slices.Max(gaps) >= 0.8*(end-births[len(births)-1])
+	return ordinals
 }
 
 // countEntries corrects the count of a Map, whose keys may be objects too.

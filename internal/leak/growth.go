@@ -103,6 +103,20 @@ func (f frame) wanes(amounts []float64) bool {
 	return surprise > 1.5 && pace < 0.6
 }
 
+// comesInBursts reports whether the pause at the end is no longer than pauses that growth followed. The
+// latest births count as part of that pause, since the last keys of a memo trickle in.
+func comesInBursts(births []float64, end float64) bool {
+	const leastBirths, trickleShare = 8, 5
+	if len(births) < leastBirths || end == 0 {
+		return false
+	}
+	last, longest := len(births)-len(births)/trickleShare, 0.0
+	for i := 1; i <= last; i++ {
+		longest = max(longest, births[i]-births[i-1])
+	}
+	return longest >= 0.8*(end-births[last])
+}
+
 // alike reports whether two rates are positive, and within a factor of each other.
 func alike(a, b, factor float64) bool { return a > 0 && b > 0 && a < b*factor && b < a*factor }
 

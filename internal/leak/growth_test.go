@@ -78,6 +78,66 @@ func TestAMemoWhoseKeysRunOutIsSeldomSteady(t *testing.T) {
 	}
 }
 
+// sampledBirths runs 30 cycles, and samples what each adds after the warm-up.
+func sampledBirths(random *rand.Rand, adds func(cycle int) int) (births, amounts []float64) {
+	total := 0
+	for cycle := 1; cycle <= 30; cycle++ {
+		added := adds(cycle)
+		for range 2 * added {
+			if float64(cycle) > thirtyCycles.at[0] && random.Float64() < 0.7 {
+				births = append(births, float64(cycle)-random.Float64())
+			}
+		}
+		if total += added; slices.Contains(thirtyCycles.at, float64(cycle)) {
+			amounts = append(amounts, float64(total))
+		}
+	}
+	slices.Sort(births)
+	return births, amounts
+}
+
+func TestALeakThatPausesAtTheEndComesInBursts(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for period := 4; period <= 9; period++ {
+		for phase := range period {
+			births, amounts := sampledBirths(random, func(cycle int) int {
+				if cycle%period == phase {
+					return 50
+				}
+				return 0
+			})
+			if thirtyCycles.courseOf(amounts) == stopped && !comesInBursts(births, 30) {
+				t.Errorf("a burst in cycle %d of every %d is missed", phase, period)
+			}
+		}
+	}
+}
+
+func TestTheLastKeysOfAMemoAreNoBursts(t *testing.T) {
+	const runs = 500
+	for keys, perCycle := range map[int]int{150: 25, 300: 60, 2000: 600} {
+		random, accused := rand.New(rand.NewPCG(1, 2)), 0
+		for range runs {
+			memo := make([]bool, keys)
+			births, amounts := sampledBirths(random, func(int) (added int) {
+				for range perCycle {
+					if key := random.IntN(keys); !memo[key] {
+						memo[key] = true
+						added++
+					}
+				}
+				return added
+			})
+			if thirtyCycles.courseOf(amounts) == stopped && comesInBursts(births, 30) {
+				accused++
+			}
+		}
+		if accused > runs/25 {
+			t.Errorf("%d keys: %d of %d runs come in bursts", keys, accused, runs)
+		}
+	}
+}
+
 func TestUnevenLoadIsJudgedByWork(t *testing.T) {
 	amounts := []float64{1000, 2000, 2200, 2300}
 	f := frame{at: []float64{24, 42, 54, 60}}
