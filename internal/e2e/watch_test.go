@@ -91,6 +91,15 @@ func TestNodeWatchTellsALeakFromChurn(t *testing.T) {
 	}
 }
 
+func TestWatchOfALaunchReadsInNoCycleUnlessThePaceSaysSo(t *testing.T) {
+	t.Parallel()
+	holdsForAWhile := `held = new Array(4e6).fill(0.5); new Promise((done) => setTimeout(() => done(held = 0), 700))`
+	result := testkit.Heapspy(t, t.TempDir(), "watch", "--json", "--every", "1h", "--eval", holdsForAWhile, "--", "node", servedProgram).Expect(0)
+	if heap := testkit.Decode[timeline](t, result.Stdout).series(t, "main", "js_heap", ""); heap.Peak > 16*mebibyte {
+		t.Errorf("a reading saw the 30 MiB that the cycle gives back: %+v", heap)
+	}
+}
+
 func TestChromeWatchCountsNodesListenersAndMarks(t *testing.T) {
 	chrome := testkit.Chrome(t, testkit.Serve(t, testkit.Data("watch"))+"/dialog.html?leak", "ready")
 	action := `performance.mark("open"); openDialog(); document.querySelector("section button").click();

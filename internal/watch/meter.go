@@ -52,6 +52,8 @@ type meter struct {
 	busy bool
 	// over is set once a pause costs the program nothing.
 	over bool
+	// asked is set once ReadAll has read the isolate.
+	asked bool
 	// afterGC and withGarbage count the readings of each kind.
 	afterGC, withGarbage int
 }
@@ -97,7 +99,7 @@ func (m *meter) prepare(ctx context.Context) error {
 	m.introduce()
 	// A program can fill its heap and die before the first reading is due.
 	if m.isolate.Kind == target.Process && m.isolate.Held && !m.options.Manual {
-		m.read(ctx, NoGC)
+		m.read(ctx, NoGC, due)
 	}
 	return nil
 }
@@ -113,11 +115,26 @@ func (m *meter) introduce() {
 	}
 }
 
-func (m *meter) read(ctx context.Context, collection Collection) Result {
+// occasion is why a reading is taken.
+type occasion int
+
+const (
+	due occasion = iota
+	requested
+	// opening is the clock's early look at an isolate that heapspy saw start. It is dropped once a
+	// reading has been requested, since it would fall in the middle of a cycle.
+	opening
+)
+
+func (m *meter) read(ctx context.Context, collection Collection, why occasion) Result {
 	m.reading.RLock()
 	defer m.reading.RUnlock()
 	m.turn.Lock()
 	defer m.turn.Unlock()
+	if why == opening && m.asked {
+		return Result{Isolate: m.isolate}
+	}
+	m.asked = m.asked || why == requested
 	result := m.readWithin(ctx, patience, collection)
 	if result.Err == nil && m.holders != nil {
 		m.holders.recordIfDue(ctx, m.name)

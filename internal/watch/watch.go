@@ -105,7 +105,7 @@ func (w *Watcher) ReadAll(ctx context.Context, collection Collection) []Result {
 	results := make([]Result, len(meters))
 	var all sync.WaitGroup
 	for i, m := range meters {
-		all.Go(func() { results[i] = m.read(ctx, collection) })
+		all.Go(func() { results[i] = m.read(ctx, collection, requested) })
 	}
 	all.Wait()
 	return results
@@ -135,10 +135,10 @@ func (w *Watcher) attached(ctx context.Context, isolate *target.Isolate) error {
 
 // keepReading gives each isolate a clock of its own, so that a silent one holds up no other.
 func (w *Watcher) keepReading(ctx context.Context, m *meter) {
-	wait := time.Duration(0)
+	wait, why := time.Duration(0), due
 	// An isolate that has run nothing yet has nothing to show.
 	if m.isolate.Held {
-		wait = min(w.pace(m), quickPace)
+		wait, why = min(w.pace(m), quickPace), opening
 	}
 	for {
 		select {
@@ -147,9 +147,9 @@ func (w *Watcher) keepReading(ctx context.Context, m *meter) {
 			return
 		}
 		began := time.Now()
-		m.read(ctx, w.Collection())
+		m.read(ctx, w.Collection(), why)
 		// However slow a collection is, the program gets to run between two of them.
-		wait = max(w.pace(m)-time.Since(began), w.pace(m)/4)
+		wait, why = max(w.pace(m)-time.Since(began), w.pace(m)/4), due
 	}
 }
 
