@@ -45,8 +45,9 @@ $(LINTER):
 
 lint: lint-go lint-js
 
+# The linter's cache holds absolute paths, so one that another checkout filled gives false findings.
 lint-go: $(LINTER)
-	$(LINTER) run
+	GOLANGCI_LINT_CACHE="$(CACHE)/lint$(CURDIR)" $(LINTER) run
 
 lint-js: node_modules
 	npx eslint .
