@@ -119,7 +119,15 @@ func (a *atlas) placeEarlier(k int, survivors []uint32, final []cursor) {
 // and all that it holds would otherwise seem to come and go.
 func (a *atlas) isDetour(o object, seenAt, later uint32) bool {
 	staysInDocument := o.shape == inDocument && a.surveys[a.last()].objects[later].shape == inDocument
-	return staysInDocument || a.places[a.placeOf[later]].newCount == 0 || a.places[seenAt].count[a.last()] == 0
+	final := a.placeOf[later]
+	return staysInDocument || a.servesDocument(seenAt) && a.servesDocument(final) ||
+		a.places[final].newCount == 0 || a.places[seenAt].count[a.last()] == 0
+}
+
+// servesDocument reports the place of what Blink keeps for nodes in the document. Their layout is a
+// tree of its own, which any of them may be the first to reach.
+func (a *atlas) servesDocument(at uint32) bool {
+	return a.places[at].label == inStore && a.places[a.places[at].parent].shape == inDocument
 }
 
 func (a *atlas) tally(at uint32, k int, index uint32) *place {

@@ -134,3 +134,31 @@ func TestADetourInOneSnapshotChangesNoCount(t *testing.T) {
 		}
 	})
 }
+
+func TestLayoutThatChangesItsHolderHidesNoNodes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var surveys []*survey
+		for _, at := range thirtyCycles.at {
+			s, byRoot := &survey{}, rapid.Bool().Draw(t, "layout is reached from the root")
+			put := func(o object) uint32 {
+				index := uint32(len(s.objects))
+				s.objects, s.byID = append(s.objects, o), append(s.byID, uint64(o.id)<<32|uint64(index))
+				return index
+			}
+			root := put(object{id: 1, holder: nobody, label: wordOf("html"), shape: inDocument})
+			for n := range 10 * uint32(at) {
+				node := put(object{id: 100 + 3*n, holder: root, label: inDocument, shape: inDocument, size: 100})
+				put(object{id: 101 + 3*n, holder: node, shape: wordOf("rare data"), size: 8, role: store})
+				if byRoot {
+					node = root
+				}
+				put(object{id: 102 + 3*n, holder: node, shape: wordOf("layout"), size: 1000, role: store})
+			}
+			surveys = append(surveys, s)
+		}
+		found := newAtlas(surveys).suspects(thirtyCycles)
+		if len(found) != 1 || found[0].entries != 180 || found[0].bytes != 180*108 && found[0].bytes != 180*1108 {
+			t.Fatalf("want 180 nodes, with all of their layout or none: %+v", found)
+		}
+	})
+}

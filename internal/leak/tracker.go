@@ -30,7 +30,8 @@ const (
 
 const (
 	warmUpInterval, churnInterval = 32 << 10, 64 << 10
-	finestInterval                = 64
+	// A page is sampled more finely, since one wrapper of a few words may stand for a whole tree of nodes.
+	finestInterval, finestInPage = 64, 16
 	// A sample costs the target a few microseconds, and about 100 bytes while its object lives. A test
 	// may be slowed, but a server under its own load may not.
 	samplesInCycles, samplesPerSecond = 300_000, 5_000
@@ -186,7 +187,11 @@ func (t *tracker) fineInterval(l *look, ahead float64) float64 {
 	}
 	// At worst all that the heap holds is replaced, and it goes on growing as it did.
 	growth := max(0, l.heap-t.early[len(t.early)-1].heap) / t.churnSpan * ahead
-	return math.Ceil(max(finestInterval, allocated/budget, min(allocated, l.heap+growth)/liveSamples))
+	finest := float64(finestInterval)
+	if t.isolate.Kind.HasDOM() {
+		finest = finestInPage
+	}
+	return math.Ceil(max(finest, allocated/budget, min(allocated, l.heap+growth)/liveSamples))
 }
 
 // afterReading reads the sampler whenever the heap has grown much, since a target that dies of its
@@ -246,7 +251,9 @@ func (t *tracker) keep(l *look) {
 }
 
 // markElements sizes an array that the sampler all but never misses.
-func (t *tracker) markElements() float64 { return min(math.Ceil(3*t.interval), 1<<20) }
+func (t *tracker) markElements() float64 {
+	return min(math.Ceil(3*max(t.interval, finestInterval)), 1<<20)
+}
 
 // sendRead asks for the live samples. The array that it holds meanwhile is the newest of them, and so
 // tells by its ordinal how much the program has allocated.
