@@ -29,13 +29,16 @@ func (m *model) add(name string, count int) {
 	}
 }
 
+func (s *survey) put(o object) uint32 {
+	index := uint32(len(s.objects))
+	s.objects, s.byID = append(s.objects, o), append(s.byID, uint64(o.id)<<32|uint64(index))
+	return index
+}
+
 func (m *model) survey() *survey {
 	s := &survey{}
 	put := func(id, holder uint32, label word, class string, size uint32, r role) uint32 {
-		index := uint32(len(s.objects))
-		s.objects = append(s.objects, object{id: id, holder: holder, label: label, class: wordOf(class), shape: wordOf(class), size: size, role: r})
-		s.byID = append(s.byID, uint64(id)<<32|uint64(index))
-		return index
+		return s.put(object{id: id, holder: holder, label: label, class: wordOf(class), shape: wordOf(class), size: size, role: r})
 	}
 	module := put(1, nobody, wordOf("module"), "Module", 64, plain)
 	for i, name := range m.names {
@@ -140,19 +143,14 @@ func TestLayoutThatChangesItsHolderHidesNoNodes(t *testing.T) {
 		var surveys []*survey
 		for _, at := range thirtyCycles.at {
 			s, byRoot := &survey{}, rapid.Bool().Draw(t, "layout is reached from the root")
-			put := func(o object) uint32 {
-				index := uint32(len(s.objects))
-				s.objects, s.byID = append(s.objects, o), append(s.byID, uint64(o.id)<<32|uint64(index))
-				return index
-			}
-			root := put(object{id: 1, holder: nobody, label: wordOf("html"), shape: inDocument})
+			root := s.put(object{id: 1, holder: nobody, label: wordOf("html"), shape: inDocument})
 			for n := range 10 * uint32(at) {
-				node := put(object{id: 100 + 3*n, holder: root, label: inDocument, shape: inDocument, size: 100})
-				put(object{id: 101 + 3*n, holder: node, shape: wordOf("rare data"), size: 8, role: store})
+				node := s.put(object{id: 100 + 3*n, holder: root, label: inDocument, shape: inDocument, size: 100})
+				s.put(object{id: 101 + 3*n, holder: node, shape: wordOf("rare data"), size: 8, role: store})
 				if byRoot {
 					node = root
 				}
-				put(object{id: 102 + 3*n, holder: node, shape: wordOf("layout"), size: 1000, role: store})
+				s.put(object{id: 102 + 3*n, holder: node, shape: wordOf("layout"), size: 1000, role: store})
 			}
 			surveys = append(surveys, s)
 		}

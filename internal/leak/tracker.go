@@ -252,7 +252,9 @@ func (t *tracker) keep(l *look) {
 
 // markElements sizes an array that the sampler all but never misses.
 func (t *tracker) markElements() float64 {
-	return min(math.Ceil(3*max(t.interval, finestInterval)), 1<<20)
+	// The array is told from other samples by its size, so it must stay larger than common objects.
+	const fewest, most = 192, 1 << 20
+	return min(max(math.Ceil(3*t.interval), fewest), most)
 }
 
 // sendRead asks for the live samples. The array that it holds meanwhile is the newest of them, and so
