@@ -54,3 +54,17 @@ func TestErrorFollowsEachSamplesOwnInterval(t *testing.T) {
 		t.Errorf("a timeline gives ±%g, and an unknown interval ±%g", exact, unknown)
 	}
 }
+
+func TestAScriptThatV8ForgotIsNotTheProgramsOwn(t *testing.T) {
+	library := &profile.Function{Name: "blocks.make", File: "node_modules/blocks/make.js"}
+	forgotten := &profile.Function{Name: "eval.anonymous"}
+	caller := &profile.Function{Name: "app.render", File: "app.js"}
+	sample := profile.Sample{Stack: []*profile.Function{library, forgotten, caller}, Values: profile.Values{AllocBytes: 100}}
+	caused := map[*profile.Function]int64{}
+	for _, row := range Of(&profile.Heap{Mode: profile.Alloc, Samples: []profile.Sample{sample}}).Functions {
+		caused[row.Function] = row.Caused
+	}
+	if caused[caller] != 100 || caused[forgotten] != 0 {
+		t.Errorf("the caller caused %d bytes, and the forgotten script %d", caused[caller], caused[forgotten])
+	}
+}

@@ -14,7 +14,7 @@ type Origin int
 const (
 	Own     Origin = iota // the program's own code
 	Library               // a package that it depends on
-	Runtime               // Node's internals, heapspy's own scripts, and V8 working with no JavaScript on the stack
+	Runtime               // Node's internals, heapspy's own scripts, scripts with no file, and V8 with no JavaScript on the stack
 	Builtin               // a function such as push or map, which has no script
 )
 
@@ -23,6 +23,9 @@ const (
 func OriginOf(f Function) Origin {
 	switch {
 	case f.File == "" && (strings.HasPrefix(f.Name, engineModule+".") || strings.HasPrefix(f.Name, ownModule+".")):
+		return Runtime
+	case f.File == "" && strings.HasPrefix(f.Name, evalModule+"."):
+		// Often a library's script that ran to its end, so that V8 forgot its URL.
 		return Runtime
 	case f.File == "" && !strings.Contains(f.Name, "."):
 		return Builtin
