@@ -158,6 +158,7 @@ type evaluation struct {
 	AwaitPromise          bool   `json:"awaitPromise"`
 	IncludeCommandLineAPI bool   `json:"includeCommandLineAPI"`
 	UserGesture           bool   `json:"userGesture"`
+	DisableBreaks         bool   `json:"disableBreaks,omitempty"`
 	ReturnByValue         bool   `json:"returnByValue"`
 	ObjectGroup           string `json:"objectGroup"`
 }
