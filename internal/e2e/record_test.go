@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -177,8 +178,18 @@ func TestNodeInterruptSaves(t *testing.T) {
 func TestNodeWaitingAtItsFirstLineIsResumed(t *testing.T) {
 	t.Parallel()
 	node := testkit.Start(t, t.TempDir(), "node", "--inspect-brk=127.0.0.1:0", testkit.Data("lifecycle", "exits.js"), "exit")
-	recordJSON(t, 0, node.Await(`ws://([\d.:]+)/`)).expect(t, map[string]float64{"firstWork": 10, "lastWork": 20})
+	result := startRecord(t, "--verbose", node.Await(`ws://([\d.:]+)/`)).Wait().Expect(0)
+	rankedOf(t, result).expect(t, map[string]float64{"firstWork": 10, "lastWork": 20})
 	node.Wait().Expect(7)
+
+	// A pause inside an evaluation aborts Node in only a few runs of a hundred, so look at the wire.
+	// A build that waits after its bootstrap is never paused, and has no such stretch.
+	untilPause := regexp.MustCompile(`(?s)runIfWaitingForDebugger.*?"Debugger\.paused"`).FindString(result.Stderr)
+	for line := range strings.Lines(untilPause) {
+		if strings.Contains(line, `"Runtime.evaluate"`) && !strings.Contains(line, `"disableBreaks":true`) {
+			t.Fatalf("the first line's pause could fall inside %s", line)
+		}
+	}
 }
 
 // forward relays a port, as ssh -L does. each may cut what the target sends short.
