@@ -21,14 +21,13 @@ const (
 // OriginOf judges from name and file alone, so it also works on a profile that
 // was read back from pprof.
 func OriginOf(f Function) Origin {
+	module, _, hasModule := strings.Cut(f.Name, ".")
 	switch {
-	case f.File == "" && (strings.HasPrefix(f.Name, engineModule+".") || strings.HasPrefix(f.Name, ownModule+".")):
-		return Runtime
-	case f.File == "" && strings.HasPrefix(f.Name, evalModule+"."):
-		// Often a library's script that ran to its end, so that V8 forgot its URL.
-		return Runtime
-	case f.File == "" && !strings.Contains(f.Name, "."):
+	case f.File == "" && !hasModule:
 		return Builtin
+	case f.File == "" && (module == engineModule || module == ownModule || module == evalModule):
+		// Evaluated code with no file is often a library's script that ran to its end, so that V8 forgot its URL.
+		return Runtime
 	case strings.HasPrefix(f.File, nodeScheme):
 		return Runtime
 	case isLibrary(f.File), isStandardLibrary(f.Name):
