@@ -27,15 +27,16 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
   const limit = inNode ? require("node:v8").getHeapStatistics().heap_size_limit : performance.memory?.jsHeapSizeLimit;
   const memoryUsage = inNode ? process.memoryUsage : undefined;
 
-  const empty = () => ({
+  const noCollections = { count: 0, pause_ms: 0, longest_ms: 0 };
+  // A read can interrupt heapspyNote at any call, so it empties these and never replaces them.
+  const seen = {
     /** @type {{at: number, name: string}[]} */
     marks: [],
     droppedMarks: 0,
-    minor: { count: 0, pause_ms: 0, longest_ms: 0 },
+    minor: { ...noCollections },
     /** @type {{at: number, ms: number}[]} */
     major: [],
-  });
-  let seen = empty();
+  };
   let lastRead = now();
   let lastTick = now();
   let stalled = false;
@@ -51,7 +52,7 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
       } else if (detail.kind === MINOR) {
         seen.minor.count++;
         seen.minor.pause_ms += ms;
-        seen.minor.longest_ms = Math.max(seen.minor.longest_ms, ms);
+        if (ms > seen.minor.longest_ms) seen.minor.longest_ms = ms;
       }
     }
   }
@@ -86,9 +87,10 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
       collections.disconnect();
       stalled = true;
     }
-    const state = { ...seen, now: lastRead, origin: performance.timeOrigin, limit, memory, stalled };
-    seen = empty();
-    return state;
+    const taken = { marks: seen.marks.splice(0), droppedMarks: seen.droppedMarks, minor: { ...seen.minor }, major: seen.major.splice(0) };
+    seen.droppedMarks = 0;
+    Object.assign(seen.minor, noCollections);
+    return { ...taken, now: lastRead, origin: performance.timeOrigin, limit, memory, stalled };
   }
 
   Object.defineProperty(globals, key, { value: { now, read: heapspyRead, leave }, configurable: true });
