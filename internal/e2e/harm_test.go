@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime/pprof"
 	"strconv"
 	"strings"
@@ -84,6 +85,20 @@ func TestNodeSurvivesWorkersThatEndAsTheyAreReached(t *testing.T) {
 		if node.Eval("1 + 1") != 2.0 {
 			t.Errorf("the target no longer answers after %s", command)
 		}
+	}
+}
+
+// A reply that comes as the socket closes crashes Node in only a few runs of a hundred, so look at the wire.
+func TestNodeWorkerHasAnsweredBeforeItIsDetached(t *testing.T) {
+	t.Parallel()
+	wire := startRecord(t, "--verbose", testkit.Node(t, shapesProgram).Address, "--eval", "step()").Wait().Expect(0).Stderr
+	attached, _, detached := strings.Cut(wire, `"NodeWorker.detach"`)
+	calls := regexp.MustCompile(`sendMessageToWorker.*?\\"id\\":(\d+)`).FindAllStringSubmatch(attached, -1)
+	if !detached || len(calls) == 0 {
+		t.Fatalf("no worker was called and detached:\n%s", wire)
+	}
+	if last := calls[len(calls)-1][1]; !strings.Contains(attached, `{\"id\":`+last+`,\"result\"`) {
+		t.Errorf("the worker was detached before it answered call %s", last)
 	}
 }
 

@@ -23,6 +23,8 @@ const (
 	idleBeat  = 5 * time.Second
 	// bootPoll is how often a thread that Node is still setting up is tried again.
 	bootPoll = 2 * time.Millisecond
+	// leaveTimeout is how long a thread may take to let its agent go.
+	leaveTimeout = time.Second
 )
 
 // agent speaks to agent.js on one thread of a Node process.

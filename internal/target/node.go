@@ -181,7 +181,7 @@ func (p *process) die(ending Ending) {
 func (p *process) leave() {
 	p.dropThreads(p.lastThreads())
 	// A closing inspector does not reply: the socket's end is the answer.
-	ctx, cancel := context.WithTimeout(p.target.ctx, time.Second)
+	ctx, cancel := context.WithTimeout(p.target.ctx, leaveTimeout)
 	defer cancel()
 	_ = p.Eval(ctx, p.agent.call(fmt.Sprintf("leave(%t)", p.Opened)), nil)
 	_ = p.Session.Close()

@@ -183,10 +183,17 @@ func (p *process) lastThreads() []*thread {
 // dropThreads reads and detaches the workers. Closing the socket would not detach them.
 func (p *process) dropThreads(threads []*thread) {
 	p.target.end(Exited, isolatesOf(threads)...)
+	ctx, cancel := context.WithTimeout(p.target.ctx, leaveTimeout)
+	defer cancel()
+	var left sync.WaitGroup
 	for _, th := range threads {
-		th.agent.post("leave(false)")
-		_ = th.Session.Close()
+		left.Go(func() {
+			// Node relays a worker's reply even after the detach, and crashes if the socket is closing then.
+			_ = th.Eval(ctx, th.agent.call("leave(false)"), nil)
+			_ = th.Session.Close()
+		})
 	}
+	left.Wait()
 	p.Session.Send("NodeWorker.disable", nil)
 }
 
