@@ -295,7 +295,11 @@ func (m *meter) finish(ctx context.Context, ending target.Ending) {
 		}
 		leaving, cancel := context.WithTimeout(ctx, lastPatience/2)
 		defer cancel()
-		_ = m.probe.send("leave")(leaving, nil)
+		// A mark can be on its way to the probe during the last reading.
+		var rest *probed
+		if m.probe.send("leave")(leaving, &rest) == nil && rest != nil {
+			m.probe.recordEvents(m.recorder, m.name, rest, m.recorder.Now())
+		}
 	}
 	m.tracer.leave(m.isolate)
 	if m.holders != nil {

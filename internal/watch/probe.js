@@ -37,6 +37,7 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
     /** @type {{at: number, ms: number}[]} */
     major: [],
   };
+  let newestMark = -1;
   let lastRead = now();
   let lastTick = now();
   let stalled = false;
@@ -47,6 +48,7 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
       if (entryType === "mark") {
         if (seen.marks.length < MOST_KEPT) seen.marks.push({ at, name: name.slice(0, LONGEST_NAME) });
         else seen.droppedMarks++;
+        if (at > newestMark) newestMark = at;
       } else if (detail.kind === MAJOR) {
         if (seen.major.length < MOST_KEPT) seen.major.push({ at, ms });
       } else if (detail.kind === MINOR) {
@@ -93,5 +95,12 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
     return { ...taken, now: lastRead, origin: performance.timeOrigin, limit, memory, stalled };
   }
 
-  Object.defineProperty(globals, key, { value: { now, read: heapspyRead, leave }, configurable: true });
+  function heapspyLeave() {
+    leave();
+    // This call may have interrupted the delivery of a mark, which the timeline has too.
+    if (marks) heapspyNote(performance.getEntriesByType("mark").filter((/** @type {PerformanceEntry} */ mark) => mark.startTime > newestMark));
+    return heapspyRead();
+  }
+
+  Object.defineProperty(globals, key, { value: { now, read: heapspyRead, leave: heapspyLeave }, configurable: true });
 }

@@ -7,20 +7,26 @@ import (
 )
 
 // V8 serves the inspector on entry to a builtin. Here slice stands for such an entry.
-func TestAReadThatInterruptsTheProbeLosesNoMark(t *testing.T) {
+func TestACallThatInterruptsTheProbeLosesNoMark(t *testing.T) {
 	const program = `
 		heapspyProbe({ id: "probe", inNode: true, events: true, leaseMS: 60000 });
-		const { read } = globalThis[Symbol.for("probe")], { slice } = String.prototype;
+		const { read, leave } = globalThis[Symbol.for("probe")], { slice } = String.prototype;
+		const report = (...states) => console.log("marks: " + states.flatMap((state) => state.marks).length);
+		const interruptions = {
+			read: (early = read()) => setImmediate(() => report(early, read(), leave())),
+			leave: () => report(read(), leave()),
+		};
 		String.prototype.slice = function (...range) {
 			if (this == "step") {
 				String.prototype.slice = slice;
-				const early = read().marks.length;
-				setImmediate(() => console.log("marks: " + (early + read().marks.length)));
+				interruptions[process.argv[1]]();
 			}
 			return slice.apply(this, range);
 		};
 		performance.mark("step");`
-	if got := testkit.Start(t, t.TempDir(), "node", "-e", probeScript+program).Wait().Expect(0).Stdout; got != "marks: 1\n" {
-		t.Errorf("one mark was made, and the two reads give %q", got)
+	for _, call := range []string{"read", "leave"} {
+		if got := testkit.Start(t, t.TempDir(), "node", "-e", probeScript+program, call).Wait().Expect(0).Stdout; got != "marks: 1\n" {
+			t.Errorf("one mark was made, and with an interrupting %s the probe gives %q", call, got)
+		}
 	}
 }
