@@ -10,8 +10,8 @@ import (
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/sampler"
 	"github.com/heapspy/heapspy/internal/scripts"
-	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 // Options adjusts Record. A nil *Options records mode Alloc until the context ends.

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heapspy/heapspy/internal/compare"
+	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/leak"
-	"github.com/heapspy/heapspy/internal/load"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/trend"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"os"
 
+	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/leak"
-	"github.com/heapspy/heapspy/internal/load"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"

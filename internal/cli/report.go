@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heapspy/heapspy/internal/load"
+	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/symbol"

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/heapspy/heapspy/convert"
-	"github.com/heapspy/heapspy/internal/load"
+	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/server"
 	"github.com/heapspy/heapspy/internal/symbol"

@@ -1,7 +1,7 @@
 package compare
 
 import (
-	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
 
 const (

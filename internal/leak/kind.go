@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
 
 // Kind is the likely sort of a leak, judged from its chain.

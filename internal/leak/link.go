@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/heapgraph"
-	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 // V8 does not say which object a sample is. But the sampler holds each by a weak handle, so a snapshot

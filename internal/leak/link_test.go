@@ -7,8 +7,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 func TestALeakIsLinkedToItsStackBesideACacheOfLikeObjects(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 // standing is how much a frame is the program's own. A stack's site is its innermost frame of the best standing.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 const (

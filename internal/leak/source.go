@@ -11,11 +11,11 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/scripts"
-	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/outline"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 // source is the text of one of the program's own scripts.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
 
 // A word stands for a name. Surveys outlive their snapshots, and need only to know which names are equal.

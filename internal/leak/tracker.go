@@ -13,7 +13,7 @@ import (
 
 	"github.com/heapspy/heapspy/internal/sampler"
 	"github.com/heapspy/heapspy/internal/scripts"
-	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
 )
 

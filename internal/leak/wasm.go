@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/trend"
 	"github.com/heapspy/heapspy/internal/wasm"
 )

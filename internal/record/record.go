@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/profile"
 )

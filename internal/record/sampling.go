@@ -12,7 +12,7 @@ import (
 
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/sampler"
-	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/profile"
 )

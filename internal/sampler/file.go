@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/heapspy/heapspy/internal/scripts"
-	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 // maxNodeBytes is a petabyte: above any heap, and low enough that sums cannot overflow.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/scripts"
-	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/scripts"
-	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 // Profile is V8's tree of calls, with its samples.

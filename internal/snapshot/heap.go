@@ -1,7 +1,7 @@
 package snapshot
 
 import (
-	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/profile"
 )
 

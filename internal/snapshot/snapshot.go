@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
 
 // answerTimeout is how long a target may take to answer at all. The snapshot itself has no limit,

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heapspy/heapspy/internal/format/wasmbin"
 	"github.com/heapspy/heapspy/internal/testkit"
-	"github.com/heapspy/heapspy/internal/wasm/module"
 )
 
 func TestMapComment(t *testing.T) {
@@ -53,7 +53,7 @@ func TestAWasmMapMustFitItsModule(t *testing.T) {
 	for name, fits := range map[string]bool{"family.wasm": true, "game.wasm": false, "family-emmalloc.wasm": false} {
 		data, err := os.ReadFile(testkit.Data("wasm", name))
 		testkit.Must(t, err)
-		parsed, err := module.Parse(data)
+		parsed, err := wasmbin.Parse(data)
 		testkit.Must(t, err)
 		script := &Script{URL: testkit.Data("wasm", name), Wasm: true, SourceMapURL: "family.wasm.map", IsInstruction: parsed.IsInstruction}
 		got := Resolve(t.Context(), []Frame{{Script: script, Name: "f"}}, Options{})

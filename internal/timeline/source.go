@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/record"
 	"github.com/heapspy/heapspy/internal/scripts"

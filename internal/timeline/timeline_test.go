@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heapspy/heapspy/internal/heapgraph"
-	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
 // sketch is a timeline with one stack and one survivor, whose id is 5.

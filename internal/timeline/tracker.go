@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/sampler"
 	"github.com/heapspy/heapspy/internal/snapshot"
 	"github.com/heapspy/heapspy/internal/target"

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/format/wasmbin"
 	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/wasm/module"
 )
 
 //go:embed agent/*.js
@@ -56,8 +56,8 @@ type follower struct {
 type pollOptions struct {
 	Walk bool `json:"walk"`
 	// Settle does what is only safe while no Wasm is running: it calls counters and corrects samples.
-	Settle  bool                  `json:"settle"`
-	Layouts map[int]module.Layout `json:"layouts,omitempty"`
+	Settle  bool                   `json:"settle"`
+	Layouts map[int]wasmbin.Layout `json:"layouts,omitempty"`
 }
 
 // follow puts the agent into a session. A failure is a warning, since JavaScript can still be measured.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/format/wasmbin"
 	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/trend"
-	"github.com/heapspy/heapspy/internal/wasm/module"
 )
 
 // maxSpelled bounds the stacks of growths that a realm keeps the names of.
@@ -64,8 +64,8 @@ func (f *follower) recordGrowths() {
 
 // callerIn skips the allocator and the glue that it calls. With no allocator, it is the innermost function.
 func callerIn(stack []string) string {
-	first := max(slices.IndexFunc(stack, module.NamesAllocator), 0)
-	if n := slices.IndexFunc(stack[first:], func(name string) bool { return !module.NamesAllocator(name) }); n >= 0 {
+	first := max(slices.IndexFunc(stack, wasmbin.NamesAllocator), 0)
+	if n := slices.IndexFunc(stack[first:], func(name string) bool { return !wasmbin.NamesAllocator(name) }); n >= 0 {
 		return stack[first+n]
 	}
 	return ""

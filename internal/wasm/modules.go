@@ -14,10 +14,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heapspy/heapspy/internal/format/wasmbin"
 	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/wasm/module"
 )
 
 // maxModules bounds what is kept of a program that generates modules as it runs.
@@ -40,9 +40,9 @@ type loadedModule struct {
 	name   string
 	script *symbol.Script
 	// parsed is nil if the bytes were not sent or not understood, and rewritten if they run untouched.
-	parsed    *module.Module
-	layout    module.Layout
-	rewritten *module.Rewritten
+	parsed    *wasmbin.Module
+	layout    wasmbin.Layout
+	rewritten *wasmbin.Rewritten
 }
 
 func (m *loadedModule) bytesToRun() []byte {
@@ -86,17 +86,17 @@ func (t *Tracker) prepare(m *loadedModule, o offer) {
 	if o.Bytes == nil {
 		return
 	}
-	parsed, err := module.Parse(o.Bytes)
+	parsed, err := wasmbin.Parse(o.Bytes)
 	if err == nil && !parsed.HasMemory() {
 		return
 	}
-	var rewritten *module.Rewritten
+	var rewritten *wasmbin.Rewritten
 	if err != nil {
 		err = fmt.Errorf("heapspy cannot read it (%w)", err)
 	} else if t.options.Interval > 0 {
-		rewritten, err = parsed.Rewrite(module.Options{
+		rewritten, err = parsed.Rewrite(wasmbin.Options{
 			TrackFrees: t.options.Live, Malloc: t.options.Malloc, Free: t.options.Free,
-			Note: func(r module.Rewritten) []byte {
+			Note: func(r wasmbin.Rewritten) []byte {
 				note, _ := json.Marshal(map[string]any{"key": t.key, "id": o.ID, "headers": r.Headers})
 				return note
 			},
@@ -213,7 +213,7 @@ func (t *Tracker) moduleNameOf(h *heap) string {
 }
 
 // layouts tells the agent where each memory's stack and static data are.
-func (f *follower) layouts(ctx context.Context, r *realm) map[int]module.Layout {
+func (f *follower) layouts(ctx context.Context, r *realm) map[int]wasmbin.Layout {
 	f.mu.Lock()
 	modules := map[int]*loadedModule{}
 	for number, h := range r.heaps {
@@ -222,7 +222,7 @@ func (f *follower) layouts(ctx context.Context, r *realm) map[int]module.Layout 
 		}
 	}
 	f.mu.Unlock()
-	layouts := map[int]module.Layout{}
+	layouts := map[int]wasmbin.Layout{}
 	for number, m := range modules {
 		select {
 		case <-m.ready:

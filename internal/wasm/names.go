@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/heapspy/heapspy/internal/format/wasmbin"
 	"github.com/heapspy/heapspy/internal/symbol"
-	"github.com/heapspy/heapspy/internal/wasm/module"
 )
 
 // namer gives each Wasm function a name of its own. The zero value is ready.
@@ -52,7 +52,7 @@ func (n *namer) frame(c call) symbol.Frame {
 		f.Name = m.parsed.FunctionName(c.Index)
 		f.Column, f.End = m.parsed.Body(c.Index)
 	} else if !numbered.MatchString(c.Name) {
-		f.Name = module.Readable(strings.TrimPrefix(c.Name, "$"))
+		f.Name = wasmbin.Readable(strings.TrimPrefix(c.Name, "$"))
 	}
 	if f.Name == "" {
 		f.Name = fmt.Sprintf("%s.wasm-function[%d]", strings.TrimSuffix(m.name, ".wasm"), c.Index)

@@ -12,8 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/heapspy/heapspy/internal/sampler"
-	"github.com/heapspy/heapspy/internal/stacks"
 	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/trend"
 	"github.com/heapspy/heapspy/internal/wasm"

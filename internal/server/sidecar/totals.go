@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/stacks"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/profile"
 )
 

@@ -1,4 +1,4 @@
-package module
+package wasmbin
 
 // Layout is what a module says about its first memory. Sizes and addresses are in bytes.
 type Layout struct {

@@ -1,6 +1,6 @@
-// Package module reads a WebAssembly module, finds its allocator, and rewrites it so that it samples
+// Package wasmbin reads a WebAssembly module, finds its allocator, and rewrites it so that it samples
 // its own allocations. It works on bytes alone, and knows nothing of a running target.
-package module
+package wasmbin
 
 import (
 	"bytes"
