@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/leak"
-	"github.com/heapspy/heapspy/internal/leak/leaktest"
+	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/dev/leaktest"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/snapshot"
 	"github.com/heapspy/heapspy/internal/testkit"

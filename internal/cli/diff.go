@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heapspy/heapspy/internal/compare"
+	"github.com/heapspy/heapspy/internal/analysis/compare"
+	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/format/load"
-	"github.com/heapspy/heapspy/internal/leak"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/symbol"
-	"github.com/heapspy/heapspy/internal/trend"
 	"github.com/heapspy/heapspy/profile"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/heapspy/heapspy/internal/leak"
-	"github.com/heapspy/heapspy/internal/leak/leaktest"
+	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/dev/leaktest"
 	"github.com/heapspy/heapspy/internal/testkit"
 )
 

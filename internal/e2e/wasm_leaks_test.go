@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heapspy/heapspy/internal/leak"
+	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/testkit"
 	"github.com/heapspy/heapspy/internal/wasm"

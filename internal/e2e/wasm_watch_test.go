@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/testkit"
-	"github.com/heapspy/heapspy/internal/trend"
 	"github.com/heapspy/heapspy/internal/wasm"
 )
 

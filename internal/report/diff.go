@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/compare"
-	"github.com/heapspy/heapspy/internal/leak"
+	"github.com/heapspy/heapspy/internal/analysis/compare"
+	"github.com/heapspy/heapspy/internal/analysis/leak"
 )
 
 const shownChanges = 20

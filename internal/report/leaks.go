@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/leak"
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 // shownLeaks is how many are told in full. The rest are rows of a table.

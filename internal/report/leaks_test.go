@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heapspy/heapspy/internal/leak"
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 func TestLeaksText(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/heapspy/heapspy/internal/ranking"
+	"github.com/heapspy/heapspy/internal/analysis/ranking"
 	"github.com/heapspy/heapspy/profile"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/compare"
+	"github.com/heapspy/heapspy/internal/analysis/compare"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/wasm"
 )
 

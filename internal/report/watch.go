@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/wasm"
 )
 

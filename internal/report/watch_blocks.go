@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 // How much of a recording is shown. The JSON has the rest.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/format/wasmbin"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
-	"github.com/heapspy/heapspy/internal/trend"
 )
 
 // maxSpelled bounds the stacks of growths that a realm keeps the names of.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/trend"
 )
 
 //go:embed measure.js

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/trend"
 )
 
 // HeapLabel is the heap of every sample and site that comes from here.

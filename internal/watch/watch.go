@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/trend"
 )
 
 const (

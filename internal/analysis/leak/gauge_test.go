@@ -4,7 +4,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 // read gives a gauge one reading a second, in which RSS and the heap gain these MiB a second.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
-	"github.com/heapspy/heapspy/internal/trend"
 )
 
 // The metrics that rise with a leak, by what can explain them.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/trend"
 )
 
 const (

@@ -8,7 +8,7 @@ package leak
 import (
 	"cmp"
 
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 // Verdict is the answer of a whole run.

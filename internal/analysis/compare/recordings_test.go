@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 // recorded has 40 readings of each target, with the values that the function gives for each.

@@ -3,7 +3,7 @@ package leak
 import (
 	"sync"
 
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 const (

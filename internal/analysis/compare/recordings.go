@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heapspy/heapspy/internal/trend"
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 type seriesID struct{ target, metric, instance string }

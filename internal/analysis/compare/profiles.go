@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/ranking"
+	"github.com/heapspy/heapspy/internal/analysis/ranking"
 	"github.com/heapspy/heapspy/profile"
 )
 
