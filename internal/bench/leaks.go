@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/capture/snapshot"
 	"github.com/heapspy/heapspy/internal/dev/leaktest"
 	"github.com/heapspy/heapspy/internal/report"
-	"github.com/heapspy/heapspy/internal/snapshot"
 	"github.com/heapspy/heapspy/internal/testkit"
 )
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"github.com/heapspy/heapspy/convert"
+	"github.com/heapspy/heapspy/internal/capture/record"
+	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/format/load"
-	"github.com/heapspy/heapspy/internal/record"
 	"github.com/heapspy/heapspy/internal/report"
-	"github.com/heapspy/heapspy/internal/sampler"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/profile"

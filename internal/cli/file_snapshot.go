@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heapspy/heapspy/internal/analysis/compare"
+	"github.com/heapspy/heapspy/internal/capture/record"
+	"github.com/heapspy/heapspy/internal/capture/snapshot"
+	"github.com/heapspy/heapspy/internal/capture/timeline"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/format/load"
-	"github.com/heapspy/heapspy/internal/record"
 	"github.com/heapspy/heapspy/internal/report"
-	"github.com/heapspy/heapspy/internal/snapshot"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
-	"github.com/heapspy/heapspy/internal/timeline"
 	"github.com/heapspy/heapspy/profile"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/heapspy/heapspy/internal/sampler"
+	"github.com/heapspy/heapspy/internal/capture/sampler"
 )
 
 // parsedFlag is a flag that is checked as it is read, so that a bad value is an error of usage

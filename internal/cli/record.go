@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heapspy/heapspy/convert"
+	"github.com/heapspy/heapspy/internal/capture/record"
+	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/outfile"
-	"github.com/heapspy/heapspy/internal/record"
 	"github.com/heapspy/heapspy/internal/report"
-	"github.com/heapspy/heapspy/internal/sampler"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/profile"

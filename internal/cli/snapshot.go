@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heapspy/heapspy/internal/capture/snapshot"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
-	"github.com/heapspy/heapspy/internal/snapshot"
 	"github.com/heapspy/heapspy/internal/target"
 )
 

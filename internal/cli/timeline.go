@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heapspy/heapspy/internal/capture/record"
+	"github.com/heapspy/heapspy/internal/capture/timeline"
 	"github.com/heapspy/heapspy/internal/outfile"
-	"github.com/heapspy/heapspy/internal/record"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/timeline"
 	"github.com/heapspy/heapspy/profile"
 )
 

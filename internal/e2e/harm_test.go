@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/record"
+	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/testkit"
 	"github.com/heapspy/heapspy/profile"
@@ -164,6 +164,6 @@ func TestAttachCyclesLeaveNothing(t *testing.T) {
 	testkit.Eventually(t, "heapspy's goroutines to end", func() bool {
 		var stacks strings.Builder
 		_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1)
-		return !strings.Contains(stacks.String(), "heapspy/cdpclient") && !strings.Contains(stacks.String(), "internal/target") && !strings.Contains(stacks.String(), "internal/sampler")
+		return !strings.Contains(stacks.String(), "heapspy/cdpclient") && !strings.Contains(stacks.String(), "internal/target") && !strings.Contains(stacks.String(), "internal/capture/sampler")
 	})
 }

@@ -10,7 +10,7 @@ import (
 
 	sockets "github.com/shirou/gopsutil/v4/net"
 
-	"github.com/heapspy/heapspy/internal/nodeproc"
+	"github.com/heapspy/heapspy/internal/target/nodeproc"
 	"github.com/heapspy/heapspy/internal/testkit"
 )
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/testkit"
-	"github.com/heapspy/heapspy/internal/wasm"
 )
 
 func wasmLeaks(t *testing.T, status int, args ...string) report.LeaksJSON {

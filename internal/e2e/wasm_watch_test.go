@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/testkit"
-	"github.com/heapspy/heapspy/internal/wasm"
 )
 
 // wasmCycles reads after each of 20 cycles, and not on a clock.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/wasm"
+	"github.com/heapspy/heapspy/internal/capture/wasm"
 )
 
 // How much of a recording's Wasm is shown. The JSON has the rest.

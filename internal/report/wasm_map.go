@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/wasm"
+	"github.com/heapspy/heapspy/internal/capture/wasm"
 )
 
 // A terminal and a page show a heap at these many columns, and at most these many checkpoints.

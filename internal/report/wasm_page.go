@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/wasm"
+	"github.com/heapspy/heapspy/internal/capture/wasm"
 )
 
 const shownParts = 12

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/wasm"
+	"github.com/heapspy/heapspy/internal/capture/wasm"
 )
 
 // WatchJSON is the result of watch, and the part of leaks' that the two share.

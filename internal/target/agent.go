@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 //go:embed agent.js

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 var kindOfType = map[string]Kind{

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // definitionTimeout is how long a program that heapspy started may take to define the action's function.

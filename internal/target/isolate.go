@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/promise"
-	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/target/promise"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // Kind is what an isolate runs.

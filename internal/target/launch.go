@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/outfile"
-	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 //go:embed preload.js

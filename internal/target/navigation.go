@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 //go:embed leaving.js

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/nodeproc"
-	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/target/nodeproc"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // signalDelay is the longest that reading may hold up a signal.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/nodeproc"
+	"github.com/heapspy/heapspy/internal/target/nodeproc"
 )
 
 // childPoll is how often a process that heapspy did not launch is checked for new children.

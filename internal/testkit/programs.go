@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/promise"
+	"github.com/heapspy/heapspy/internal/target/promise"
 )
 
 // Heapspy runs heapspy in dir, to its end.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
-	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // caseFile is all that is known of one suspect.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/snapshot"
+	"github.com/heapspy/heapspy/internal/capture/snapshot"
 )
 
 const (

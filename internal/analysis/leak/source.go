@@ -12,10 +12,10 @@ import (
 	"unicode/utf16"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
-	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/outline"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // source is the text of one of the program's own scripts.

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/sampler"
-	"github.com/heapspy/heapspy/internal/scripts"
+	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // phase is what an isolate's one sampler is used for.

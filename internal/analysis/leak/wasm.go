@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
-	"github.com/heapspy/heapspy/internal/wasm"
 )
 
 // A look's tallies of Wasm: what is alive, the variance of that, and all that was ever allocated.

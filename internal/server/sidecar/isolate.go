@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/sampler"
+	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/target"
 )
 

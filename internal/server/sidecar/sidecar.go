@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/sampler"
+	"github.com/heapspy/heapspy/internal/capture/sampler"
+	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/server"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/wasm"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 //go:embed probe.js

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // maxNodeBytes is a petabyte: above any heap, and low enough that sums cannot overflow.

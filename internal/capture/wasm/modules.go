@@ -15,9 +15,9 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/wasmbin"
-	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // maxModules bounds what is kept of a program that generates modules as it runs.

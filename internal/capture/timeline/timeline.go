@@ -18,9 +18,9 @@ import (
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/report"
-	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/heapspy/heapspy/internal/sampler"
-	"github.com/heapspy/heapspy/internal/wasm"
+	"github.com/heapspy/heapspy/internal/capture/sampler"
+	"github.com/heapspy/heapspy/internal/capture/wasm"
 )
 
 // WithWasm gives the sources of a run that samples malloc too. The run's interval is then Wasm's,

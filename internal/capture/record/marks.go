@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 //go:embed marks.js

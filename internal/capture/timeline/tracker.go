@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/capture/sampler"
+	"github.com/heapspy/heapspy/internal/capture/snapshot"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
-	"github.com/heapspy/heapspy/internal/sampler"
-	"github.com/heapspy/heapspy/internal/snapshot"
 	"github.com/heapspy/heapspy/internal/target"
 )
 

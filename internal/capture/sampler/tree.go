@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // Profile is V8's tree of calls, with its samples.

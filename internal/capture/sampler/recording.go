@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/scripts"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
+	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 const (
