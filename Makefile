@@ -32,7 +32,7 @@ test: deps
 test-matrix: deps $(NODES:%=$(CACHE)/node-%/bin/node)
 	@set -e; for version in $(NODES); do \
 		echo "Node $$version"; \
-		PATH="$(CACHE)/node-$$version/bin:$$PATH" $(GO_TEST) -run '^TestNode' ./internal/e2e; \
+		PATH="$(CACHE)/node-$$version/bin:$$PATH" $(GO_TEST) -run '^TestNode' ./internal/dev/e2e; \
 	done
 
 $(CACHE)/node-%/bin/node:
@@ -55,16 +55,16 @@ lint-js: node_modules
 
 # BENCH names the benchmarks to run; the default is all of them.
 bench: build deps
-	go run ./internal/bench $(BENCH)
+	go run ./internal/dev/bench $(BENCH)
 
 # PLATFORMS narrows it, as in PLATFORMS=linux/amd64.
 dist:
 	rm -rf dist
-	go run ./internal/release $(VERSION) dist $(PLATFORMS)
+	go run ./internal/dev/release $(VERSION) dist $(PLATFORMS)
 
 # Rewrites docs/reference.md, and adds what is new to testdata/contract.
 generate:
-	HEAPSPY_GENERATE=1 $(GO_TEST) -run 'TestReference|TestContract' ./internal/release ./internal/e2e
+	HEAPSPY_GENERATE=1 $(GO_TEST) -run 'TestReference|TestContract' ./internal/dev/release ./internal/dev/e2e
 
 $(CACHE)/wasm-toolchain/bin/emcc:
 	@scripts/need micromamba

@@ -14,7 +14,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/testkit"
+	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
 func idleNode(t *testing.T) testkit.Inspected {

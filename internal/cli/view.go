@@ -17,7 +17,7 @@ import (
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/server"
 	"github.com/heapspy/heapspy/internal/symbol"
-	"github.com/heapspy/heapspy/internal/viewer"
+	"github.com/heapspy/heapspy/internal/server/viewer"
 )
 
 func init() { commands = append(commands, viewCommand) }

@@ -15,7 +15,7 @@ import (
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/capture/watch"
 	"github.com/heapspy/heapspy/internal/report"
-	"github.com/heapspy/heapspy/internal/screen"
+	"github.com/heapspy/heapspy/internal/cli/screen"
 	"github.com/heapspy/heapspy/internal/target"
 )
 

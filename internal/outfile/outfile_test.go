@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/heapspy/heapspy/internal/testkit"
+	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
 func writing(text string, err error) func(io.Writer) error {

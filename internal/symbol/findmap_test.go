@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/heapspy/heapspy/internal/format/wasmbin"
-	"github.com/heapspy/heapspy/internal/testkit"
+	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
 func TestMapComment(t *testing.T) {

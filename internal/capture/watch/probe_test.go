@@ -3,7 +3,7 @@ package watch
 import (
 	"testing"
 
-	"github.com/heapspy/heapspy/internal/testkit"
+	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
 // V8 serves the inspector on entry to a builtin. Here slice stands for such an entry.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
-	"github.com/heapspy/heapspy/internal/testkit"
+	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
 // Program is a row of truth.json.

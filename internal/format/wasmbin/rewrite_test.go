@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/heapspy/heapspy/internal/testkit"
+	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
 type failer interface {

@@ -1,0 +1,206 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/dev/leaktest"
+	"github.com/heapspy/heapspy/internal/dev/testkit"
+)
+
+func startLeaks(t *testing.T, args ...string) *testkit.Process {
+	return testkit.Start(t, t.TempDir(), testkit.Binary, append([]string{"leaks", "--json"}, args...)...)
+}
+
+// leaksOf also checks that the exit status goes with the verdict.
+func leaksOf(t *testing.T, result testkit.Result) leaktest.Result {
+	t.Helper()
+	if result.Status != 0 {
+		result.Expect(3)
+	}
+	found := testkit.Decode[leaktest.Result](t, result.Stdout)
+	if (found.Verdict == leak.Leak) != (result.Status == 3) || found.Kind != "leaks" {
+		t.Fatalf("the verdict is %q: %s", found.Verdict, result)
+	}
+	return found
+}
+
+func expectTruth(t *testing.T, p leaktest.Program, found leaktest.Result) {
+	t.Helper()
+	if miss := p.Miss(found.Findings); miss != "" {
+		t.Errorf("%s: %s\n%+v", p.File, miss, found)
+	}
+}
+
+func checkLeakPrograms(t *testing.T, pages string, files ...string) {
+	for _, file := range files {
+		t.Run(file, func(t *testing.T) {
+			t.Parallel()
+			p := leaktest.Named(t, file)
+			found := leaksOf(t, startLeaks(t, p.Start(t, pages).Address, "--eval", "action()", "--cycles", "20").Wait())
+			if expectTruth(t, p, found); len(found.Warnings) > 0 && !p.IsPage() {
+				t.Errorf("warnings: %q", found.Warnings)
+			}
+		})
+	}
+}
+
+func TestNodeLeaksKnownAnswers(t *testing.T) {
+	t.Parallel()
+	checkLeakPrograms(t, "", "map-beside-cache.js", "buffers.js", "ok-console.js")
+}
+
+// The benchmark runs all the programs. These are one for each part of the method.
+func TestLeaksKnownAnswers(t *testing.T) {
+	t.Parallel()
+	checkLeakPrograms(t, "", "express-requests.js", "rxjs-subscription.js", "thread.js", "ok-lru-filling.js")
+}
+
+func TestLeaksDoesNotHaveABufferDescribedByteByByte(t *testing.T) {
+	t.Parallel()
+	p := leaktest.Named(t, "growing-buffer.js")
+	node := p.Start(t, "")
+	expectTruth(t, p, leaksOf(t, startLeaks(t, node.Address, "--eval", "action()", "--cycles", "12").Wait()))
+	if peak := node.Eval("process.resourceUsage().maxRSS").(float64) * 1024; peak > 400*mebibyte {
+		t.Errorf("the target reached %.0f MiB", peak/mebibyte)
+	}
+}
+
+func TestChromeLeaksKnownAnswers(t *testing.T) {
+	t.Parallel()
+	checkLeakPrograms(t, leaktest.Serve(t), "react-effect.html", "feed.html", "ok-react.html")
+}
+
+// TestFindFixProve follows docs/find-fix-prove.md.
+func TestFindFixProve(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testkit.Must(t, os.CopyFS(dir, os.DirFS(testkit.Path("examples", "shop"))))
+	launch := []string{"--eval", "browse()", "--cycles", "30", "--", "node", "main.js"}
+	live := testkit.Heapspy(t, dir, append([]string{"leaks", "--json", "-o", "before.jsonl"}, launch...)...)
+	verdicts, found := map[string]leak.Shape{}, leaksOf(t, live)
+	for _, s := range found.Sites {
+		verdicts[s.Name] = s.Verdict
+	}
+	expectTruth(t, leaktest.Program{Leak: true, Function: "followStock", Holder: "warehouse", Kind: leak.Listener}, found)
+	if first := found.Sites[0]; first.Line != 11 || first.Entries != 18*20 || first.Rate() < 20*4000 || first.Rate() > 2*20*4000 ||
+		verdicts["pages.renderPage"] != leak.Plateau || verdicts["pricing.priceTable"] != leak.ShortLived {
+		t.Errorf("want 20 arrays of 4 kB a cycle, a cache and churn: %s", live)
+	}
+	checkLeaksRecording(t, dir, "before.jsonl", live.Stdout)
+
+	guide, err := os.ReadFile(testkit.Path("docs", "find-fix-prove.md"))
+	testkit.Must(t, err)
+	fix := regexp.MustCompile(`(?m)^ (.*\n)\+(.*\n)`).FindStringSubmatch(string(guide))
+	stock, err := os.ReadFile(filepath.Join(dir, "stock.js"))
+	testkit.Must(t, err)
+	testkit.WriteFile(t, dir, "stock.js", strings.Replace(string(stock), fix[1], fix[1]+fix[2], 1))
+	testkit.Heapspy(t, dir, append([]string{"leaks", "-o", "after.jsonl"}, launch...)...).Expect(0, "No leak")
+	testkit.Heapspy(t, dir, "diff", "before.jsonl", "after.jsonl", "--fail-over", "10%").Expect(0)
+	testkit.Heapspy(t, dir, "diff", "after.jsonl", "before.jsonl", "--fail-over", "10%").Expect(3, "js_heap")
+}
+
+func checkLeaksRecording(t *testing.T, dir, file, printed string) {
+	t.Helper()
+	document := testkit.Decode[map[string]any](t, printed)
+	again := testkit.Decode[map[string]any](t, testkit.Heapspy(t, dir, "report", file, "--json").Stdout)
+	if diff := cmp.Diff(document, again); diff != "" {
+		t.Errorf("report differs from the run:\n%s", diff)
+	}
+	for _, field := range []string{"kind", "warnings", "series", "events", "wasm", "verdict", "sites"} {
+		if document[field] == nil {
+			t.Errorf("no %s in %s", field, printed)
+		}
+	}
+	for _, site := range testkit.Decode[struct{ Sites []map[string]any }](t, printed).Sites {
+		for _, field := range []string{"name", "file", "line", "heap", "verdict", "bytes", "per_cycle", "retained_by"} {
+			if site[field] == nil {
+				t.Errorf("no %s in %v", field, site)
+			}
+		}
+	}
+	testkit.Heapspy(t, dir, "report", file).Expect(0, "Leak: stock.followStock", "warehouse (EventEmitter)", "usual fix")
+	whole, err := os.ReadFile(filepath.Join(dir, file))
+	testkit.Must(t, err)
+	testkit.WriteFile(t, dir, "cut.jsonl", string(whole[:len(whole)/2]))
+	testkit.Heapspy(t, dir, "report", "cut.jsonl").Expect(0, "Inconclusive: the recording ends before the findings")
+}
+
+func TestLeaksByPidWithExec(t *testing.T) {
+	t.Parallel()
+	node, pid := closedNode(t, `const kept = [];
+process.on("SIGUSR2", function keep() { kept.push(new Array(1000).fill(0)); })`)
+	found := leaksOf(t, startLeaks(t, "--pid", pid, "--exec", "echo noise; kill -USR2 "+pid, "--cycles", "20").Wait())
+	expectTruth(t, leaktest.Program{Leak: true, Function: "keep", Holder: "kept", Kind: leak.Array}, found)
+	testkit.Eventually(t, "the inspector to close", func() bool { return !listensOnAPort(t, node.PID()) })
+}
+
+func TestLeaksUnderItsOwnLoadUntilInterrupted(t *testing.T) {
+	t.Parallel()
+	p := leaktest.Named(t, "map-beside-cache.js")
+	heapspy := startLeaks(t, p.Start(t, "", "auto").Address, "-o", "run.jsonl")
+	// By then it has looked at least twice, and it looks once more at the end.
+	testkit.Eventually(t, "enough readings", func() bool {
+		recording, _ := os.ReadFile(filepath.Join(heapspy.Cmd.Dir, "run.jsonl"))
+		return strings.Count(string(recording), `"forced_ms"`) >= 30
+	})
+	heapspy.Signal(os.Interrupt)
+	found := leaksOf(t, heapspy.Wait())
+	if expectTruth(t, p, found); found.Verdict == leak.Leak && found.Sites[0].PerMinute == nil {
+		t.Errorf("no rate by the minute: %+v", found.Sites[0])
+	}
+}
+
+func TestLeaksDoesWithoutSnapshots(t *testing.T) {
+	t.Parallel()
+	const source = `const ballast = new Array(3e6).fill(0.5), kept = [];
+globalThis.action = function keep() { kept.push(new Array(15000).fill(ballast.length)); };
+setInterval(() => {}, 1e6); console.log("ready")`
+	for reason, args := range map[string][]string{
+		"--no-snapshot was given": {"--no-snapshot", "--", "node"},
+		"over half of its limit":  {"--", "node", "--max-old-space-size=40", "--max-semi-space-size=1"},
+	} {
+		found := leaksOf(t, startLeaks(t, slices.Concat([]string{"--eval", "action()"}, args, []string{testkit.WriteFile(t, t.TempDir(), "app.js", source)})...).Wait())
+		warnings := strings.Join(found.Warnings, "\n")
+		if found.Verdict != leak.Leak || found.Snapshots != 0 || found.Sites[0].Name != "app.keep" || !strings.Contains(warnings, reason) || !strings.Contains(warnings, "chains") {
+			t.Errorf("%s: %+v", reason, found)
+		}
+	}
+}
+
+func TestLeaksOfATargetThatDies(t *testing.T) {
+	t.Parallel()
+	const lastCycle = 28
+	node := testkit.Node(t, testkit.WriteFile(t, t.TempDir(), "app.js", `const kept = [];
+globalThis.action = function keep() { if (kept.push(new Array(5000).fill(0)) > `+strconv.Itoa(lastCycle)+`) process.kill(process.pid, "SIGKILL"); };
+setInterval(() => {}, 1e6); console.log("ready")`))
+	found := leaksOf(t, startLeaks(t, node.Address, "--eval", "action()").Wait())
+	expectTruth(t, leaktest.Program{Leak: true, Function: "keep", Holder: "kept", Kind: leak.Array}, found)
+	if found.Cycles != lastCycle || !slices.Contains(found.Warnings, "the run was cut short: the target ended") {
+		t.Errorf("%+v", found)
+	}
+}
+
+func TestLeaksWithTooLittleToGoBy(t *testing.T) {
+	t.Parallel()
+	node := leaktest.Named(t, "slow.js").Start(t, "")
+	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "action()", "--cycles", "2").Expect(0, "Inconclusive", "--cycles 30")
+	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "-d", "0.3").Expect(0, "Inconclusive", "under load with -d ")
+	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "missing()").Expect(1, "missing is not defined")
+}
+
+func TestLeaksWarnsOfManyTinyEntries(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, testkit.WriteFile(t, t.TempDir(), "app.js", `const seen = [];
+globalThis.action = function note() { for (let i = 0; i < 9; i++) seen.push({ i }); };
+setInterval(() => {}, 1e6); console.log("ready")`))
+	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "action()", "--cycles", "10").Expect(0, "No leak", "A leak of under", "app.note added 54 entries", "seen (Array)")
+}
