@@ -12,40 +12,40 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/heapspy/heapspy/convert"
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/heap"
 )
 
-var heaps = rapid.Custom(func(t *rapid.T) *profile.Heap {
+var heaps = rapid.Custom(func(t *rapid.T) *heap.Heap {
 	text, amount := rapid.StringN(0, 8, -1), rapid.Int64Range(0, 1<<50)
-	heap := &profile.Heap{
-		Mode:     rapid.SampledFrom([]profile.Mode{profile.Alloc, profile.Live, profile.Timeline, profile.Snapshot}).Draw(t, "mode"),
+	profile := &heap.Heap{
+		Mode:     rapid.SampledFrom([]heap.Mode{heap.Alloc, heap.Live, heap.Timeline, heap.Snapshot}).Draw(t, "mode"),
 		Interval: amount.Draw(t, "interval"), Duration: time.Duration(amount.Draw(t, "duration")),
 		Start: time.Unix(0, 1+amount.Draw(t, "start")), Warnings: rapid.SliceOf(text).Draw(t, "warnings"),
 	}
 	if rapid.Bool().Draw(t, "died") {
-		heap.OutOfMemory = []profile.Labels{{Target: text.Draw(t, "victim"), PID: 42}}
+		profile.OutOfMemory = []heap.Labels{{Target: text.Draw(t, "victim"), PID: 42}}
 	}
-	var functions []*profile.Function
+	var functions []*heap.Function
 	for i := range 5 {
-		functions = append(functions, &profile.Function{Name: fmt.Sprint(text.Draw(t, "name"), i), File: text.Draw(t, "file"), Line: i})
+		functions = append(functions, &heap.Function{Name: fmt.Sprint(text.Draw(t, "name"), i), File: text.Draw(t, "file"), Line: i})
 	}
 	for range rapid.IntRange(0, 12).Draw(t, "samples") {
-		s := profile.Sample{Stack: rapid.SliceOf(rapid.SampledFrom(functions)).Draw(t, "stack"), Labels: profile.Labels{
+		s := heap.Sample{Stack: rapid.SliceOf(rapid.SampledFrom(functions)).Draw(t, "stack"), Labels: heap.Labels{
 			Target: text.Draw(t, "target"), Heap: text.Draw(t, "heap"), Mark: text.Draw(t, "mark"), Class: text.Draw(t, "class"),
 			PID: rapid.IntRange(0, 99999).Draw(t, "pid"), Interval: amount.Draw(t, "own interval"), Timed: rapid.Bool().Draw(t, "timed"),
 		}}
 		if s.Timed {
 			s.Second = rapid.IntRange(0, 3).Draw(t, "second")
 		}
-		for _, value := range map[profile.Mode][]*int64{
-			profile.Alloc: {&s.Samples, &s.AllocBytes}, profile.Live: {&s.Samples, &s.LiveBytes}, profile.Snapshot: {&s.LiveObjects, &s.LiveBytes},
-			profile.Timeline: {&s.AllocObjects, &s.AllocBytes, &s.LiveObjects, &s.LiveBytes},
-		}[heap.Mode] {
+		for _, value := range map[heap.Mode][]*int64{
+			heap.Alloc: {&s.Samples, &s.AllocBytes}, heap.Live: {&s.Samples, &s.LiveBytes}, heap.Snapshot: {&s.LiveObjects, &s.LiveBytes},
+			heap.Timeline: {&s.AllocObjects, &s.AllocBytes, &s.LiveObjects, &s.LiveBytes},
+		}[profile.Mode] {
 			*value = amount.Draw(t, "value")
 		}
-		heap.Samples = append(heap.Samples, s)
+		profile.Samples = append(profile.Samples, s)
 	}
-	return heap
+	return profile
 })
 
 func TestPprofKeepsTheWholeHeap(t *testing.T) {
@@ -66,13 +66,13 @@ func TestPprofKeepsTheWholeHeap(t *testing.T) {
 }
 
 func TestInvalidHeapIsNotWritten(t *testing.T) {
-	for name, heap := range map[string]*profile.Heap{
+	for name, profile := range map[string]*heap.Heap{
 		"no mode":      {},
-		"nil function": {Mode: profile.Live, Samples: []profile.Sample{{Stack: []*profile.Function{nil}}}},
-		"negative":     {Mode: profile.Live, Samples: []profile.Sample{{Values: profile.Values{LiveBytes: -1}}}},
+		"nil function": {Mode: heap.Live, Samples: []heap.Sample{{Stack: []*heap.Function{nil}}}},
+		"negative":     {Mode: heap.Live, Samples: []heap.Sample{{Values: heap.Values{LiveBytes: -1}}}},
 	} {
 		var file bytes.Buffer
-		if err := convert.WritePprof(&file, heap); err == nil || file.Len() > 0 {
+		if err := convert.WritePprof(&file, profile); err == nil || file.Len() > 0 {
 			t.Errorf("%s: wrote %d bytes: %v", name, file.Len(), err)
 		}
 	}
@@ -85,8 +85,8 @@ func FuzzReadPprof(f *testing.F) {
 		f.Add(file.Bytes())
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if heap, err := convert.ReadPprof(bytes.NewReader(file)); err == nil {
-			if err := convert.WritePprof(io.Discard, heap); err != nil {
+		if profile, err := convert.ReadPprof(bytes.NewReader(file)); err == nil {
+			if err := convert.WritePprof(io.Discard, profile); err != nil {
 				t.Errorf("what was read cannot be written: %v", err)
 			}
 		}

@@ -7,29 +7,29 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/heap"
 )
 
 // column is one sample type of a pprof file.
 type column struct {
 	name, unit string
-	of         func(*profile.Values) *int64
+	of         func(*heap.Values) *int64
 }
 
 var (
-	samples      = column{"samples", "count", func(v *profile.Values) *int64 { return &v.Samples }}
-	allocObjects = column{"alloc_objects", "count", func(v *profile.Values) *int64 { return &v.AllocObjects }}
-	allocSpace   = column{"alloc_space", "bytes", func(v *profile.Values) *int64 { return &v.AllocBytes }}
-	inuseObjects = column{"inuse_objects", "count", func(v *profile.Values) *int64 { return &v.LiveObjects }}
-	inuseSpace   = column{"inuse_space", "bytes", func(v *profile.Values) *int64 { return &v.LiveBytes }}
+	samples      = column{"samples", "count", func(v *heap.Values) *int64 { return &v.Samples }}
+	allocObjects = column{"alloc_objects", "count", func(v *heap.Values) *int64 { return &v.AllocObjects }}
+	allocSpace   = column{"alloc_space", "bytes", func(v *heap.Values) *int64 { return &v.AllocBytes }}
+	inuseObjects = column{"inuse_objects", "count", func(v *heap.Values) *int64 { return &v.LiveObjects }}
+	inuseSpace   = column{"inuse_space", "bytes", func(v *heap.Values) *int64 { return &v.LiveBytes }}
 )
 
 // columns lists each mode's sample types. The last is the default.
-var columns = map[profile.Mode][]column{
-	profile.Alloc:    {samples, allocSpace},
-	profile.Live:     {samples, inuseSpace},
-	profile.Timeline: {allocObjects, allocSpace, inuseObjects, inuseSpace},
-	profile.Snapshot: {inuseObjects, inuseSpace},
+var columns = map[heap.Mode][]column{
+	heap.Alloc:    {samples, allocSpace},
+	heap.Live:     {samples, inuseSpace},
+	heap.Timeline: {allocObjects, allocSpace, inuseObjects, inuseSpace},
+	heap.Snapshot: {inuseObjects, inuseSpace},
 }
 
 // The comments of a pprof file carry what its fields cannot.
@@ -40,7 +40,7 @@ const (
 )
 
 // WritePprof writes heap as gzipped profile.proto, which go tool pprof reads.
-func WritePprof(w io.Writer, heap *profile.Heap) error {
+func WritePprof(w io.Writer, heap *heap.Heap) error {
 	if err := heap.Validate(); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func WritePprof(w io.Writer, heap *profile.Heap) error {
 		out.Comments = append(out.Comments, warningComment+warning)
 	}
 
-	locations := map[*profile.Function]*pprof.Location{}
+	locations := locationTable{}
 	for _, sample := range heap.Samples {
 		converted := &pprof.Sample{Location: make([]*pprof.Location, len(sample.Stack))}
 		for i, function := range sample.Stack {
@@ -81,7 +81,10 @@ func WritePprof(w io.Writer, heap *profile.Heap) error {
 	return out.Write(w)
 }
 
-func addLocation(out *pprof.Profile, f *profile.Function) *pprof.Location {
+// locationTable gives each function one location.
+type locationTable map[*heap.Function]*pprof.Location
+
+func addLocation(out *pprof.Profile, f *heap.Function) *pprof.Location {
 	id := uint64(len(out.Location) + 1)
 	// SystemName stays empty, or pprof would take a name with brackets for C++ and shorten it.
 	function := &pprof.Function{ID: id, Name: f.Name, Filename: f.File, StartLine: int64(f.Line)}
@@ -90,7 +93,7 @@ func addLocation(out *pprof.Profile, f *profile.Function) *pprof.Location {
 	return location
 }
 
-func setLabels(sample *pprof.Sample, labels profile.Labels) {
+func setLabels(sample *pprof.Sample, labels heap.Labels) {
 	sample.Label, sample.NumLabel, sample.NumUnit = map[string][]string{}, map[string][]int64{}, map[string][]string{}
 	for key, field := range textLabels(&labels) {
 		if *field != "" {
@@ -109,6 +112,6 @@ func setLabels(sample *pprof.Sample, labels profile.Labels) {
 	}
 }
 
-func textLabels(l *profile.Labels) map[string]*string {
+func textLabels(l *heap.Labels) map[string]*string {
 	return map[string]*string{"target": &l.Target, "heap": &l.Heap, "mark": &l.Mark, "class": &l.Class}
 }

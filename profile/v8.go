@@ -44,7 +44,7 @@ func Record(ctx context.Context, session *cdpclient.Session, options *Options) (
 		Session: session, Scripts: scripts.Of(ctx, session), Set: set, Origin: heap.Start,
 		Config:   sampler.Config{Interval: heap.Interval, Live: heap.Mode == Live},
 		Adaptive: options.Interval == 0,
-		Labels:   func() stacks.Labels { return stacks.Labels{Target: "main"} },
+		Labels:   func() Labels { return Labels{Target: "main"} },
 	})
 	if err != nil {
 		return nil, err
@@ -64,7 +64,10 @@ func Record(ctx context.Context, session *cdpclient.Session, options *Options) (
 	if actionErr != nil {
 		heap.Warnings = append(heap.Warnings, "the action failed: "+actionErr.Error())
 	}
-	heap.fill(ctx, set, options.SourceMaps)
+	sampled := named(ctx, set, heap.Mode, options.SourceMaps)
+	heap.Samples = sampled.Samples
+	heap.Sources = sampled.Sources
+	heap.Warnings = append(heap.Warnings, sampled.Warnings...)
 	return heap, nil
 }
 
@@ -91,14 +94,10 @@ func Read(r io.Reader) (*Heap, error) {
 	if err := sampler.ReadFile(r, set); err != nil {
 		return nil, err
 	}
-	heap := &Heap{Mode: Live}
-	heap.fill(context.Background(), set, nil)
-	return heap, nil
+	return named(context.Background(), set, Live, nil), nil
 }
 
-func (h *Heap) fill(ctx context.Context, set *stacks.Set, mapDirs []string) {
-	named := stacks.Resolve(ctx, set, symbol.Options{MapDirs: mapDirs, Root: "."}, func(stack []*Function, l stacks.Labels, v stacks.Values) {
-		h.Samples = append(h.Samples, Sample{stack, Labels(l), Values(v)})
-	})
-	h.Sources, h.Warnings = named.Sources, append(h.Warnings, named.Warnings...)
+// named turns what was gathered into a Heap, with names from the scripts and their source maps.
+func named(ctx context.Context, set *stacks.Set, mode Mode, mapDirs []string) *Heap {
+	return set.Profile(mode, stacks.Resolver(ctx, symbol.Options{MapDirs: mapDirs, Root: "."}))
 }

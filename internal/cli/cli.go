@@ -16,6 +16,7 @@ import (
 	"github.com/heapspy/heapspy/internal/linger"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // The exit statuses.
@@ -31,8 +32,21 @@ const (
 	fileGroup = "file"
 )
 
-// commands lists the makers of the commands. Each command's file adds its own.
-var commands []func(*app) *cobra.Command
+// commands lists every command.
+var commands = []func(*app) *cobra.Command{
+	leaksCommand,
+	watchCommand,
+	recordCommand,
+	snapshotCommand,
+	targetsCommand,
+	serveCommand,
+	collectCommand,
+	reportCommand,
+	viewCommand,
+	diffCommand,
+	convertCommand,
+	versionCommand,
+}
 
 // app is one run of heapspy.
 type app struct {
@@ -143,7 +157,7 @@ func interruptible() (context.Context, context.CancelFunc) {
 func files(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("got %s; the form is: heapspy %s", report.Plural(len(args), "file"), cmd.Use)
+			return fmt.Errorf("got %s; the form is: heapspy %s", units.Plural(len(args), "file"), cmd.Use)
 		}
 		return nil
 	}

@@ -7,8 +7,6 @@ import (
 	"github.com/heapspy/heapspy/internal/server/field"
 )
 
-func init() { commands = append(commands, collectCommand) }
-
 func collectCommand(a *app) *cobra.Command {
 	var address string
 	var origins []string

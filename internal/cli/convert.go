@@ -6,8 +6,6 @@ import (
 	"github.com/heapspy/heapspy/internal/outfile"
 )
 
-func init() { commands = append(commands, convertCommand) }
-
 func convertCommand(a *app) *cobra.Command {
 	var output string
 	var mapDirs []string

@@ -11,12 +11,10 @@ import (
 	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/format/load"
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/symbol"
-	"github.com/heapspy/heapspy/profile"
 )
-
-func init() { commands = append(commands, diffCommand) }
 
 type diffOptions struct {
 	budget  compare.Budget
@@ -98,7 +96,7 @@ func diffFiles(ctx context.Context, inputs []*load.File, o *diffOptions) (d *rep
 			return history, file.Explain(err)
 		})
 	default:
-		result, err = diffPair(inputs, o.budget, compare.Profiles, func(file *load.File) (*profile.Heap, error) { return heapIn(ctx, file, o.names) })
+		result, err = diffPair(inputs, o.budget, compare.Profiles, func(file *load.File) (*heap.Heap, error) { return heapIn(ctx, file, o.names) })
 	}
 	if err != nil {
 		return nil, false, err

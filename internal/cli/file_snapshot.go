@@ -11,20 +11,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heapspy/heapspy/internal/analysis/compare"
-	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/capture/snapshot"
 	"github.com/heapspy/heapspy/internal/capture/timeline"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/format/load"
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
-	"github.com/heapspy/heapspy/profile"
 )
 
 // A timeline is a snapshot with traces. Only the whole file tells for sure whether it has any.
 func init() {
-	kind := fileKind{heap: graphHeap, report: graphReport}
+	kind := fileKind{profile: graphHeap, report: graphReport}
 	fileKinds[load.Snapshot], fileKinds[load.Timeline] = kind, kind
 }
 
@@ -74,7 +73,7 @@ func tracelessWarnings(g *heapgraph.Graph) []string {
 	return []string{`this timeline has no stacks, so it is read as a snapshot; in DevTools, tick "Allocation stack traces" before recording`}
 }
 
-func graphHeap(ctx context.Context, file *load.File, names symbol.Options) (*profile.Heap, error) {
+func graphHeap(ctx context.Context, file *load.File, names symbol.Options) (*heap.Heap, error) {
 	g, err := readGraph(file)
 	if err != nil {
 		return nil, err
@@ -82,17 +81,17 @@ func graphHeap(ctx context.Context, file *load.File, names symbol.Options) (*pro
 	if hasTraces(g) {
 		return timelineHeap(ctx, g, names), nil
 	}
-	heap := snapshot.Heap(g.Analyze())
-	heap.Warnings = tracelessWarnings(g)
-	return heap, nil
+	profile := snapshot.Heap(g.Analyze())
+	profile.Warnings = tracelessWarnings(g)
+	return profile, nil
 }
 
-func timelineHeap(ctx context.Context, g *heapgraph.Graph, names symbol.Options) *profile.Heap {
+func timelineHeap(ctx context.Context, g *heapgraph.Graph, names symbol.Options) *heap.Heap {
 	set := &stacks.Set{}
 	warnings := timeline.Add(set, g, timeline.FileOrigin())
-	heap := record.HeapOf(ctx, set, profile.Timeline, names)
-	heap.Duration, heap.Warnings = timeline.Length(g), append(warnings, heap.Warnings...)
-	return heap
+	profile := set.Profile(heap.Timeline, stacks.Resolver(ctx, names))
+	profile.Duration, profile.Warnings = timeline.Length(g), append(warnings, profile.Warnings...)
+	return profile
 }
 
 func graphReport(ctx context.Context, file *load.File, o *reportOptions) (*report.Document, error) {

@@ -13,8 +13,6 @@ import (
 	"github.com/heapspy/heapspy/internal/target"
 )
 
-func init() { commands = append(commands, leaksCommand) }
-
 type leaksOptions struct {
 	leak.Options
 	spec    target.Spec

@@ -9,6 +9,7 @@ import (
 
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const progressEvery = 200 * time.Millisecond
@@ -55,11 +56,11 @@ func (a *app) announce(verb string, t *target.Target, plan target.Plan) {
 	}
 	switch {
 	case plan.Cycles > 1:
-		until = "for " + report.Plural(plan.Cycles, "cycle")
+		until = "for " + units.Plural(plan.Cycles, "cycle")
 	case plan.HasAction():
 		until = "while the action runs"
 	case plan.Duration > 0:
-		until = "for " + report.Seconds(plan.Duration.Seconds())
+		until = "for " + units.Seconds(plan.Duration.Seconds())
 	}
 	a.note("heapspy: %s %s %s", verb, what, until)
 }

@@ -15,11 +15,12 @@ import (
 	"github.com/heapspy/heapspy/convert"
 	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/capture/sampler"
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
@@ -30,12 +31,10 @@ const (
 	worthKeeping = time.Second
 )
 
-func init() { commands = append(commands, recordCommand) }
-
 type recordOptions struct {
 	spec     target.Spec
 	plan     target.Plan
-	mode     profile.Mode
+	mode     heap.Mode
 	interval int64
 	output   string
 	raw      string
@@ -59,7 +58,7 @@ func recordCommand(a *app) *cobra.Command {
 		RunE: func(*cobra.Command, []string) error { return a.record(o) },
 	}
 	cmd.Flags().SortFlags = false
-	addChoice(cmd, &o.mode, "mode", "what to measure", profile.Alloc, profile.Live, profile.Timeline)
+	addChoice(cmd, &o.mode, "mode", "what to measure", heap.Alloc, heap.Live, heap.Timeline)
 	cmd.Flags().Var(intervalFlag(&o.interval), "interval", "mean bytes between samples (default 128KiB, wider while the target allocates fast)")
 	addOutput(cmd, &o.output, defaultProfile)
 	cmd.Flags().StringVar(&o.raw, "raw", "", "with --mode timeline, also keep V8's own .heaptimeline in this `FILE`")
@@ -72,7 +71,7 @@ func recordCommand(a *app) *cobra.Command {
 
 // sources picks what is sampled.
 func (a *app) sources(o *recordOptions, run *record.Run) ([]record.Source, error) {
-	if o.mode == profile.Timeline {
+	if o.mode == heap.Timeline {
 		return a.timelineSources(o, run)
 	}
 	if o.raw != "" {
@@ -126,13 +125,13 @@ func (a *app) record(o *recordOptions) error {
 		dest = dest.Sparing()
 		t.Warn("the recording was cut short: %v", actionErr)
 	}
-	heap, err := collect(t, run, sources, names)
+	profile, err := collect(t, run, sources, names)
 	if err == nil {
-		err = saveProfile(heap, dest)
+		err = saveProfile(profile, dest)
 	}
 	t.Close()
 	if err == nil {
-		err = a.showSaved(heap, dest)
+		err = a.showSaved(profile, dest)
 	}
 	err = cmp.Or(err, actionErr)
 	if status, own := t.ExitStatus(); own && status != 0 {
@@ -150,7 +149,7 @@ func (a *app) runPlan(ctx context.Context, t *target.Target, o *recordOptions, r
 			bytes += source.Bytes()
 		}
 		return fmt.Sprintf("%s  %s read so far from %s", time.Since(run.Start()).Round(time.Second),
-			report.Bytes(bytes), report.Plural(len(t.Isolates()), "isolate"))
+			units.Bytes(bytes), units.Plural(len(t.Isolates()), "isolate"))
 	})()
 	began, cycles := time.Now(), 0
 	err := o.plan.Run(ctx, t, func(done int) { cycles = done })
@@ -158,7 +157,7 @@ func (a *app) runPlan(ctx context.Context, t *target.Target, o *recordOptions, r
 }
 
 // collect reads the target for the last time, and names what was read.
-func collect(t *target.Target, run *record.Run, sources []record.Source, names symbol.Options) (*profile.Heap, error) {
+func collect(t *target.Target, run *record.Run, sources []record.Source, names symbol.Options) (*heap.Heap, error) {
 	t.Finish()
 	// One more Ctrl-C gives up on source maps, and still saves.
 	ctx, stop := interruptible()
@@ -178,15 +177,15 @@ func collect(t *target.Target, run *record.Run, sources []record.Source, names s
 		}
 		return nil, errors.Join(append(failures[:1], warningsAsErrors(t.Warnings())...)...)
 	}
-	heap := run.Heap(ctx, names)
-	if status == statusAborted && len(heap.OutOfMemory) == 0 {
+	profile := run.Heap(ctx, names)
+	if status == statusAborted && len(profile.OutOfMemory) == 0 {
 		t.Warn(aborted)
 	}
 	for _, failure := range failures {
 		t.Warn("%v", failure)
 	}
-	heap.Warnings = slices.Concat(t.Warnings(), heap.Warnings)
-	return heap, nil
+	profile.Warnings = slices.Concat(t.Warnings(), profile.Warnings)
+	return profile, nil
 }
 
 func warningsAsErrors(warnings []string) (errs []error) {
@@ -207,17 +206,17 @@ func namesFor(root string, mapDirs []string) (symbol.Options, error) {
 }
 
 // saveProfile writes the profile, and beside it the sources that are not on disk.
-func saveProfile(heap *profile.Heap, dest *outfile.Dest) error {
-	if err := dest.Write(func(w io.Writer) error { return convert.WritePprof(w, heap) }); err != nil {
+func saveProfile(profile *heap.Heap, dest *outfile.Dest) error {
+	if err := dest.Write(func(w io.Writer) error { return convert.WritePprof(w, profile) }); err != nil {
 		return err
 	}
 	if !dest.IsStream() {
-		heap.Warnings = append(heap.Warnings, symbol.WriteSources(dest.Dir(), heap.Sources)...)
+		profile.Warnings = append(profile.Warnings, symbol.WriteSources(dest.Dir(), profile.Sources)...)
 	}
 	return nil
 }
 
-func (a *app) showSaved(heap *profile.Heap, dest *outfile.Dest) error {
+func (a *app) showSaved(profile *heap.Heap, dest *outfile.Dest) error {
 	a.note("heapspy: saved %s", dest.Path)
-	return a.show(report.Profile(heap, report.ProfileOptions{Path: dest.Path, Pprof: true}))
+	return a.show(report.Profile(profile, report.ProfileOptions{Path: dest.Path, Pprof: true}))
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/heapspy/heapspy/internal/symbol"
 )
 
-func init() { commands = append(commands, reportCommand) }
-
 type reportOptions struct {
 	html    string
 	top     int

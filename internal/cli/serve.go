@@ -6,16 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/server/sidecar"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/profile"
 )
-
-func init() { commands = append(commands, serveCommand) }
 
 type serveOptions struct {
 	sidecar.Config
-	mode    profile.Mode
+	mode    heap.Mode
 	address string
 	mapDirs []string
 	wasm    wasmFlags
@@ -40,7 +38,7 @@ An address is waited for, at the start and at each restart. Any other target is 
 		RunE: func(*cobra.Command, []string) error { return a.serve(o) },
 	}
 	cmd.Flags().SortFlags = false
-	addChoice(cmd, &o.mode, "mode", "which profile to serve; V8 has one sampler", profile.Live, profile.Alloc)
+	addChoice(cmd, &o.mode, "mode", "which profile to serve; V8 has one sampler", heap.Live, heap.Alloc)
 	addListen(cmd, &o.address, "127.0.0.1:6060")
 	cmd.Flags().Var(intervalFlag(&o.Sampling.Interval), "interval", "mean bytes between samples (default 512KiB)")
 	addSourceMaps(cmd, &o.mapDirs)
@@ -54,7 +52,7 @@ func (a *app) serve(o *serveOptions) (err error) {
 	if o.Names, err = namesFor("", o.mapDirs); err != nil {
 		return err
 	}
-	o.Sampling.Live, o.Sampling.Interval = o.mode == profile.Live, cmp.Or(o.Sampling.Interval, sidecar.DefaultInterval)
+	o.Sampling.Live, o.Sampling.Interval = o.mode == heap.Live, cmp.Or(o.Sampling.Interval, sidecar.DefaultInterval)
 	o.Wasm = o.wasm.options(&o.Spec)
 	o.Wasm.NoEvents = true
 	o.Log = func(format string, args ...any) { a.note("heapspy: "+format, args...) }

@@ -16,6 +16,7 @@ import (
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
@@ -25,8 +26,6 @@ const (
 	summarizedUpTo = 32 << 20
 	barWidth       = 24
 )
-
-func init() { commands = append(commands, snapshotCommand) }
 
 type snapshotOptions struct {
 	spec   target.Spec
@@ -119,7 +118,7 @@ func (a *app) writeSnapshot(interrupted context.Context, i *target.Isolate, w io
 
 	need := "memory of its own for that, often several times its heap"
 	if size := snapshot.HeapSize(ctx, i.Session); size > 0 {
-		need += " of " + report.Bytes(size)
+		need += " of " + units.Bytes(size)
 	}
 	a.note("heapspy: %s pauses while V8 takes the snapshot, and needs %s", i, need)
 	var now atomic.Pointer[snapshot.Progress]
@@ -131,7 +130,7 @@ func (a *app) writeSnapshot(interrupted context.Context, i *target.Isolate, w io
 func progressBar(p snapshot.Progress) string {
 	part, what := p.Walked, "walking the heap"
 	if p.Bytes > 0 {
-		part, what = p.Sent, "writing, "+report.Bytes(p.Bytes)
+		part, what = p.Sent, "writing, "+units.Bytes(p.Bytes)
 	}
 	filled := int(part * barWidth)
 	return fmt.Sprintf("[%s%s] %3.0f%% %s", strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled), 100*part, what)

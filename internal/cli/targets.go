@@ -12,8 +12,6 @@ import (
 	"github.com/heapspy/heapspy/internal/target/nodeproc"
 )
 
-func init() { commands = append(commands, targetsCommand) }
-
 func targetsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "targets [ADDRESS]",

@@ -12,10 +12,10 @@ import (
 
 	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/capture/timeline"
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/profile"
 )
 
 // timelinePatience is how long reading a timeline may hold up a signal: all of it is lost otherwise.
@@ -74,11 +74,11 @@ func secondFlag(value **int) *parsedFlag[*int] {
 
 func (o burstOptions) given() bool { return o.from != nil || o.to != nil }
 
-func (o burstOptions) document(heap *profile.Heap, options report.ProfileOptions) (*report.Document, error) {
+func (o burstOptions) document(profile *heap.Heap, options report.ProfileOptions) (*report.Document, error) {
 	if !o.given() {
-		return report.Profile(heap, options), nil
+		return report.Profile(profile, options), nil
 	}
-	if heap.Mode != profile.Timeline {
+	if profile.Mode != heap.Timeline {
 		return nil, errNoTimeline(options.Path)
 	}
 	from, to := 0, math.MaxInt
@@ -88,7 +88,7 @@ func (o burstOptions) document(heap *profile.Heap, options report.ProfileOptions
 	if o.to != nil {
 		to = *o.to
 	}
-	return report.Burst(heap, from, to, options), nil
+	return report.Burst(profile, from, to, options), nil
 }
 
 func errNoTimeline(path string) error {

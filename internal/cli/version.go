@@ -11,8 +11,6 @@ import (
 	"github.com/heapspy/heapspy/internal/report"
 )
 
-func init() { commands = append(commands, versionCommand) }
-
 // release is set by the linker in an archive's build.
 var release string
 

@@ -16,11 +16,9 @@ import (
 	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/server"
-	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/server/viewer"
+	"github.com/heapspy/heapspy/internal/symbol"
 )
-
-func init() { commands = append(commands, viewCommand) }
 
 type viewOptions struct {
 	address   string

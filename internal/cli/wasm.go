@@ -9,8 +9,8 @@ import (
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/capture/wasm"
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/profile"
 )
 
 // wasmFlags are --wasm and the flags that go with it.
@@ -60,7 +60,7 @@ func (w *wasmFlags) options(spec *target.Spec) wasm.Options {
 
 // wasmSources is what record samples under --wasm.
 func (o *recordOptions) wasmSources(run *record.Run) []record.Source {
-	tracker := o.wasm.sampler(&o.spec, nil, o.interval, o.mode == profile.Live)
+	tracker := o.wasm.sampler(&o.spec, nil, o.interval, o.mode == heap.Live)
 	run.Interval = o.wasm.Interval
 	return record.WithWasm(run, tracker)
 }

@@ -14,15 +14,13 @@ import (
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/capture/watch"
-	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/cli/screen"
+	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
 // mostCycleReadings keeps thousands of quick cycles from waiting for as many readings.
 const mostCycleReadings = 100
-
-func init() { commands = append(commands, watchCommand) }
 
 type watchOptions struct {
 	watch.Options

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // The plot's edges, within a drawing of 520 by 200.
@@ -74,7 +76,7 @@ func (d *drawing) timeAxis() axis {
 		step = niceStep(x.high/6, 3600)
 	}
 	for i := 0.0; i*step <= x.high; i++ {
-		text := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(Seconds(i * step))
+		text := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(units.Seconds(i * step))
 		d.XTicks = append(d.XTicks, label{At: x.at(i * step), Text: text})
 	}
 	return x
@@ -132,7 +134,7 @@ func niceStep(step, unit float64) float64 {
 }
 
 func (d *drawing) tip(point Point) string {
-	return d.Format(point.Value) + " at " + Seconds(point.Second)
+	return d.Format(point.Value) + " at " + units.Seconds(point.Second)
 }
 
 func (d *drawing) drawBars(x, y axis) {
@@ -165,7 +167,7 @@ func (d *drawing) drawLine(x, y axis) {
 func (d *drawing) drawMarks(x axis) {
 	nextLine, nextName := plotLeft, plotLeft
 	for _, mark := range d.Marks {
-		flag := label{At: x.at(mark.Second), Tip: mark.Name + " at " + Seconds(mark.Second)}
+		flag := label{At: x.at(mark.Second), Tip: mark.Name + " at " + units.Seconds(mark.Second)}
 		if flag.At < nextLine || flag.At > plotRight {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // shownLeaks is how many are told in full. The rest are rows of a table.
@@ -39,13 +40,13 @@ func Leaks(history *trend.History) (*Document, error) {
 }
 
 func (r *LeaksJSON) verdictLine() (string, Tone) {
-	looked := Seconds(r.Seconds)
+	looked := units.Seconds(r.Seconds)
 	if r.Cycles > 0 {
-		looked = Plural(r.Cycles, "cycle") + " in " + looked
+		looked = units.Plural(r.Cycles, "cycle") + " in " + looked
 	}
-	looked += ", " + Plural(r.Snapshots, "snapshot")
+	looked += ", " + units.Plural(r.Snapshots, "snapshot")
 	if r.LongestPause >= 1 {
-		looked += " that paused it for up to " + Seconds(r.LongestPause)
+		looked += " that paused it for up to " + units.Seconds(r.LongestPause)
 	}
 	looked = " (" + looked + ")"
 	switch {
@@ -59,16 +60,16 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 	first := *r.Culprit()
 	text := fmt.Sprintf("Leak: %s leaks %s", first.Name, rateOf(first))
 	if others := len(slices.DeleteFunc(r.leaks(), func(sites []leak.Site) bool { return !sites[0].IsLeak() })) - 1; others > 0 {
-		text += ", with " + Plural(others, "smaller leak")
+		text += ", with " + units.Plural(others, "smaller leak")
 	}
 	return text + looked, Bad
 }
 
 func rateOf(s leak.Site) string {
 	if s.PerCycle != nil {
-		return Bytes(s.Rate()) + " a cycle"
+		return units.Bytes(s.Rate()) + " a cycle"
 	}
-	return Bytes(s.Rate()) + " a minute"
+	return units.Bytes(s.Rate()) + " a minute"
 }
 
 // leaks groups the growing sites by their holder.
@@ -89,7 +90,7 @@ func (r *LeaksJSON) advice() []Block {
 		if r.Cycles > 0 {
 			unit = " a cycle"
 		}
-		return []Block{Text{Lines: []string{"A leak of under " + Bytes(r.LeastRate) + unit + " would take a longer run to show."}}}
+		return []Block{Text{Lines: []string{"A leak of under " + units.Bytes(r.LeastRate) + unit + " would take a longer run to show."}}}
 	}
 	if r.Advice == "" {
 		return nil
@@ -143,16 +144,16 @@ func (r *LeaksJSON) leakTable(sites []leak.Site) Table {
 	}
 	row(len(r.Targets) > 1, "in", s.Target)
 	row(s.Heap != "js", "heap", s.Heap)
-	row(true, "grows", fmt.Sprintf("%s, %s since the warm-up", rateOf(s), Bytes(s.Bytes)))
+	row(true, "grows", fmt.Sprintf("%s, %s since the warm-up", rateOf(s), units.Bytes(s.Bytes)))
 	for _, other := range sites[1:] {
 		row(true, "along with", fmt.Sprintf("%s from %s  %s", rateOf(other), other.Name, Place(other.File, other.Line)))
 	}
 	objects := "mostly " + cmp.Or(s.OriginalNames[s.Class], s.Class)
 	if s.Entries > 0 {
-		objects += fmt.Sprintf(", in %s more entries", Count(s.Entries))
+		objects += fmt.Sprintf(", in %s more entries", units.Count(s.Entries))
 	}
 	if s.DOMNodes > 0 {
-		objects += ", with " + Plural(s.DOMNodes, "DOM node")
+		objects += ", with " + units.Plural(s.DOMNodes, "DOM node")
 	}
 	row(s.Class != "", "objects", objects)
 	functionRow := func(name string, f *leak.Function) {
@@ -172,7 +173,7 @@ func (r *LeaksJSON) leakTable(sites []leak.Site) Table {
 func (r *LeaksJSON) innocentTable() []Block {
 	table := Table{Title: "Large or busy, but no leak", Columns: []Column{{Name: "verdict"}, {Name: "bytes", Numeric: true}, {Name: "function"}, {Name: "place"}, {}}}
 	for _, s := range r.Sites {
-		amount, name := Bytes(s.Bytes)+" held", s.Name
+		amount, name := units.Bytes(s.Bytes)+" held", s.Name
 		if s.Verdict == leak.ShortLived {
 			amount = rateOf(s)
 		}

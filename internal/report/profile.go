@@ -9,7 +9,8 @@ import (
 	"strconv"
 
 	"github.com/heapspy/heapspy/internal/analysis/ranking"
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/heap"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
@@ -36,7 +37,7 @@ type ProfileOptions struct {
 type ProfileJSON struct {
 	Envelope
 	File        string            `json:"file,omitempty"`
-	Mode        profile.Mode      `json:"mode"`
+	Mode        heap.Mode         `json:"mode"`
 	Interval    int64             `json:"interval"`
 	Seconds     float64           `json:"seconds"`
 	Bytes       int64             `json:"bytes"`
@@ -80,17 +81,17 @@ type OutOfMemoryJSON struct {
 }
 
 // Profile ranks the functions of a heap.
-func Profile(heap *profile.Heap, options ProfileOptions) *Document {
-	ranked, top := ranking.Of(heap), cmp.Or(options.Top, DefaultTop)
-	d := &Document{Headline: profileHeadline(heap, ranked.Total), Warnings: slices.Concat(heap.Warnings, sampleAdvice(heap, ranked))}
-	result := profileJSON(heap, ranked, d.Warnings)
+func Profile(profile *heap.Heap, options ProfileOptions) *Document {
+	ranked, top := ranking.Of(profile), cmp.Or(options.Top, DefaultTop)
+	d := &Document{Headline: profileHeadline(profile, ranked.Total), Warnings: slices.Concat(profile.Warnings, sampleAdvice(profile, ranked))}
+	result := profileJSON(profile, ranked, d.Warnings)
 	result.File = options.Path
-	for _, dead := range heap.OutOfMemory {
+	for _, dead := range profile.OutOfMemory {
 		d.Tone = Bad
-		block, entry := outOfMemory(heap, dead)
+		block, entry := outOfMemory(profile, dead)
 		d.Blocks, result.OutOfMemory = append(d.Blocks, block), append(result.OutOfMemory, entry)
 	}
-	for _, table := range []Table{functionTable(heap, ranked, top), causeTable(heap, ranked)} {
+	for _, table := range []Table{functionTable(profile, ranked, top), causeTable(profile, ranked)} {
 		if len(table.Rows) > 0 {
 			d.Blocks = append(d.Blocks, table)
 		}
@@ -98,49 +99,49 @@ func Profile(heap *profile.Heap, options ProfileOptions) *Document {
 	if len(ranked.Targets) > 1 {
 		d.Blocks = append(d.Blocks, targetTable(ranked, top))
 	}
-	if chart := allocationChart(heap); len(chart.Points) > 1 {
+	if chart := allocationChart(profile); len(chart.Points) > 1 {
 		d.Blocks = append(d.Blocks, PageOnly{chart})
 	}
 	d.Next, d.JSON = profileSteps(options), result
-	if heap.Mode == profile.Timeline {
-		addTimeline(d, result, heap, options)
+	if profile.Mode == heap.Timeline {
+		addTimeline(d, result, profile, options)
 	}
 	return d
 }
 
-func profileHeadline(heap *profile.Heap, total ranking.Amount) string {
+func profileHeadline(profile *heap.Heap, total ranking.Amount) string {
 	var during string
-	if heap.Duration > 0 {
-		during = " in " + Seconds(heap.Duration.Seconds())
+	if profile.Duration > 0 {
+		during = " in " + units.Seconds(profile.Duration.Seconds())
 	}
-	samples := Plural(total.Samples, "sample")
+	samples := units.Plural(total.Samples, "sample")
 	switch {
-	case heap.Mode == profile.Snapshot:
-		return fmt.Sprintf("%s in %s", Bytes(total.Bytes), Plural(total.LiveObjects, "object"))
-	case heap.Mode == profile.Timeline:
-		return fmt.Sprintf("%s still alive in %s, of %s allocated in %s%s", Bytes(total.LiveBytes), Plural(total.LiveObjects, "object"),
-			Bytes(total.AllocBytes), Plural(total.AllocObjects, "object"), during)
-	case heap.Mode == profile.Live && total.Samples == 0:
-		return fmt.Sprintf("%s allocated%s and still alive", Bytes(total.Bytes), during)
-	case heap.Mode == profile.Live:
-		return fmt.Sprintf("%s allocated%s and still alive (%s)", Bytes(total.Bytes), during, samples)
-	case heap.Duration > 0:
-		return fmt.Sprintf("%s allocated%s (%s, %s)", Bytes(total.Bytes), during, rate(total.Bytes, heap), samples)
+	case profile.Mode == heap.Snapshot:
+		return fmt.Sprintf("%s in %s", units.Bytes(total.Bytes), units.Plural(total.LiveObjects, "object"))
+	case profile.Mode == heap.Timeline:
+		return fmt.Sprintf("%s still alive in %s, of %s allocated in %s%s", units.Bytes(total.LiveBytes), units.Plural(total.LiveObjects, "object"),
+			units.Bytes(total.AllocBytes), units.Plural(total.AllocObjects, "object"), during)
+	case profile.Mode == heap.Live && total.Samples == 0:
+		return fmt.Sprintf("%s allocated%s and still alive", units.Bytes(total.Bytes), during)
+	case profile.Mode == heap.Live:
+		return fmt.Sprintf("%s allocated%s and still alive (%s)", units.Bytes(total.Bytes), during, samples)
+	case profile.Duration > 0:
+		return fmt.Sprintf("%s allocated%s (%s, %s)", units.Bytes(total.Bytes), during, rate(total.Bytes, profile), samples)
 	}
-	return fmt.Sprintf("%s allocated (%s)", Bytes(total.Bytes), samples)
+	return fmt.Sprintf("%s allocated (%s)", units.Bytes(total.Bytes), samples)
 }
 
-func rate(bytes int64, heap *profile.Heap) string {
-	return Bytes(float64(bytes)/heap.Duration.Seconds()) + "/s"
+func rate(bytes int64, profile *heap.Heap) string {
+	return units.Bytes(float64(bytes)/profile.Duration.Seconds()) + "/s"
 }
 
 // sampleAdvice warns of a heap, JavaScript's or Wasm's, that has too few samples to rank.
-func sampleAdvice(heap *profile.Heap, ranked ranking.Ranking) []string {
-	if heap.Mode != profile.Alloc && heap.Mode != profile.Live {
+func sampleAdvice(profile *heap.Heap, ranked ranking.Ranking) []string {
+	if profile.Mode != heap.Alloc && profile.Mode != heap.Live {
 		return nil
 	}
 	total, what := ranked.Total, ""
-	if wasm := ranking.Where(heap, func(l profile.Labels) bool { return l.Heap == "wasm" }).Total; wasm.Samples > 0 {
+	if wasm := ranking.Where(profile, func(l heap.Labels) bool { return l.Heap == "wasm" }).Total; wasm.Samples > 0 {
 		total, what = wasm, " in WebAssembly"
 	}
 	switch {
@@ -150,7 +151,7 @@ func sampleAdvice(heap *profile.Heap, ranked ranking.Ranking) []string {
 		return nil
 	}
 	interval := int64(finestAdvice)
-	for interval*2 <= max(total.Bytes, heap.Interval)/wantedSamples {
+	for interval*2 <= max(total.Bytes, profile.Interval)/wantedSamples {
 		interval *= 2
 	}
 	remedy := "record for longer or under load, or with --interval " + strconv.FormatInt(interval, 10)
@@ -160,9 +161,9 @@ func sampleAdvice(heap *profile.Heap, ranked ranking.Ranking) []string {
 	return []string{fmt.Sprintf("too few samples to trust the ranking (%d%s); %s", total.Samples, what, remedy)}
 }
 
-func profileJSON(heap *profile.Heap, ranked ranking.Ranking, warnings []string) *ProfileJSON {
+func profileJSON(profile *heap.Heap, ranked ranking.Ranking, warnings []string) *ProfileJSON {
 	result := &ProfileJSON{
-		Envelope: NewEnvelope("profile", warnings), Mode: heap.Mode, Interval: heap.Interval, Seconds: heap.Duration.Seconds(),
+		Envelope: NewEnvelope("profile", warnings), Mode: profile.Mode, Interval: profile.Interval, Seconds: profile.Duration.Seconds(),
 		Bytes: ranked.Total.Bytes, Samples: ranked.Total.Samples, Targets: []TargetShareJSON{}, Functions: []FunctionJSON{},
 	}
 	known := func(value float64) *float64 {
@@ -176,7 +177,7 @@ func profileJSON(heap *profile.Heap, ranked ranking.Ranking, warnings []string) 
 			Name: f.Name, File: f.File, Line: f.Line, Heap: f.Heap, Bytes: f.Bytes, CumBytes: f.Cum.Bytes, Samples: f.Samples,
 			Error: known(f.Error()), CumError: known(f.Cum.Error()), Objects: f.LiveObjects, AllocObjects: f.AllocObjects,
 		}
-		if heap.Mode == profile.Timeline {
+		if profile.Mode == heap.Timeline {
 			row.AllocBytes = f.AllocBytes
 		}
 		result.Functions = append(result.Functions, row)
@@ -187,33 +188,33 @@ func profileJSON(heap *profile.Heap, ranked ranking.Ranking, warnings []string) 
 	return result
 }
 
-func outOfMemory(heap *profile.Heap, dead profile.Labels) (Text, OutOfMemoryJSON) {
+func outOfMemory(profile *heap.Heap, dead heap.Labels) (Text, OutOfMemoryJSON) {
 	block, entry := Text{Title: dead.Target + " ran out of memory."}, OutOfMemoryJSON{Target: dead.Target, PID: dead.PID}
-	isDead := func(l profile.Labels) bool { return l.Target == dead.Target && l.PID == dead.PID }
-	since := lastStretch(heap, isDead)
-	ranked := ranking.Where(heap, func(l profile.Labels) bool { return isDead(l) && l.Second >= since })
+	isDead := func(l heap.Labels) bool { return l.Target == dead.Target && l.PID == dead.PID }
+	since := lastStretch(profile, isDead)
+	ranked := ranking.Where(profile, func(l heap.Labels) bool { return isDead(l) && l.Second >= since })
 	if len(ranked.Functions) == 0 {
 		return block, entry
 	}
 	first := ranked.Functions[0]
 	entry.Culprit = first.Name
 	who := fmt.Sprintf("%s (%s)", first.Name, cmp.Or(Place(first.File, first.Line), "place unknown"))
-	if heap.Mode == profile.Alloc {
+	if profile.Mode == heap.Alloc {
 		block.Lines = []string{
-			fmt.Sprintf("The likely culprit is %s: it allocated the most at the end, %s.", who, Bytes(first.Bytes)),
+			fmt.Sprintf("The likely culprit is %s: it allocated the most at the end, %s.", who, units.Bytes(first.Bytes)),
 			"That counts garbage too; --mode live ranks only what filled the heap.",
 		}
 	} else {
-		block.Lines = []string{fmt.Sprintf("The culprit is %s: it holds the most, %s.", who, Bytes(first.Bytes))}
+		block.Lines = []string{fmt.Sprintf("The culprit is %s: it holds the most, %s.", who, units.Bytes(first.Bytes))}
 	}
 	return block, entry
 }
 
 // lastStretch is the second from which an isolate's last windows have enough samples to rank.
-func lastStretch(heap *profile.Heap, keep func(profile.Labels) bool) int {
+func lastStretch(profile *heap.Heap, keep func(heap.Labels) bool) int {
 	const enough = 200
 	counts := map[int]int64{}
-	for _, sample := range heap.Samples {
+	for _, sample := range profile.Samples {
 		if keep(sample.Labels) {
 			counts[sample.Second] += sample.Samples
 		}

@@ -9,7 +9,8 @@ import (
 	"strconv"
 
 	"github.com/heapspy/heapspy/internal/analysis/ranking"
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/heap"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // functionColumn is a column of a ranking, with the way to fill it.
@@ -18,25 +19,25 @@ type functionColumn struct {
 	cell func(*ranking.Function) string
 }
 
-func functionColumns(heap *profile.Heap, total ranking.Amount) (columns []functionColumn) {
+func functionColumns(profile *heap.Heap, total ranking.Amount) (columns []functionColumn) {
 	add := func(name string, numeric bool, cell func(*ranking.Function) string) {
 		columns = append(columns, functionColumn{Column{Name: name, Numeric: numeric}, cell})
 	}
-	add("bytes", true, func(f *ranking.Function) string { return Bytes(f.Bytes) })
-	add("share", true, func(f *ranking.Function) string { return Share(f.Bytes, total.Bytes) })
-	if heap.Mode == profile.Timeline || heap.Mode == profile.Snapshot {
-		add("objects", true, func(f *ranking.Function) string { return Count(f.LiveObjects) })
+	add("bytes", true, func(f *ranking.Function) string { return units.Bytes(f.Bytes) })
+	add("share", true, func(f *ranking.Function) string { return units.Share(f.Bytes, total.Bytes) })
+	if profile.Mode == heap.Timeline || profile.Mode == heap.Snapshot {
+		add("objects", true, func(f *ranking.Function) string { return units.Count(f.LiveObjects) })
 	} else {
-		if heap.Duration > 0 {
-			add("rate", true, func(f *ranking.Function) string { return rate(f.Bytes, heap) })
+		if profile.Duration > 0 {
+			add("rate", true, func(f *ranking.Function) string { return rate(f.Bytes, profile) })
 		}
 		add("error", true, func(f *ranking.Function) string { return relativeError(f.Error()) })
 	}
 	if total.AllocObjects > 0 {
-		add("allocated", true, func(f *ranking.Function) string { return Bytes(f.AllocBytes) })
-		add("allocations", true, func(f *ranking.Function) string { return Count(f.AllocObjects) })
+		add("allocated", true, func(f *ranking.Function) string { return units.Bytes(f.AllocBytes) })
+		add("allocations", true, func(f *ranking.Function) string { return units.Count(f.AllocObjects) })
 	}
-	if heap.Mode == profile.Snapshot {
+	if profile.Mode == heap.Snapshot {
 		add("holder", false, func(f *ranking.Function) string { return f.Name })
 		return columns
 	}
@@ -55,8 +56,8 @@ func relativeError(value float64) string {
 	return fmt.Sprintf("±%.0f%%", math.Ceil(value*100))
 }
 
-func functionTable(heap *profile.Heap, ranked ranking.Ranking, top int) (table Table) {
-	columns := functionColumns(heap, ranked.Total)
+func functionTable(profile *heap.Heap, ranked ranking.Ranking, top int) (table Table) {
+	columns := functionColumns(profile, ranked.Total)
 	for _, column := range columns {
 		table.Columns = append(table.Columns, column.Column)
 	}
@@ -75,13 +76,13 @@ func functionTable(heap *profile.Heap, ranked ranking.Ranking, top int) (table T
 		}
 	}
 	if rest > 0 {
-		table.Note = fmt.Sprintf("and %s more with %s (report --top N shows them)", Count(rest), Bytes(restBytes))
+		table.Note = fmt.Sprintf("and %s more with %s (report --top N shows them)", units.Count(rest), units.Bytes(restBytes))
 	}
 	return table
 }
 
 // causeTable leads from a ranking that is full of libraries and Node to the code that the user can change.
-func causeTable(heap *profile.Heap, ranked ranking.Ranking) Table {
+func causeTable(profile *heap.Heap, ranked ranking.Ranking) Table {
 	const rows, worthShowing = 5, 0.2
 	table := Table{Title: "Your own code, with the libraries that it calls:", Columns: []Column{
 		{Name: "bytes", Numeric: true}, {Name: "share", Numeric: true}, {Name: "function"}, {Name: "where"},
@@ -91,10 +92,10 @@ func causeTable(heap *profile.Heap, ranked ranking.Ranking) Table {
 	for _, f := range causes[:min(len(causes), rows)] {
 		if f.Caused > ranked.Total.Bytes/100 {
 			indirect += f.Caused - f.Bytes
-			table.Rows = append(table.Rows, []string{Bytes(f.Caused), Share(f.Caused, ranked.Total.Bytes), f.Name, Place(f.File, f.Line)})
+			table.Rows = append(table.Rows, []string{units.Bytes(f.Caused), units.Share(f.Caused, ranked.Total.Bytes), f.Name, Place(f.File, f.Line)})
 		}
 	}
-	if heap.Mode == profile.Snapshot || float64(indirect) < worthShowing*float64(ranked.Total.Bytes) {
+	if profile.Mode == heap.Snapshot || float64(indirect) < worthShowing*float64(ranked.Total.Bytes) {
 		return Table{}
 	}
 	return table
@@ -110,24 +111,24 @@ func targetTable(ranked ranking.Ranking, top int) Table {
 		if t.Heap == "wasm" {
 			name += " (Wasm)"
 		}
-		table.Rows = append(table.Rows, []string{Bytes(t.Bytes), Share(t.Bytes, ranked.Total.Bytes), pid, name})
+		table.Rows = append(table.Rows, []string{units.Bytes(t.Bytes), units.Share(t.Bytes, ranked.Total.Bytes), pid, name})
 	}
 	table.Note = "(--only TARGET records one alone)"
 	if rest := len(ranked.Targets) - top; rest > 0 {
-		table.Note = fmt.Sprintf("and %s more %s", Count(rest), table.Note)
+		table.Note = fmt.Sprintf("and %s more %s", units.Count(rest), table.Note)
 	}
 	return table
 }
 
 // allocationChart spreads each window's bytes over its length, since windows differ in length.
-func allocationChart(heap *profile.Heap) Chart {
-	chart := Chart{Title: "Allocated per second", Format: func(v float64) string { return Bytes(v) + "/s" }}
-	if heap.Mode != profile.Alloc {
+func allocationChart(profile *heap.Heap) Chart {
+	chart := Chart{Title: "Allocated per second", Format: func(v float64) string { return units.Bytes(v) + "/s" }}
+	if profile.Mode != heap.Alloc {
 		return chart
 	}
-	windows := map[profile.Labels]map[int]int64{}
-	for _, sample := range heap.Samples {
-		if isolate := (profile.Labels{Target: sample.Target, PID: sample.PID, Heap: sample.Heap}); sample.Timed {
+	windows := map[heap.Labels]map[int]int64{}
+	for _, sample := range profile.Samples {
+		if isolate := (heap.Labels{Target: sample.Target, PID: sample.PID, Heap: sample.Heap}); sample.Timed {
 			if windows[isolate] == nil {
 				windows[isolate] = map[int]int64{}
 			}
@@ -135,7 +136,7 @@ func allocationChart(heap *profile.Heap) Chart {
 		}
 	}
 	// steps holds, by second, the change in the total rate.
-	end, steps := int(math.Ceil(heap.Duration.Seconds())), map[int]float64{}
+	end, steps := int(math.Ceil(profile.Duration.Seconds())), map[int]float64{}
 	for _, bytes := range windows {
 		starts := slices.Sorted(maps.Keys(bytes))
 		for i, start := range starts {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // How much of each ranking is shown. The JSON has every class.
@@ -93,7 +94,7 @@ func Snapshot(a *heapgraph.Analysis, options SnapshotOptions) (*Document, error)
 		result.Classes = append(result.Classes, classJSON{c.Name, c.Script, c.Line, c.Count, c.Shallow, c.Retained, c.Distance})
 	}
 	d := &Document{Warnings: options.Warnings, JSON: result}
-	d.Headline = fmt.Sprintf("The heap holds %s in %s.", Bytes(a.Bytes), Plural(result.Nodes, "object"))
+	d.Headline = fmt.Sprintf("The heap holds %s in %s.", units.Bytes(a.Bytes), units.Plural(result.Nodes, "object"))
 
 	// A question gets its answer alone; the overview is one command away.
 	if options.Why != "" {
@@ -116,7 +117,7 @@ func Snapshot(a *heapgraph.Analysis, options SnapshotOptions) (*Document, error)
 	d.Blocks = overview
 	if len(result.Holders) > 0 && len(result.Holders[0].RetainedBy) > 0 {
 		top := result.Holders[0]
-		d.Headline += fmt.Sprintf(" The largest holder, with %s, is %s.", Share(top.Retained, a.Bytes), lastSteps(top.RetainedBy))
+		d.Headline += fmt.Sprintf(" The largest holder, with %s, is %s.", units.Share(top.Retained, a.Bytes), lastSteps(top.RetainedBy))
 	}
 	d.Next = seriesSteps(options.Series)
 	if class := classToAskAbout(a.Classes); class != "" {
@@ -131,7 +132,7 @@ func Snapshot(a *heapgraph.Analysis, options SnapshotOptions) (*Document, error)
 // SavedSnapshot tells of a snapshot that was taken and not read back.
 func SavedSnapshot(size int64, options SnapshotOptions) *Document {
 	return &Document{
-		Headline: fmt.Sprintf("Saved a heap snapshot of %s.", Bytes(size)), Warnings: options.Warnings,
+		Headline: fmt.Sprintf("Saved a heap snapshot of %s.", units.Bytes(size)), Warnings: options.Warnings,
 		Next: append(seriesSteps(options.Series), Step{[]string{"heapspy", "report", options.File}, "classes, holders and detached DOM"}),
 		JSON: struct {
 			Envelope
@@ -175,12 +176,12 @@ func classTable(a *heapgraph.Analysis, top int) Table {
 	}
 	for _, c := range a.Classes[:min(top, len(a.Classes))] {
 		table.Rows = append(table.Rows, []string{
-			Bytes(c.Retained), Share(c.Retained, a.Bytes), Bytes(c.Shallow), Count(c.Count), className(c.Name, c.Script, c.Line),
+			units.Bytes(c.Retained), units.Share(c.Retained, a.Bytes), units.Bytes(c.Shallow), units.Count(c.Count), className(c.Name, c.Script, c.Line),
 		})
 	}
 	table.Note = "Classes retain each other, so the shares overlap."
 	if more := len(a.Classes) - top; more > 0 {
-		table.Note += fmt.Sprintf(" --json has %s more.", Count(more))
+		table.Note += fmt.Sprintf(" --json has %s more.", units.Count(more))
 	}
 	return table
 }
@@ -236,9 +237,9 @@ func holdersTable(result *snapshotJSON, a *heapgraph.Analysis, top int) []Block 
 		result.Holders = append(result.Holders, holderJSON{id, a.Class(h.Node), h.Retained, h.Objects, h.Alike, chainJSON(h.Words)})
 		chain := joinChain(h.Words)
 		if h.Alike > 0 {
-			chain += fmt.Sprintf(", and %s more like it", Count(h.Alike))
+			chain += fmt.Sprintf(", and %s more like it", units.Count(h.Alike))
 		}
-		table.Rows = append(table.Rows, []string{Bytes(h.Retained), Share(h.Retained, a.Bytes), Count(h.Objects), objectID(id), chain})
+		table.Rows = append(table.Rows, []string{units.Bytes(h.Retained), units.Share(h.Retained, a.Bytes), units.Count(h.Objects), objectID(id), chain})
 	}
 	if len(table.Rows) == 0 {
 		return nil
@@ -254,13 +255,13 @@ func detachedTable(result *snapshotJSON, a *heapgraph.Analysis, top int) []Block
 	}
 	table := Table{
 		Title: fmt.Sprintf("Detached DOM: %s of %s in all, which retain %s",
-			Plural(dom.Trees, "tree"), Plural(dom.Elements, "element"), Bytes(dom.Retained)),
+			units.Plural(dom.Trees, "tree"), units.Plural(dom.Elements, "element"), units.Bytes(dom.Retained)),
 		Columns: figuresThenText(4, "retained", "trees", "elements", "example", "held by"),
 	}
 	for _, t := range dom.Largest {
 		id := a.Graph().ID(t.Example)
 		result.Detached = append(result.Detached, detachedJSON{id, t.Trees, t.Elements, t.Retained, t.Words})
-		table.Rows = append(table.Rows, []string{Bytes(t.Retained), Count(t.Trees), Count(t.Elements), objectID(id), joinChain(t.Words)})
+		table.Rows = append(table.Rows, []string{units.Bytes(t.Retained), units.Count(t.Trees), units.Count(t.Elements), objectID(id), joinChain(t.Words)})
 	}
 	return []Block{table}
 }
@@ -272,7 +273,7 @@ func duplicatesTable(result *snapshotJSON, a *heapgraph.Analysis, top int) Block
 		return Text{Lines: []string{"No string is duplicated."}}
 	}
 	table := Table{
-		Title:   fmt.Sprintf("Duplicated strings waste %s, %s of the heap", Bytes(wasted), Share(wasted, a.Bytes)),
+		Title:   fmt.Sprintf("Duplicated strings waste %s, %s of the heap", units.Bytes(wasted), units.Share(wasted, a.Bytes)),
 		Columns: figuresThenText(2, "wasted", "copies", "text", "mostly held by"),
 	}
 	for _, s := range worst {
@@ -282,7 +283,7 @@ func duplicatesTable(result *snapshotJSON, a *heapgraph.Analysis, top int) Block
 			text = shortName("*" + text)
 			table.Note = "* A snapshot has only the start of a long string. These copies share that and their size, and may differ later on."
 		}
-		table.Rows = append(table.Rows, []string{Bytes(s.Wasted), Count(s.Copies), text, joinChain(s.Words)})
+		table.Rows = append(table.Rows, []string{units.Bytes(s.Wasted), units.Count(s.Copies), text, joinChain(s.Words)})
 	}
 	return table
 }

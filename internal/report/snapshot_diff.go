@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/analysis/compare"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
@@ -88,7 +89,7 @@ func shrank(result *compare.Classes) bool {
 func classesHeadline(result *compare.Classes) string {
 	growth := int64(result.New) - int64(result.Old)
 	if len(result.Changes) == 0 {
-		return fmt.Sprintf("No class changed: the heap holds %s.", Bytes(result.New))
+		return fmt.Sprintf("No class changed: the heap holds %s.", units.Bytes(result.New))
 	}
 	top := result.Changes[0]
 	if over := slices.IndexFunc(result.Changes, func(c compare.ClassChange) bool { return c.OverBudget }); over >= 0 {
@@ -97,14 +98,14 @@ func classesHeadline(result *compare.Classes) string {
 		top = result.Changes[len(result.Changes)-1]
 	}
 	return fmt.Sprintf("The heap went from %s to %s (%s), with %s in %s.",
-		Bytes(result.Old), Bytes(result.New), BytesDelta(growth), BytesDelta(top.Growth()), shortName(top.Name))
+		units.Bytes(result.Old), units.Bytes(result.New), units.BytesDelta(growth), units.BytesDelta(top.Growth()), shortName(top.Name))
 }
 
 func countDelta(delta int) string {
 	if delta > 0 {
-		return "+" + Count(delta)
+		return "+" + units.Count(delta)
 	}
-	return Count(delta)
+	return units.Count(delta)
 }
 
 func classChangeTable(result *compare.Classes) []Block {
@@ -125,14 +126,14 @@ func classChangeTable(result *compare.Classes) []Block {
 		if c.OverBudget {
 			name += "  (over budget)"
 		}
-		row := []string{BytesDelta(c.Growth()), countDelta(c.New.Count - c.Old.Count), Bytes(c.New.Bytes), Count(c.New.Count), name}
+		row := []string{units.BytesDelta(c.Growth()), countDelta(c.New.Count - c.Old.Count), units.Bytes(c.New.Bytes), units.Count(c.New.Count), name}
 		if result.Paired {
-			row = slices.Insert(row, 2, Count(c.Added.Count), Count(c.Removed.Count))
+			row = slices.Insert(row, 2, units.Count(c.Added.Count), units.Count(c.Removed.Count))
 		}
 		table.Rows = append(table.Rows, row)
 	}
 	if more := len(result.Changes) - len(table.Rows); more > 0 {
-		table.Note = fmt.Sprintf("--json has %s more.", Count(more))
+		table.Note = fmt.Sprintf("--json has %s more.", units.Count(more))
 	}
 	if len(table.Rows) == 0 {
 		return nil
@@ -147,9 +148,9 @@ func survivorsHeadline(result *compare.Classes) string {
 		count, bytes = count+c.New.Count, bytes+c.New.Bytes
 	}
 	if !result.Paired {
-		return fmt.Sprintf("Classes grew by %s (%s) between the first two snapshots, and stayed so in the third.", Plural(count, "object"), Bytes(bytes))
+		return fmt.Sprintf("Classes grew by %s (%s) between the first two snapshots, and stayed so in the third.", units.Plural(count, "object"), units.Bytes(bytes))
 	}
-	return fmt.Sprintf("Born between the first two snapshots and still alive in the third: %s, %s.", Plural(count, "object"), Bytes(bytes))
+	return fmt.Sprintf("Born between the first two snapshots and still alive in the third: %s, %s.", units.Plural(count, "object"), units.Bytes(bytes))
 }
 
 func survivorsBlocks(result *compare.Classes) []Block {
@@ -162,9 +163,9 @@ func survivorsBlocks(result *compare.Classes) []Block {
 	for _, c := range result.Changes[:min(leadersShown, len(result.Changes))] {
 		retained := "-"
 		if result.Paired {
-			retained = Bytes(c.Retained)
+			retained = units.Bytes(c.Retained)
 		}
-		table.Rows = append(table.Rows, []string{Bytes(c.New.Bytes), retained, Count(c.New.Count), shortName(c.Name)})
+		table.Rows = append(table.Rows, []string{units.Bytes(c.New.Bytes), retained, units.Count(c.New.Count), shortName(c.Name)})
 		// What V8 compiled meanwhile always survives, and is no leak of the program's.
 		if explained == survivorChains || len(c.Chains) == 0 || isEngineClass(c.Name) && c.Name != "(string)" {
 			continue
@@ -177,7 +178,7 @@ func survivorsBlocks(result *compare.Classes) []Block {
 		}
 	}
 	if more := len(result.Changes) - leadersShown; more > 0 {
-		table.Note = fmt.Sprintf("--json has %s more.", Count(more))
+		table.Note = fmt.Sprintf("--json has %s more.", units.Count(more))
 	}
 	return append([]Block{table}, chains...)
 }

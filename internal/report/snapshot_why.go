@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 type whyJSON struct {
@@ -63,7 +64,7 @@ func explainWhy(d *Document, result *snapshotJSON, a *heapgraph.Analysis, option
 	}
 	var notes []string
 	if rest > 0 {
-		notes = append(notes, fmt.Sprintf("%s held by %s.", countAre(rest), Plural(chains.Total-len(chains.Commonest), "other chain")))
+		notes = append(notes, fmt.Sprintf("%s held by %s.", countAre(rest), units.Plural(chains.Total-len(chains.Commonest), "other chain")))
 	}
 	if chains.Unheld > 0 {
 		notes = append(notes, countAre(chains.Unheld)+" held only by weak references or the inspector.")
@@ -77,15 +78,15 @@ func countAre(n int) string {
 	if n == 1 {
 		return "1 is"
 	}
-	return Count(n) + " are"
+	return units.Count(n) + " are"
 }
 
 func chainTitle(a *heapgraph.Analysis, c heapgraph.Chain) string {
 	id := objectID(a.Graph().ID(c.Example))
 	if c.Count == 1 {
-		return fmt.Sprintf("1 object, %s, retains %s", id, Bytes(c.Retained))
+		return fmt.Sprintf("1 object, %s, retains %s", id, units.Bytes(c.Retained))
 	}
-	title := fmt.Sprintf("%s, such as %s, retain %s", Plural(c.Count, "object"), id, Bytes(c.Retained))
+	title := fmt.Sprintf("%s, such as %s, retain %s", units.Plural(c.Count, "object"), id, units.Bytes(c.Retained))
 	if c.Nested {
 		title += "; they lie along a list or a tree that starts here"
 	}
@@ -121,7 +122,7 @@ func findObjects(a *heapgraph.Analysis, query string) (nodes []heapgraph.Node, s
 		if nodes = a.Members(match); len(nodes) == 1 {
 			return nodes, "The one " + shortName(a.Class(nodes[0])), nil
 		} else if len(nodes) > 1 {
-			return nodes, fmt.Sprintf("%s %s objects", Count(len(nodes)), shortName(query)), nil
+			return nodes, fmt.Sprintf("%s %s objects", units.Count(len(nodes)), shortName(query)), nil
 		}
 	}
 	return nil, "", fmt.Errorf("no object is of the class %q; %s", query, suggestClasses(a.Classes, query))

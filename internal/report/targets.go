@@ -1,6 +1,10 @@
 package report
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/heapspy/heapspy/internal/units"
+)
 
 // Attachable is something that heapspy can attach to.
 type Attachable struct {
@@ -36,11 +40,11 @@ func Targets(found []Attachable) *Document {
 	for _, t := range found {
 		detail := fmt.Sprintf("%.200s", t.URL)
 		if t.RSS > 0 {
-			detail = Bytes(t.RSS)
+			detail = units.Bytes(t.RSS)
 		}
 		table.Rows = append(table.Rows, []string{ShellLine(t.What), t.Type, fmt.Sprintf("%.100s", t.Title), detail})
 	}
-	d.Headline, d.Blocks = Plural(len(found), "target"), []Block{table}
+	d.Headline, d.Blocks = units.Plural(len(found), "target"), []Block{table}
 	d.Next = []Step{{append(append([]string{"heapspy", "record"}, found[0].What...), "-d", "10s"), "who allocates?"}}
 	return d
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
@@ -112,8 +114,8 @@ func (b Chart) writeText(t *textWriter) {
 		values[i] = point.Value
 	}
 	first, last := b.Points[0], b.Points[len(b.Points)-1]
-	t.line(fmt.Sprintf("%s%s %s %s, peak %s", indent, Seconds(first.Second), Sparkline(values, sparklineWidth),
-		Seconds(last.Second), b.Format(slices.Max(values))))
+	t.line(fmt.Sprintf("%s%s %s %s, peak %s", indent, units.Seconds(first.Second), Sparkline(values, sparklineWidth),
+		units.Seconds(last.Second), b.Format(slices.Max(values))))
 }
 
 // Sparkline draws values from zero up in at most width cells. A cell shows the largest value in it.

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/heap"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
@@ -32,11 +33,11 @@ type AliveClassJSON struct {
 }
 
 // Burst ranks what the seconds from and to of a timeline, and those between them, left alive.
-func Burst(heap *profile.Heap, from, to int, options ProfileOptions) *Document {
-	part := *heap
+func Burst(profile *heap.Heap, from, to int, options ProfileOptions) *Document {
+	part := *profile
 	part.Samples = nil
 	var bytes, objects int64
-	for _, sample := range heap.Samples {
+	for _, sample := range profile.Samples {
 		if sample.Timed && from <= sample.Second && sample.Second <= to {
 			// V8 does not tell when the objects that died were allocated.
 			sample.AllocObjects, sample.AllocBytes = 0, 0
@@ -49,19 +50,19 @@ func Burst(heap *profile.Heap, from, to int, options ProfileOptions) *Document {
 	} else if from == to {
 		when = fmt.Sprintf("second %d", from)
 	}
-	if heap.Duration > 0 && float64(from) > heap.Duration.Seconds() {
-		part.Warnings = append(slices.Clip(part.Warnings), "the timeline ends at "+Seconds(heap.Duration.Seconds()))
+	if profile.Duration > 0 && float64(from) > profile.Duration.Seconds() {
+		part.Warnings = append(slices.Clip(part.Warnings), "the timeline ends at "+units.Seconds(profile.Duration.Seconds()))
 	}
 	options.burst = true
 	d := Profile(&part, options)
-	d.Headline = fmt.Sprintf("%s in %s allocated in %s and still alive", Bytes(bytes), Plural(objects, "object"), when)
+	d.Headline = fmt.Sprintf("%s in %s allocated in %s and still alive", units.Bytes(bytes), units.Plural(objects, "object"), when)
 	return d
 }
 
 // addTimeline tells when the survivors of a timeline were allocated, and what they are.
-func addTimeline(d *Document, result *ProfileJSON, heap *profile.Heap, options ProfileOptions) {
+func addTimeline(d *Document, result *ProfileJSON, profile *heap.Heap, options ProfileOptions) {
 	seconds, classes := map[int]SecondJSON{}, map[string]AliveClassJSON{}
-	for _, s := range heap.Samples {
+	for _, s := range profile.Samples {
 		if s.LiveObjects == 0 {
 			continue
 		}
@@ -77,7 +78,7 @@ func addTimeline(d *Document, result *ProfileJSON, heap *profile.Heap, options P
 
 	table := Table{Title: "Still alive, by class:", Columns: figuresThenText(3, "bytes", "share", "objects", "class")}
 	for _, c := range result.Classes[:min(len(result.Classes), cmp.Or(options.Top, timelineClassesShown))] {
-		table.Rows = append(table.Rows, []string{Bytes(c.Bytes), Share(c.Bytes, result.Bytes), Count(c.Objects), shortName(c.Name)})
+		table.Rows = append(table.Rows, []string{units.Bytes(c.Bytes), units.Share(c.Bytes, result.Bytes), units.Count(c.Objects), shortName(c.Name)})
 	}
 	if len(table.Rows) > 0 {
 		d.Blocks = append(d.Blocks, table)
@@ -85,7 +86,7 @@ func addTimeline(d *Document, result *ProfileJSON, heap *profile.Heap, options P
 	if len(result.Timeline) == 0 || options.burst {
 		return
 	}
-	d.Blocks = append(d.Blocks, survivorChart(result.Timeline, int(heap.Duration.Seconds())))
+	d.Blocks = append(d.Blocks, survivorChart(result.Timeline, int(profile.Duration.Seconds())))
 	if len(result.Timeline) > 1 && options.Path != "" {
 		from, to := largestBurst(result.Timeline)
 		step := Step{[]string{"heapspy", "report", options.Path, "--from", strconv.Itoa(from), "--to", strconv.Itoa(to)}, "what the largest burst left alive"}
@@ -96,7 +97,7 @@ func addTimeline(d *Document, result *ProfileJSON, heap *profile.Heap, options P
 func survivorChart(seconds []SecondJSON, end int) Chart {
 	end = max(end, seconds[len(seconds)-1].Second)
 	width := end/maxBars + 1
-	chart := Chart{Title: "Allocated over time, and still alive:", Bars: true, Format: Bytes[float64], Points: make([]Point, end/width+1)}
+	chart := Chart{Title: "Allocated over time, and still alive:", Bars: true, Format: units.Bytes[float64], Points: make([]Point, end/width+1)}
 	for i := range chart.Points {
 		chart.Points[i].Second = float64(i * width)
 	}

@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/capture/wasm"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // How much of a recording's Wasm is shown. The JSON has the rest.
@@ -19,11 +20,11 @@ const (
 
 // judgeWasm fills in the result's verdicts on Wasm heaps. It comes before the series are ranked.
 func (r *WatchJSON) judgeWasm(history *trend.History, jsLeaks bool) {
-	r.Wasm = wasm.Judge(history)
+	r.Wasm = wasmheap.Judge(history)
 	for i, s := range r.Series {
-		if s.Metric == trend.WasmInUse && s.Verdict == trend.Growing && r.heapOf(s).Verdict == wasm.Fragmenting {
+		if s.Metric == trend.WasmInUse && s.Verdict == trend.Growing && r.heapOf(s).Verdict == wasmheap.Fragmenting {
 			r.Series[i].Verdict, r.Series[i].Reason, r.Series[i].SecondsToLimit = trend.Plateau, "level beside the heap's growth", nil
-		} else if h := r.heapOf(s); s.Metric == trend.WasmInUse && s.Verdict == trend.Inconclusive && h.Verdict == wasm.Leak {
+		} else if h := r.heapOf(s); s.Metric == trend.WasmInUse && s.Verdict == trend.Inconclusive && h.Verdict == wasmheap.Leak {
 			r.Series[i].Verdict, r.Series[i].Reason, r.Series[i].PerMinute = trend.Growing, "rises from reading to reading", h.PerMinute
 		}
 	}
@@ -32,11 +33,11 @@ func (r *WatchJSON) judgeWasm(history *trend.History, jsLeaks bool) {
 	}
 }
 
-func (r *WatchJSON) heapOf(s trend.Series) wasm.Judged {
-	if i := slices.IndexFunc(r.Wasm, func(h wasm.Judged) bool { return h.Target == s.Target && h.Instance == s.Instance }); i >= 0 {
+func (r *WatchJSON) heapOf(s trend.Series) wasmheap.Judged {
+	if i := slices.IndexFunc(r.Wasm, func(h wasmheap.Judged) bool { return h.Target == s.Target && h.Instance == s.Instance }); i >= 0 {
 		return r.Wasm[i]
 	}
-	return wasm.Judged{}
+	return wasmheap.Judged{}
 }
 
 // fragmentingHeadline is the headline if a heap fragments, and nothing worse is going on.
@@ -44,12 +45,12 @@ func (r *WatchJSON) fragmentingHeadline() (string, bool) {
 	leaks := slices.ContainsFunc(r.Series, func(s trend.Series) bool {
 		return s.Verdict == trend.Growing && byMetricName(s.Metric, trend.WasmMemory) < 0
 	})
-	if leaks || len(r.Wasm) == 0 || r.Wasm[0].Verdict != wasm.Fragmenting {
+	if leaks || len(r.Wasm) == 0 || r.Wasm[0].Verdict != wasmheap.Fragmenting {
 		return "", false
 	}
 	h := r.Wasm[0]
 	return fmt.Sprintf("Fragmenting: the heap of %s in %s grows by %s a minute while %s stays in use; the largest of its %s free is %s (%s)",
-		h.Instance, h.Target, Bytes(h.PerMinute), Bytes(h.InUse), Bytes(h.Free), Bytes(h.LargestFree), Plural(len(h.Checkpoints), "reading")), true
+		h.Instance, h.Target, units.Bytes(h.PerMinute), units.Bytes(h.InUse), units.Bytes(h.Free), units.Bytes(h.LargestFree), units.Plural(len(h.Checkpoints), "reading")), true
 }
 
 func (r *WatchJSON) growingSide(jsLeaks bool) string {
@@ -59,7 +60,7 @@ func (r *WatchJSON) growingSide(jsLeaks bool) string {
 	grows, level, doubtful := map[string]bool{"javascript": jsLeaks}, false, false
 	for _, s := range r.Series {
 		if side := sideOf[s.Metric]; side != "" {
-			grows[side] = grows[side] || s.Verdict == trend.Growing || r.heapOf(s).Verdict == wasm.Fragmenting
+			grows[side] = grows[side] || s.Verdict == trend.Growing || r.heapOf(s).Verdict == wasmheap.Fragmenting
 			level = level || s.Verdict == trend.Plateau && !s.BeforeGC
 			doubtful = doubtful || s.Verdict == trend.Inconclusive && (s.Readings >= trend.MinReadings || s.Last-s.First > trend.Material(s.Metric, s.Last) && s.Seconds > r.Seconds/2)
 		}
@@ -99,42 +100,42 @@ func (r *WatchJSON) memoryTable() []Block {
 		if size == 0 {
 			return "-"
 		}
-		return Bytes(size)
+		return units.Bytes(size)
 	}
 	for _, h := range r.Wasm[:min(len(r.Wasm), shownMemories)] {
 		inside, stack, name := []string{"-", "-", "-"}, "-", h.Instance
 		if h.Allocator != nil {
-			inside = []string{Bytes(h.InUse), Bytes(h.Free), Bytes(h.LargestFree)}
+			inside = []string{units.Bytes(h.InUse), units.Bytes(h.Free), units.Bytes(h.LargestFree)}
 		} else {
 			table.Note = "What is in use shows under --wasm, in a heap of dlmalloc or emmalloc."
 		}
 		if h.StackPeak != nil {
-			stack = Bytes(*h.StackPeak)
+			stack = units.Bytes(*h.StackPeak)
 		}
 		if h.StackSize > 0 {
-			stack += " of " + Bytes(h.StackSize)
+			stack += " of " + units.Bytes(h.StackSize)
 		}
 		if h.Shared {
 			name += " (shared)"
 		}
 		table.Rows = append(table.Rows, slices.Concat(
-			[]string{Bytes(h.Memory), orDash(h.Maximum)}, inside, []string{orDash(h.StaticData), stack, string(h.Verdict), name, h.Target}))
+			[]string{units.Bytes(h.Memory), orDash(h.Maximum)}, inside, []string{orDash(h.StaticData), stack, string(h.Verdict), name, h.Target}))
 	}
 	return unlessEmpty(table)
 }
 
 // growthTable shows the latest growths, each beside the mark that came before it.
 func growthTable(history *trend.History) []Block {
-	events, omitted := history.Events(wasm.TypeGrow)
+	events, omitted := history.Events(wasmheap.TypeGrow)
 	marks, _ := history.Marks()
 	table := Table{Title: "Growth of WebAssembly memories", Columns: []Column{
 		{Name: "at", Numeric: true}, {Name: "by", Numeric: true}, {Name: "to", Numeric: true}, {Name: "memory"}, {Name: "after mark"}, {Name: "stack"},
 	}}
 	if total := len(events) + omitted; total > shownGrowths {
-		table.Note = fmt.Sprintf("These are the last of %s; --json lists more, with whole stacks.", Plural(total, "growth"))
+		table.Note = fmt.Sprintf("These are the last of %s; --json lists more, with whole stacks.", units.Plural(total, "growth"))
 	}
 	for _, event := range events[max(len(events)-shownGrowths, 0):] {
-		var grow wasm.Grow
+		var grow wasmheap.Grow
 		if event.Decode(&grow) != nil {
 			continue
 		}
@@ -149,7 +150,7 @@ func growthTable(history *trend.History) []Block {
 		if stack == "" {
 			stack = "(the module's own memory.grow)"
 		}
-		table.Rows = append(table.Rows, []string{Seconds(event.Second), BytesDelta(grow.Bytes), Bytes(grow.To), grow.Instance + " in " + event.Target, mark, stack})
+		table.Rows = append(table.Rows, []string{units.Seconds(event.Second), units.BytesDelta(grow.Bytes), units.Bytes(grow.To), grow.Instance + " in " + event.Target, mark, stack})
 	}
 	return unlessEmpty(table)
 }

@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/capture/wasm"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // A terminal and a page show a heap at these many columns, and at most these many checkpoints.
@@ -21,7 +22,7 @@ const (
 )
 
 // heapMap draws one memory at each checkpoint, all at one scale.
-type heapMap struct{ wasm.Judged }
+type heapMap struct{ wasmheap.Judged }
 
 func (r *WatchJSON) heapMaps() (blocks []Block) {
 	for _, h := range r.Wasm {
@@ -33,7 +34,7 @@ func (r *WatchJSON) heapMaps() (blocks []Block) {
 }
 
 func (m heapMap) title() string {
-	return fmt.Sprintf("Heap map of %s in %s, from address 0 to %s", m.Instance, m.Target, Bytes(m.width()))
+	return fmt.Sprintf("Heap map of %s in %s, from address 0 to %s", m.Instance, m.Target, units.Bytes(m.width()))
 }
 
 func (m heapMap) width() (bytes int64) {
@@ -44,19 +45,19 @@ func (m heapMap) width() (bytes int64) {
 }
 
 // rows gives the checkpoints at which the heap had changed, evenly thinned to a limit.
-func (m heapMap) rows(limit int) []wasm.Checkpoint {
-	changed := slices.CompactFunc(slices.Clone(m.Checkpoints), func(a, b wasm.Checkpoint) bool { return a.Memory == b.Memory && a.Allocator == b.Allocator })
+func (m heapMap) rows(limit int) []wasmheap.Checkpoint {
+	changed := slices.CompactFunc(slices.Clone(m.Checkpoints), func(a, b wasmheap.Checkpoint) bool { return a.Memory == b.Memory && a.Allocator == b.Allocator })
 	if len(changed) <= limit {
 		return changed
 	}
-	rows := make([]wasm.Checkpoint, limit)
+	rows := make([]wasmheap.Checkpoint, limit)
 	for i := range rows {
 		rows[i] = changed[i*(len(changed)-1)/(limit-1)]
 	}
 	return rows
 }
 
-func (m heapMap) columns(c wasm.Checkpoint, count int) []int {
+func (m heapMap) columns(c wasmheap.Checkpoint, count int) []int {
 	columns := make([]int, count)
 	cellsWide := float64(m.width()) / float64(max(c.CellSize, 1))
 	cellAt := func(column int) int {
@@ -82,14 +83,14 @@ func fullness(cells string) int {
 		return (sum + inHeap - 1) / inHeap
 	case cells == "":
 		return cellBeyond
-	case cells[0] == wasm.CellStatic:
+	case cells[0] == wasmheap.CellStatic:
 		return cellStatic
 	}
 	return cellUnused
 }
 
-func checkpointFigures(c wasm.Checkpoint) string {
-	return fmt.Sprintf("%s in use, %s free", Bytes(c.InUse), Bytes(c.Free))
+func checkpointFigures(c wasmheap.Checkpoint) string {
+	return fmt.Sprintf("%s in use, %s free", units.Bytes(c.InUse), units.Bytes(c.Free))
 }
 
 func (m heapMap) writeText(t *textWriter) {
@@ -100,7 +101,7 @@ func (m heapMap) writeText(t *textWriter) {
 		for _, column := range m.columns(c, textMapColumns) {
 			row = append(row, glyphs[column-cellBeyond])
 		}
-		t.line(fmt.Sprintf("%s%7s %s %s", indent, Seconds(c.Second), string(row), checkpointFigures(c)))
+		t.line(fmt.Sprintf("%s%7s %s %s", indent, units.Seconds(c.Second), string(row), checkpointFigures(c)))
 	}
 	t.line(indent + "█ in use  ▁ nearly free  _ free  s static data and stack  · not yet taken")
 }
@@ -117,7 +118,7 @@ func (m heapMap) html() (string, any) {
 	}
 	var rows []row
 	for _, c := range m.rows(pageMapRows) {
-		r := row{Time: Seconds(c.Second), Figures: checkpointFigures(c)}
+		r := row{Time: units.Seconds(c.Second), Figures: checkpointFigures(c)}
 		columns := m.columns(c, pageMapColumns)
 		for x, column := range columns {
 			next := run{x, 1, "used", float64(20+column*80/9) / 100}

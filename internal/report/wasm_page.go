@@ -5,12 +5,13 @@ import (
 	"fmt"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/capture/wasm"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const shownParts = 12
 
-var partKinds = map[string]string{wasm.PartJS: "JavaScript heap", wasm.PartBuffers: "array buffers", wasm.PartWasm: "Wasm memory"}
+var partKinds = map[string]string{wasmheap.PartJS: "JavaScript heap", wasmheap.PartBuffers: "array buffers", wasmheap.PartWasm: "Wasm memory"}
 
 // pageTables break down each page's total, and the browser's own figure beside it.
 func (r *WatchJSON) pageTables() (blocks []Block) {
@@ -32,11 +33,11 @@ func (r *WatchJSON) pageTables() (blocks []Block) {
 
 func partTable(title string, s trend.Series) Table {
 	table := Table{
-		Title:   fmt.Sprintf("%s: %s in %s, by %s", title, Bytes(s.Last), s.Target, s.Method),
+		Title:   fmt.Sprintf("%s: %s in %s, by %s", title, units.Bytes(s.Last), s.Target, s.Method),
 		Columns: []Column{{Name: "bytes", Numeric: true}, {Name: "share", Numeric: true}, {Name: "kind"}, {Name: "where"}},
 	}
 	for _, part := range s.Parts[:min(len(s.Parts), shownParts)] {
-		table.Rows = append(table.Rows, []string{Bytes(part.Bytes), Share(part.Bytes, s.Last), cmp.Or(partKinds[part.Kind], part.Kind), part.Name})
+		table.Rows = append(table.Rows, []string{units.Bytes(part.Bytes), units.Share(part.Bytes, s.Last), cmp.Or(partKinds[part.Kind], part.Kind), part.Name})
 	}
 	return table
 }
@@ -45,7 +46,7 @@ func partTable(title string, s trend.Series) Table {
 func (r *WatchJSON) difference(total, measured trend.Series) string {
 	var unshared, shared float64
 	for _, part := range total.Parts {
-		if part.Kind == wasm.PartWasm {
+		if part.Kind == wasmheap.PartWasm {
 			unshared += part.Bytes
 		}
 		for _, h := range r.Wasm {
@@ -55,5 +56,5 @@ func (r *WatchJSON) difference(total, measured trend.Series) string {
 		}
 	}
 	return fmt.Sprintf("That is %s beside page_total. The browser leaves out unshared Wasm memory (%s here), counts shared memory (%s here) "+
-		"again in each realm that holds it, and adds the DOM and its own overhead.", BytesDelta(measured.Last-total.Last), Bytes(unshared), Bytes(shared))
+		"again in each realm that holds it, and adds the DOM and its own overhead.", units.BytesDelta(measured.Last-total.Last), units.Bytes(unshared), units.Bytes(shared))
 }

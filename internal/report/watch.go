@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/capture/wasm"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // WatchJSON is the result of watch, and the part of leaks' that the two share.
@@ -20,8 +21,8 @@ type WatchJSON struct {
 	Functions []HeldBy          `json:"functions"`
 	Events    []map[string]any  `json:"events"`
 	// EventsOmitted counts those from the middle of a long run that only the recording has.
-	EventsOmitted int           `json:"events_omitted,omitempty"`
-	Wasm          []wasm.Judged `json:"wasm"`
+	EventsOmitted int               `json:"events_omitted,omitempty"`
+	Wasm          []wasmheap.Judged `json:"wasm"`
 	// GrowingSide is javascript, wasm, both, neither or inconclusive. It is set for a page, and wherever there is Wasm.
 	GrowingSide string `json:"growing_side,omitempty"`
 }
@@ -35,7 +36,7 @@ type HeldBy struct {
 }
 
 // listedEvents are the types that events[] has besides marks.
-var listedEvents = []string{trend.TypeGC, wasm.TypeGrow}
+var listedEvents = []string{trend.TypeGC, wasmheap.TypeGrow}
 
 // Watch reports on a recording. The document's JSON is a *WatchJSON.
 func Watch(history *trend.History) *Document { return watchWith(history, false) }
@@ -185,7 +186,7 @@ func (r *WatchJSON) doubt() (weightiest *trend.Series) {
 }
 
 func looked(s trend.Series) string {
-	return fmt.Sprintf(" (%s over %s)", Plural(s.Readings, "reading"), Seconds(s.Seconds))
+	return fmt.Sprintf(" (%s over %s)", units.Plural(s.Readings, "reading"), units.Seconds(s.Seconds))
 }
 
 // roughly writes a forecast, which deserves no more than two figures.

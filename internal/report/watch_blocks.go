@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // How much of a recording is shown. The JSON has the rest.
@@ -33,9 +34,9 @@ func formatOf(s trend.Series) func(float64) string { return formatOfMetric(s.Met
 
 func formatOfMetric(metric string) func(float64) string {
 	if trend.IsCount(metric) {
-		return func(n float64) string { return Count(int64(math.Round(n))) }
+		return func(n float64) string { return units.Count(int64(math.Round(n))) }
 	}
-	return Bytes[float64]
+	return units.Bytes[float64]
 }
 
 func signed(format func(float64) string, change float64) string {
@@ -98,7 +99,7 @@ func (r *WatchJSON) describe(name string) string {
 
 func remark(s trend.Series) string {
 	if s.SecondsToLimit != nil {
-		return fmt.Sprintf("%s limit in %s", Bytes(s.Limit), roughly(*s.SecondsToLimit))
+		return fmt.Sprintf("%s limit in %s", units.Bytes(s.Limit), roughly(*s.SecondsToLimit))
 	}
 	return s.Reason
 }
@@ -142,7 +143,7 @@ func (r *WatchJSON) charts(marks []trend.MarkEvent) (blocks []Block) {
 
 func milliseconds(ms float64) string {
 	if ms >= 1000 {
-		return Seconds(ms / 1000)
+		return units.Seconds(ms / 1000)
 	}
 	return fmt.Sprintf("%.0fms", ms)
 }
@@ -159,9 +160,9 @@ func (r *WatchJSON) gcTable() []Block {
 			// Without Chrome's trace, a tab's own collections go unseen.
 			own := []string{"-", "-", "-"}
 			if t.GCs > 0 {
-				own = []string{Count(t.GCs), milliseconds(t.GCPauseMS), milliseconds(t.LongestMS)}
+				own = []string{units.Count(t.GCs), milliseconds(t.GCPauseMS), milliseconds(t.LongestMS)}
 			}
-			table.Rows = append(table.Rows, append(own, Count(t.Forced), milliseconds(t.ForcedMS), Share(t.ForcedMS, max(t.Seconds*1000, t.ForcedMS)), t.Name))
+			table.Rows = append(table.Rows, append(own, units.Count(t.Forced), milliseconds(t.ForcedMS), units.Share(t.ForcedMS, max(t.Seconds*1000, t.ForcedMS)), t.Name))
 		}
 	}
 	return unlessEmpty(table)
@@ -174,12 +175,12 @@ func (r *WatchJSON) markTable() []Block {
 	for _, mark := range r.Marks[:min(len(r.Marks), shownMarks)] {
 		change, each := "-", "-"
 		if mark.Measured > 0 {
-			change, each = BytesDelta(mark.Change), BytesDelta(mark.Change/float64(mark.Count))
+			change, each = units.BytesDelta(mark.Change), units.BytesDelta(mark.Change/float64(mark.Count))
 		}
 		if mark.Measured < mark.Count {
 			table.Note = "Where marks come faster than collections, the last one before a collection gets the whole change."
 		}
-		table.Rows = append(table.Rows, []string{change, each, Count(mark.Count), mark.Name, mark.Target})
+		table.Rows = append(table.Rows, []string{change, each, units.Count(mark.Count), mark.Name, mark.Target})
 	}
 	return unlessEmpty(table)
 }
@@ -191,7 +192,7 @@ func (r *WatchJSON) functionTable() []Block {
 	for _, f := range r.Functions[:min(len(r.Functions), shownFunctions)] {
 		// One or two samples of small objects are chance.
 		if f.Error < 1.25 {
-			table.Rows = append(table.Rows, []string{Bytes(f.Bytes), fmt.Sprintf("±%.0f%%", 100*f.Error), f.Name, Place(f.File, f.Line), f.Target})
+			table.Rows = append(table.Rows, []string{units.Bytes(f.Bytes), fmt.Sprintf("±%.0f%%", 100*f.Error), f.Name, Place(f.File, f.Line), f.Target})
 		}
 	}
 	return unlessEmpty(table)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heapspy/heapspy/internal/format/wasmbin"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/format/wasmbin"
 )
 
 func TestMapComment(t *testing.T) {

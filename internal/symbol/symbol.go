@@ -6,7 +6,11 @@
 // and its source map. docs/names.md describes the result.
 package symbol
 
-import "context"
+import (
+	"context"
+
+	"github.com/heapspy/heapspy/internal/heap"
+)
 
 // A Script is one piece of code that V8 compiled.
 type Script struct {
@@ -49,13 +53,7 @@ type Frame struct {
 }
 
 // A Function is a frame as its author knows it.
-type Function struct {
-	Name string
-	// File is a path with forward slashes, and empty when there is no script.
-	File string
-	// Line counts from 1, and is 0 when unknown.
-	Line int
-}
+type Function = heap.Function
 
 // Options say where to look for files.
 type Options struct {

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/heap"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 
 // excuseMoves lifts the budget from functions that only traded bytes. V8 charges an inlined function's
 // objects to its caller, and what it inlines, and when, differs between two runs of the same code.
-func (r *Result) excuseMoves(before, after *profile.Heap) {
+func (r *Result) excuseMoves(before, after *heap.Heap) {
 	for _, family := range r.families(before, after) {
 		var net, variance float64
 		for _, c := range family {
@@ -37,7 +37,7 @@ func (r *Result) excuseMoves(before, after *profile.Heap) {
 }
 
 // families groups the functions that changed by more than noise and call one another.
-func (r *Result) families(heaps ...*profile.Heap) [][]*Change {
+func (r *Result) families(heaps ...*heap.Heap) [][]*Change {
 	index, parent := map[string]int{}, make([]int, len(r.Changes))
 	for i, c := range r.Changes {
 		if parent[i] = i; c.Significant {
@@ -50,8 +50,8 @@ func (r *Result) families(heaps ...*profile.Heap) [][]*Change {
 		}
 		return i
 	}
-	for _, heap := range heaps {
-		for _, sample := range heap.Samples {
+	for _, profile := range heaps {
+		for _, sample := range profile.Samples {
 			// A Wasm module is compiled once and for all.
 			if sample.Heap == "wasm" {
 				continue

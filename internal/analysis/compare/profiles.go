@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/analysis/ranking"
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/heap"
 )
 
 const (
@@ -26,13 +26,13 @@ type side struct {
 	grain float64
 }
 
-func sumUp(heap *profile.Heap) side {
-	s := side{Ranking: ranking.Of(heap), byName: map[string]ranking.Amount{}}
+func sumUp(profile *heap.Heap) side {
+	s := side{Ranking: ranking.Of(profile), byName: map[string]ranking.Amount{}}
 	for _, function := range s.Functions {
 		s.byName[function.Name] = function.Amount
 	}
-	s.grain = grainOf(s.Total, cmp.Or(float64(heap.Interval), v8Interval))
-	if heap.Mode == profile.Timeline || heap.Mode == profile.Snapshot {
+	s.grain = grainOf(s.Total, cmp.Or(float64(profile.Interval), v8Interval))
+	if profile.Mode == heap.Timeline || profile.Mode == heap.Snapshot {
 		s.grain = 0
 	}
 	return s
@@ -50,7 +50,7 @@ func (s side) hasWasm() bool {
 }
 
 // Profiles compares two profiles by function. It refuses profiles of different modes.
-func Profiles(before, after *profile.Heap, budget Budget) (*Result, error) {
+func Profiles(before, after *heap.Heap, budget Budget) (*Result, error) {
 	if before.Mode != after.Mode {
 		return nil, fmt.Errorf("the old profile has mode %s and the new one mode %s, which measure different things; record both with the same --mode", before.Mode, after.Mode)
 	}
@@ -58,13 +58,13 @@ func Profiles(before, after *profile.Heap, budget Budget) (*Result, error) {
 	change := func(name string, x, y ranking.Amount) Change {
 		c := Change{Name: name, Old: float64(x.Bytes), New: float64(y.Bytes)}
 		c.StandardError = errorOfDifference(c.Old, grainOf(x, a.grain), c.New, grainOf(y, b.grain))
-		if before.Mode == profile.Timeline || before.Mode == profile.Snapshot {
+		if before.Mode == heap.Timeline || before.Mode == heap.Snapshot {
 			c.StandardError = codeNoise
 		}
 		return c
 	}
 	result := &Result{Budget: budget, Total: change("memory in use", a.Total, b.Total)}
-	if before.Mode == profile.Alloc {
+	if before.Mode == heap.Alloc {
 		result.Total.Name = "allocation"
 	}
 	listed := map[string]bool{}
@@ -76,7 +76,7 @@ func Profiles(before, after *profile.Heap, budget Budget) (*Result, error) {
 		}
 	}
 	result.judge()
-	if before.Mode != profile.Snapshot {
+	if before.Mode != heap.Snapshot {
 		result.excuseMoves(before, after)
 	}
 
@@ -84,7 +84,7 @@ func Profiles(before, after *profile.Heap, budget Budget) (*Result, error) {
 	if a.hasWasm() != b.hasWasm() {
 		result.Warnings = append(result.Warnings, "only one profile has WebAssembly's allocations; record both with --wasm, or neither")
 	}
-	if x, y := before.Duration.Seconds(), after.Duration.Seconds(); before.Mode == profile.Alloc && unequal(x, y) {
+	if x, y := before.Duration.Seconds(), after.Duration.Seconds(); before.Mode == heap.Alloc && unequal(x, y) {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("the profiles cover %.0f s and %.0f s, and compare only if both did the same work; --eval or --exec with --cycles sees to that", x, y))
 	}
 	return result, nil

@@ -10,17 +10,17 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/heap"
 )
 
 // sampledHeap has the given MiB in each stack, written from the caller down: "main/parse".
 // With a source of chance, it has what a Poisson sampler would find of them.
-func sampledHeap(interval int64, chance *rand.Rand, mebibytes map[string]float64) *profile.Heap {
-	heap := &profile.Heap{Mode: profile.Alloc, Interval: interval}
+func sampledHeap(interval int64, chance *rand.Rand, mebibytes map[string]float64) *heap.Heap {
+	profile := &heap.Heap{Mode: heap.Alloc, Interval: interval}
 	for _, path := range slices.Sorted(maps.Keys(mebibytes)) {
-		var sample profile.Sample
+		var sample heap.Sample
 		for _, name := range slices.Backward(strings.Split(path, "/")) {
-			sample.Stack = append(sample.Stack, &profile.Function{Name: "app." + name, File: "app.js", Line: 1})
+			sample.Stack = append(sample.Stack, &heap.Function{Name: "app." + name, File: "app.js", Line: 1})
 		}
 		expected := mebibytes[path] * (1 << 20) / float64(interval)
 		if sample.Samples = int64(expected); chance != nil {
@@ -30,9 +30,9 @@ func sampledHeap(interval int64, chance *rand.Rand, mebibytes map[string]float64
 			}
 		}
 		sample.AllocBytes = sample.Samples * interval
-		heap.Samples = append(heap.Samples, sample)
+		profile.Samples = append(profile.Samples, sample)
 	}
-	return heap
+	return profile
 }
 
 func budgetOf(text string) (budget Budget) {
@@ -138,7 +138,7 @@ func TestProfileDiffsAddUpAndMirror(t *testing.T) {
 }
 
 func TestModesAreNotCompared(t *testing.T) {
-	if _, err := Profiles(&profile.Heap{Mode: profile.Alloc}, &profile.Heap{Mode: profile.Live}, Budget{}); err == nil || !strings.Contains(err.Error(), "--mode") {
+	if _, err := Profiles(&heap.Heap{Mode: heap.Alloc}, &heap.Heap{Mode: heap.Live}, Budget{}); err == nil || !strings.Contains(err.Error(), "--mode") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -36,8 +36,9 @@ var unknownSite = site{symbol.Function{Name: "unknown"}, runtimeCode}
 type names map[stacks.Stack][]*symbol.Function
 
 func (h *Hunt) resolve(ctx context.Context, trackers []*tracker) names {
-	// An entry's labels are all that comes back with its frames, so they carry the stack.
-	list := func(stack stacks.Stack) { h.stacks.Add(stack, stacks.Labels{Second: int(stack)}, stacks.Values{}) }
+	result := h.stacks.Names(stacks.Resolver(ctx, h.options.Names))
+	named := names{}
+	list := func(stack stacks.Stack) { named[stack] = result.Of(stack) }
 	for _, t := range trackers {
 		tallies := []tally{t.churn, tallyOf(t.samples)}
 		for _, l := range slices.Concat(t.early, t.looks) {
@@ -56,10 +57,6 @@ func (h *Hunt) resolve(ctx context.Context, trackers []*tracker) names {
 			}
 		}
 	}
-	named := names{}
-	result := stacks.Resolve(ctx, &h.stacks, h.options.Names, func(frames []*symbol.Function, labels stacks.Labels, _ stacks.Values) {
-		named[stacks.Stack(labels.Second)] = frames
-	})
 	for _, warning := range result.Warnings {
 		h.recorder.Warn(warning)
 	}

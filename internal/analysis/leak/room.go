@@ -10,8 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
@@ -66,7 +67,7 @@ func dangerOf(now levels, rooms []room) string {
 	return ""
 }
 
-func size(bytes float64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+func size(bytes float64) string { return units.Bytes(max(bytes, 0)) }
 
 // cgroupRoom is the least that a process's control group, or any above it, has left. Without a limit,
 // or without Linux, it is infinite.

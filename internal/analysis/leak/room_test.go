@@ -44,7 +44,7 @@ func TestDanger(t *testing.T) {
 		want              string
 	}{
 		{50, 4096, 2000, ""},
-		{50, 4096, 100, "its cgroup's limit leaves 100 MiB"},
+		{50, 4096, 100, "its cgroup's limit leaves 100.0 MiB"},
 		{50, 90, 2000, "over half of its limit"},
 		{1500, 8192, 64000, "paused for minutes"},
 	} {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
@@ -97,16 +98,16 @@ func (v *view) disownSamples() {
 // judgeOtherHeaps judges Wasm. The allocator's exact total says whether it leaks, and the samples say
 // who. Where the heap cannot be walked, the samples say both.
 func (t *tracker) judgeOtherHeaps(j *judgement, n names) {
-	heaps := slices.DeleteFunc(wasm.Judge(t.hunt.recorder.History), func(h wasm.Judged) bool { return h.Target != t.isolate.Name() })
+	heaps := slices.DeleteFunc(wasmheap.Judge(t.hunt.recorder.History), func(h wasmheap.Judged) bool { return h.Target != t.isolate.Name() })
 	// An allocator of the program's own can leak within an arena that malloc counts as level.
 	proven, cleared := 0.0, len(heaps) > 0 && !t.hunt.options.Wasm.SamplesCustomAllocator()
 	for _, h := range heaps {
-		cleared = cleared && (h.Verdict == wasm.Steady || h.Verdict == wasm.Fragmenting)
+		cleared = cleared && (h.Verdict == wasmheap.Steady || h.Verdict == wasmheap.Fragmenting)
 		switch {
-		case h.Verdict == wasm.Leak:
+		case h.Verdict == wasmheap.Leak:
 			proven += float64(h.InUse - h.Checkpoints[0].InUse)
 			j.rising = cmp.Or(j.rising, &trend.Series{Target: h.Target, Metric: trend.WasmInUse, PerMinute: h.PerMinute})
-		case h.Verdict == wasm.Fragmenting:
+		case h.Verdict == wasmheap.Fragmenting:
 			j.fragmenting = fmt.Sprintf("the heap of %s in %s is fragmenting: it grows by %s a minute while what is in use stays level", h.Instance, h.Target, size(h.PerMinute))
 			t.warn("%s in %s is fragmenting: %s", h.Instance, h.Target, fragmentingFix)
 		case h.Allocator == nil:
@@ -115,7 +116,7 @@ func (t *tracker) judgeOtherHeaps(j *judgement, n names) {
 			if !t.hunt.options.Wasm.Samples() {
 				t.warn("the Wasm memory of %s is judged by its size alone, which hides a leak until it has to grow; --wasm looks inside it", h.Target)
 			}
-		case h.Verdict == wasm.Inconclusive && len(h.Checkpoints) >= trend.MinReadings:
+		case h.Verdict == wasmheap.Inconclusive && len(h.Checkpoints) >= trend.MinReadings:
 			j.doubt = cmp.Or(j.doubt, fmt.Sprintf("the heap of %s in %s: %s", h.Instance, h.Target, h.Reason))
 		}
 	}

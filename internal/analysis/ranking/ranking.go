@@ -7,19 +7,19 @@ import (
 	"math"
 	"slices"
 
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol"
-	"github.com/heapspy/heapspy/profile"
 )
 
 // z95 is how many standard errors make a 95% interval.
 const z95 = 1.96
 
 // noStack stands for bytes that came with no frame at all.
-var noStack = &profile.Function{Name: "v8.unknown"}
+var noStack = &heap.Function{Name: "v8.unknown"}
 
 // Amount is a sum of samples.
 type Amount struct {
-	profile.Values
+	heap.Values
 	// Bytes is the value that the Heap's mode is about.
 	Bytes int64
 	// Variance is that of Bytes, from sampling. It is NaN where the source does not tell.
@@ -46,7 +46,7 @@ func (a *Amount) add(other Amount) {
 
 // Function is what one function allocated, itself or through builtins.
 type Function struct {
-	*profile.Function
+	*heap.Function
 	Amount
 	// Cum also holds what its callees allocated.
 	Cum Amount
@@ -76,36 +76,36 @@ type Ranking struct {
 }
 
 // Of ranks a whole heap.
-func Of(heap *profile.Heap) Ranking {
-	return Where(heap, func(profile.Labels) bool { return true })
+func Of(profile *heap.Heap) Ranking {
+	return Where(profile, func(heap.Labels) bool { return true })
 }
 
 // Where ranks the samples whose labels keep accepts.
-func Where(heap *profile.Heap, keep func(profile.Labels) bool) Ranking {
+func Where(profile *heap.Heap, keep func(heap.Labels) bool) Ranking {
 	var total Amount
-	byName, byPointer, targets := map[string]*Function{}, map[*profile.Function]*Function{}, map[Target]*Target{}
-	rowOf := func(f *profile.Function) *Function {
+	byName, byPointer, targets := map[string]*Function{}, map[*heap.Function]*Function{}, map[Target]*Target{}
+	rowOf := func(f *heap.Function) *Function {
 		if byPointer[f] == nil {
 			byName[f.Name] = cmp.Or(byName[f.Name], &Function{Function: f, isOwn: symbol.OriginOf(symbol.Function(*f)) == symbol.Own})
 			byPointer[f] = byName[f.Name]
 		}
 		return byPointer[f]
 	}
-	for i, sample := range heap.Samples {
+	for i, sample := range profile.Samples {
 		if !keep(sample.Labels) {
 			continue
 		}
-		amount := Amount{sample.Values, heap.Mode.Bytes(sample.Values), varianceOf(heap, sample)}
+		amount := Amount{sample.Values, profile.Mode.Bytes(sample.Values), varianceOf(profile, sample)}
 		total.add(amount)
 		key := Target{Name: sample.Target, PID: sample.PID, Heap: sample.Heap}
 		targets[key] = cmp.Or(targets[key], new(key))
 		targets[key].add(amount)
 
-		stack := credited(heap.Mode, sample)
+		stack := credited(profile.Mode, sample)
 		own := rowOf(stack[0])
 		own.add(amount)
 		own.Heap = sample.Heap
-		if cause := slices.IndexFunc(stack, func(f *profile.Function) bool { return rowOf(f).isOwn }); cause >= 0 {
+		if cause := slices.IndexFunc(stack, func(f *heap.Function) bool { return rowOf(f).isOwn }); cause >= 0 {
 			rowOf(stack[cause]).Caused += amount.Bytes
 		}
 		for _, f := range stack {
@@ -117,7 +117,7 @@ func Where(heap *profile.Heap, keep func(profile.Labels) bool) Ranking {
 	}
 	// Without its place, a builtin that only calls back would be a row that nobody can act on.
 	maps.DeleteFunc(byName, func(_ string, f *Function) bool {
-		return heap.Mode != profile.Snapshot && f.Heap == "" && f.Amount == Amount{} && isBuiltin(f.Function)
+		return profile.Mode != heap.Snapshot && f.Heap == "" && f.Amount == Amount{} && isBuiltin(f.Function)
 	})
 	return Ranking{
 		Total: total,
@@ -131,27 +131,27 @@ func Where(heap *profile.Heap, keep func(profile.Labels) bool) Ranking {
 }
 
 // credited drops the builtins from the top of a stack, or every ranking would be led by push and map.
-func credited(mode profile.Mode, sample profile.Sample) []*profile.Function {
+func credited(mode heap.Mode, sample heap.Sample) []*heap.Function {
 	if len(sample.Stack) == 0 {
-		return []*profile.Function{noStack}
+		return []*heap.Function{noStack}
 	}
-	if mode == profile.Snapshot || sample.Heap == "wasm" {
+	if mode == heap.Snapshot || sample.Heap == "wasm" {
 		return sample.Stack
 	}
-	caller := slices.IndexFunc(sample.Stack, func(f *profile.Function) bool { return !isBuiltin(f) })
+	caller := slices.IndexFunc(sample.Stack, func(f *heap.Function) bool { return !isBuiltin(f) })
 	return sample.Stack[max(caller, 0):]
 }
 
-func isBuiltin(f *profile.Function) bool {
+func isBuiltin(f *heap.Function) bool {
 	return symbol.OriginOf(symbol.Function(*f)) == symbol.Builtin
 }
 
 // varianceOf treats sampling as a Poisson process: each small object that is hit stands for one
 // interval of bytes. Larger objects are hit more surely, so for them this errs on the safe side.
-func varianceOf(heap *profile.Heap, sample profile.Sample) float64 {
-	bytes, interval := float64(heap.Mode.Bytes(sample.Values)), float64(cmp.Or(sample.Interval, heap.Interval))
+func varianceOf(profile *heap.Heap, sample heap.Sample) float64 {
+	bytes, interval := float64(profile.Mode.Bytes(sample.Values)), float64(cmp.Or(sample.Interval, profile.Interval))
 	switch {
-	case heap.Mode == profile.Timeline, heap.Mode == profile.Snapshot, sample.Heap == "wasm" && interval == 1, bytes == 0:
+	case profile.Mode == heap.Timeline, profile.Mode == heap.Snapshot, sample.Heap == "wasm" && interval == 1, bytes == 0:
 		return 0
 	case interval > 0:
 		return bytes * interval

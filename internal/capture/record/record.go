@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/profile"
 )
 
 // Source is one kind of sample: V8's sampler, its timeline, or the sampler inside Wasm.
@@ -24,13 +24,13 @@ type Source interface {
 
 // Run is what the sources of one recording share.
 type Run struct {
-	Mode     profile.Mode
+	Mode     heap.Mode
 	Interval int64
 	Set      stacks.Set
 
 	mu          sync.Mutex
 	start, end  time.Time
-	outOfMemory []profile.Labels
+	outOfMemory []heap.Labels
 }
 
 // Start is second 0: the moment at which it is first asked for, so that starting Chrome or Node does not count.
@@ -54,7 +54,7 @@ func (r *Run) Hooks() target.Hooks {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			if r.end = time.Now(); ending == target.OutOfMemory {
-				r.outOfMemory = append(r.outOfMemory, profile.Labels(LabelsOf(i)))
+				r.outOfMemory = append(r.outOfMemory, LabelsOf(i))
 			}
 		},
 		Gone: func(*target.Isolate) {
@@ -66,25 +66,15 @@ func (r *Run) Hooks() target.Hooks {
 }
 
 // Heap names the frames of a finished run.
-func (r *Run) Heap(ctx context.Context, names symbol.Options) *profile.Heap {
+func (r *Run) Heap(ctx context.Context, names symbol.Options) *heap.Heap {
 	start := r.Start()
 	r.mu.Lock()
 	end, outOfMemory := r.end, r.outOfMemory
 	r.mu.Unlock()
-	heap := HeapOf(ctx, &r.Set, r.Mode, names)
-	heap.Interval, heap.Start, heap.Duration, heap.OutOfMemory = r.Interval, start, max(end.Sub(start), 0), outOfMemory
-	return heap
-}
-
-// HeapOf names the frames of a set.
-func HeapOf(ctx context.Context, set *stacks.Set, mode profile.Mode, names symbol.Options) *profile.Heap {
-	heap := &profile.Heap{Mode: mode}
-	named := stacks.Resolve(ctx, set, names, func(stack []*profile.Function, l stacks.Labels, v stacks.Values) {
-		heap.Samples = append(heap.Samples, profile.Sample{Stack: stack, Labels: profile.Labels(l), Values: profile.Values(v)})
-	})
-	heap.Sources, heap.Warnings = named.Sources, named.Warnings
-	return heap
+	profile := r.Set.Profile(r.Mode, stacks.Resolver(ctx, names))
+	profile.Interval, profile.Start, profile.Duration, profile.OutOfMemory = r.Interval, start, max(end.Sub(start), 0), outOfMemory
+	return profile
 }
 
 // LabelsOf says which isolate a sample is from.
-func LabelsOf(i *target.Isolate) stacks.Labels { return stacks.Labels{Target: i.Name(), PID: i.PID} }
+func LabelsOf(i *target.Isolate) heap.Labels { return heap.Labels{Target: i.Name(), PID: i.PID} }

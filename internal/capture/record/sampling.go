@@ -8,13 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/capture/sampler"
-	"github.com/heapspy/heapspy/internal/symbol/stacks"
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // signalGap is how soon after a signal an end is taken to be the signal's doing, with nothing lost.
@@ -95,13 +93,13 @@ func (s *Sampling) of(i *target.Isolate) *sampled {
 
 func (s *Sampling) begin(ctx context.Context, i *target.Isolate) error {
 	var marks *marker
-	if s.run.Mode == profile.Alloc {
+	if s.run.Mode == heap.Alloc {
 		marks = followMarks(ctx, i, func(ctx context.Context, name string) { s.Mark(ctx, i, name) })
 	}
 	recording, err := sampler.Begin(ctx, sampler.Job{
 		Session: i.Session, Scripts: i.Scripts, Set: &s.run.Set, Origin: s.run.Start(), Adaptive: s.adaptive,
-		Config: sampler.Config{Interval: cmp.Or(s.interval, s.run.Interval), Live: s.run.Mode == profile.Live},
-		Labels: func() stacks.Labels {
+		Config: sampler.Config{Interval: cmp.Or(s.interval, s.run.Interval), Live: s.run.Mode == heap.Live},
+		Labels: func() heap.Labels {
 			labels := LabelsOf(i)
 			labels.Interval = s.interval
 			return labels
@@ -145,9 +143,9 @@ func (s *Sampling) finish(ctx context.Context, i *target.Isolate) {
 	case time.Since(recording.saved) > signalGap:
 		i.Warn("%s ended before it could be read once more, so its last %.1fs is missing", i, missing)
 	}
-	if s.run.Mode == profile.Live && recording.leftBehind > recording.Bytes()/20 {
+	if s.run.Mode == heap.Live && recording.leftBehind > recording.Bytes()/20 {
 		i.Warn("%s of %s was alive when it left a document, and has probably been freed since: V8 follows no sample across a navigation. "+
-			"heapspy watch shows what stays", humanize.IBytes(uint64(recording.leftBehind)), i)
+			"heapspy watch shows what stays", units.Bytes(recording.leftBehind), i)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

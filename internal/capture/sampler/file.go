@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target/scripts"
 )
@@ -53,7 +54,7 @@ func ReadFile(r io.Reader, set *stacks.Set) error {
 	if err != nil {
 		return err
 	}
-	(&Profile{head, file.Samples}).AddTo(set, scripts.New(nil, scripts.Options{}), stacks.Labels{}, true)
+	(&Profile{head, file.Samples}).AddTo(set, scripts.New(nil, scripts.Options{}), heap.Labels{}, true)
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target/scripts"
 )
@@ -33,7 +34,7 @@ type Job struct {
 	Adaptive bool
 	// Set receives the samples, under Labels as they are when a window ends.
 	Set    *stacks.Set
-	Labels func() stacks.Labels
+	Labels func() heap.Labels
 	// Origin is second 0.
 	Origin time.Time
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target/scripts"
@@ -115,14 +116,14 @@ func byAgent(path []*Node, catalog *scripts.Catalog) bool {
 }
 
 // AddTo adds the whole profile to set, as live or as allocated bytes.
-func (p *Profile) AddTo(set *stacks.Set, catalog *scripts.Catalog, labels stacks.Labels, live bool) {
+func (p *Profile) AddTo(set *stacks.Set, catalog *scripts.Catalog, labels heap.Labels, live bool) {
 	counts := map[int]int64{}
 	for _, sample := range p.Samples {
 		counts[sample.NodeID]++
 	}
 	labels.Heap = "js"
 	p.Stacks(set, catalog, func(node *Node, stack stacks.Stack) {
-		values := stacks.Values{Samples: counts[node.ID], AllocBytes: int64(node.SelfSize)}
+		values := heap.Values{Samples: counts[node.ID], AllocBytes: int64(node.SelfSize)}
 		if live {
 			values.AllocBytes, values.LiveBytes = 0, values.AllocBytes
 		}

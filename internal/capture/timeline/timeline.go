@@ -17,10 +17,11 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
-	"github.com/heapspy/heapspy/internal/report"
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target/scripts"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
@@ -40,7 +41,7 @@ var errNoTraces = errors.New("V8's timeline is empty: it wipes the traces when a
 // Origin says where a timeline comes from.
 type Origin struct {
 	Scripts *scripts.Catalog
-	Labels  stacks.Labels
+	Labels  heap.Labels
 	// Began is when tracking started and FirstTick when V8 first ticked, both from second 0.
 	Began, FirstTick time.Duration
 	// Allocated, unless 0, is an independent estimate of all the bytes.
@@ -91,12 +92,12 @@ func Add(set *stacks.Set, g *heapgraph.Graph, origin Origin) (warnings []string)
 			excess.add(live.objects-part.objects, live.bytes-part.bytes)
 		}
 		labels.Class, labels.Second, labels.Timed = c.class, c.second, len(trace.Ticks) > 0
-		set.Add(stackOf[c.call], labels, stacks.Values{AllocObjects: part.objects, AllocBytes: part.bytes, LiveObjects: live.objects, LiveBytes: live.bytes})
+		set.Add(stackOf[c.call], labels, heap.Values{AllocObjects: part.objects, AllocBytes: part.bytes, LiveObjects: live.objects, LiveBytes: live.bytes})
 	}
 	labels.Class, labels.Second, labels.Timed = collectedClass, 0, false
 	for i, left := range rest {
 		if left != (amount{}) {
-			set.Add(stackOf[i], labels, stacks.Values{AllocObjects: left.objects, AllocBytes: left.bytes})
+			set.Add(stackOf[i], labels, heap.Values{AllocObjects: left.objects, AllocBytes: left.bytes})
 		}
 	}
 	return doubts(alive, excess, allocated, origin)
@@ -110,26 +111,26 @@ func doubts(alive survivors, excess amount, allocated int64, origin Origin) (war
 	switch {
 	case alive.lost.objects > 0:
 		warn("V8 compacted the heap and lost the stacks of %s (%s) that are still alive, and may have given others a wrong one, "+
-			"so the in-use figures are not exact; %s", report.Plural(alive.lost.objects, "object"), report.Bytes(alive.lost.bytes), origin.Remedy)
+			"so the in-use figures are not exact; %s", units.Plural(alive.lost.objects, "object"), units.Bytes(alive.lost.bytes), origin.Remedy)
 	case excess.bytes > max(alive.total.bytes/noise, 64<<10):
-		warn("%s more is alive than V8 counted as allocated: it has given objects a wrong stack, or a count has wrapped at 4 GiB", report.Bytes(excess.bytes))
+		warn("%s more is alive than V8 counted as allocated: it has given objects a wrong stack, or a count has wrapped at 4 GiB", units.Bytes(excess.bytes))
 	case excess.objects > max(alive.total.objects/noise, 1000):
 		warn("%s more are alive than V8 counted as allocated, since optimized code makes several in one step; "+
-			"the counts of allocated objects are too low, and the bytes are right", report.Plural(excess.objects, "object"))
+			"the counts of allocated objects are too low, and the bytes are right", units.Plural(excess.objects, "object"))
 	}
 	switch {
 	case origin.Allocated-allocated > wrapSize/2:
 		warn("V8 counts the bytes of each stack modulo 4 GiB, and about %s were allocated, so some allocated bytes are far too low; record less at a time",
-			report.Bytes(origin.Allocated))
+			units.Bytes(origin.Allocated))
 	case origin.Allocated == 0 && allocated > wrapSize/4:
 		warn("V8 counts the bytes of each stack modulo 4 GiB, so with gigabytes allocated some may be far too low")
 	}
 	if origin.FirstTick == 0 && alive.untimed.bytes > alive.total.bytes/10 {
-		warn("the file's clock starts when the target was first idle: %s of what is alive is older, and counts as second 0", report.Bytes(alive.untimed.bytes))
+		warn("the file's clock starts when the target was first idle: %s of what is alive is older, and counts as second 0", units.Bytes(alive.untimed.bytes))
 	}
 	if alive.vague.bytes > alive.total.bytes/10 {
 		warn("V8 notes the time only when the target is idle, and it was busy for up to %s at a stretch: "+
-			"%s of what is alive has the second in the middle of its stretch", report.Seconds(alive.longestGap.Seconds()), report.Bytes(alive.vague.bytes))
+			"%s of what is alive has the second in the middle of its stretch", units.Seconds(alive.longestGap.Seconds()), units.Bytes(alive.vague.bytes))
 	}
 	return warnings
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
 	"github.com/heapspy/heapspy/internal/format/wasmbin"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
@@ -56,9 +57,9 @@ func (f *follower) recordGrowths() {
 	f.growths = nil
 	f.mu.Unlock()
 	for _, g := range growths {
-		event := trend.Event{Type: TypeGrow, Second: g.second, Target: host.Name()}
+		event := trend.Event{Type: wasmheap.TypeGrow, Second: g.second, Target: host.Name()}
 		stack := f.spell(ctx, g)
-		f.recorder.AddEvent(event, Grow{Instance: g.instance, Bytes: g.To - g.From, From: g.From, To: g.To, Caller: callerIn(stack), Stack: stack})
+		f.recorder.AddEvent(event, wasmheap.Grow{Instance: g.instance, Bytes: g.To - g.From, From: g.From, To: g.To, Caller: callerIn(stack), Stack: stack})
 	}
 }
 
@@ -81,12 +82,10 @@ func (f *follower) spell(ctx context.Context, g growth) []string {
 		return names
 	}
 	var set stacks.Set
-	set.Add(f.push(&set, calls, f.isolate), stacks.Labels{}, stacks.Values{})
-	stacks.Resolve(ctx, &set, symbol.Options{}, func(stack []*symbol.Function, _ stacks.Labels, _ stacks.Values) {
-		for _, function := range stack {
-			names = append(names, function.Name)
-		}
-	})
+	stack := f.push(&set, calls, f.isolate)
+	for _, function := range set.Names(stacks.Resolver(ctx, symbol.Options{})).Of(stack) {
+		names = append(names, function.Name)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(g.realm.spelled) < maxSpelled {

@@ -186,7 +186,7 @@ func holds(file string, o offer) bool {
 
 // moduleOf finds a heap's module. One that was compiled on another thread is known by its exports.
 // It needs t.mu.
-func (t *Tracker) moduleOf(h *heap) (found *loadedModule) {
+func (t *Tracker) moduleOf(h *memory) (found *loadedModule) {
 	if h.Exports == nil {
 		return t.modules[h.Module]
 	}
@@ -202,10 +202,10 @@ func (t *Tracker) moduleOf(h *heap) (found *loadedModule) {
 }
 
 // nameOf needs t.mu.
-func (t *Tracker) nameOf(h *heap) string { return cmp.Or(h.label, t.moduleNameOf(h)) }
+func (t *Tracker) nameOf(h *memory) string { return cmp.Or(h.label, t.moduleNameOf(h)) }
 
 // moduleNameOf is the same for all instances of a module. It needs t.mu.
-func (t *Tracker) moduleNameOf(h *heap) string {
+func (t *Tracker) moduleNameOf(h *memory) string {
 	if m := t.moduleOf(h); m != nil {
 		return m.name
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -19,13 +20,6 @@ var measureScript string
 const (
 	methodTotal    = "Runtime.getHeapUsage + Wasm memories"
 	methodMeasured = "performance.measureUserAgentSpecificMemory"
-)
-
-// The kinds of part of page_total.
-const (
-	PartJS      = "js"
-	PartBuffers = "array_buffers"
-	PartWasm    = "wasm"
 )
 
 const (
@@ -69,11 +63,11 @@ func (t *Tracker) noteShare(i *target.Isolate, reading *trend.Reading, collected
 	for _, value := range reading.Values {
 		switch value.Metric {
 		case trend.JSHeap:
-			js = append(js, trend.Part{Name: i.Name(), Kind: PartJS, Bytes: value.Value})
+			js = append(js, trend.Part{Name: i.Name(), Kind: wasmheap.PartJS, Bytes: value.Value})
 		case trend.ArrayBuffers:
-			js = append(js, trend.Part{Name: i.Name(), Kind: PartBuffers, Bytes: value.Value})
+			js = append(js, trend.Part{Name: i.Name(), Kind: wasmheap.PartBuffers, Bytes: value.Value})
 		case trend.WasmMemory:
-			s.wasm = append(s.wasm, trend.Part{Name: i.Name() + ": " + value.Instance, Kind: PartWasm, Bytes: value.Value})
+			s.wasm = append(s.wasm, trend.Part{Name: i.Name() + ": " + value.Instance, Kind: wasmheap.PartWasm, Bytes: value.Value})
 		}
 	}
 	if collected || !s.collected {

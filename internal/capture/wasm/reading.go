@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
@@ -61,7 +61,7 @@ func (t *Tracker) values(ctx context.Context, i *target.Isolate) (values []trend
 }
 
 // labelOf names a memory after its module, with the lowest number that no living one has. It needs f.mu.
-func (f *follower) labelOf(h *heap) string {
+func (f *follower) labelOf(h *memory) string {
 	if h.label != "" {
 		return h.label
 	}
@@ -87,7 +87,7 @@ func (f *follower) labelOf(h *heap) string {
 }
 
 // valuesOf needs f.mu.
-func (f *follower) valuesOf(h *heap) []trend.Value {
+func (f *follower) valuesOf(h *memory) []trend.Value {
 	state := f.stateOf(h)
 	values := []trend.Value{{Metric: trend.WasmMemory, Instance: h.label, Method: methodMemory, Value: float64(h.Size), Limit: float64(state.Maximum)}}
 	if f.options.Inspect {
@@ -107,16 +107,16 @@ func (f *follower) valuesOf(h *heap) []trend.Value {
 	}
 	if state.StackSize > 0 && state.StackPeak != nil && float64(*state.StackPeak) >= stackAlarm*float64(state.StackSize) {
 		f.warn("the stack of %s in %s is near overflow: over %.0f%% of its %s has been used; link it with a larger one (-sSTACK_SIZE, or -z stack-size)",
-			h.label, f.isolate.Name(), 100*stackAlarm, humanize.IBytes(uint64(state.StackSize)))
+			h.label, f.isolate.Name(), 100*stackAlarm, units.Bytes(state.StackSize))
 	}
 	if !f.options.NoEvents && !h.MidChange {
-		f.recorder.AddEvent(trend.Event{Type: TypeHeap, Second: f.recorder.Now(), Target: f.host.Name(), Key: h.label}, state)
+		f.recorder.AddEvent(trend.Event{Type: wasmheap.TypeHeap, Second: f.recorder.Now(), Target: f.host.Name(), Key: h.label}, state)
 	}
 	return values
 }
 
-func (f *follower) stateOf(h *heap) Heap {
-	state := Heap{Instance: h.label, Memory: h.Size, Shared: h.Shared, StackPeak: h.StackPeak}
+func (f *follower) stateOf(h *memory) wasmheap.Heap {
+	state := wasmheap.Heap{Instance: h.label, Memory: h.Size, Shared: h.Shared, StackPeak: h.StackPeak}
 	if m := f.moduleOf(h); m != nil {
 		state.Maximum, state.StackSize, state.StaticData = m.layout.Maximum, m.layout.StackSize, m.layout.DataEnd-m.layout.DataStart
 	}
@@ -125,7 +125,7 @@ func (f *follower) stateOf(h *heap) Heap {
 		state.Maximum = *h.Maximum
 	}
 	if w := h.Walk; w != nil {
-		state.Allocator = &Allocator{Name: w.Allocator, InUse: w.InUse, Free: w.Free, LargestFree: w.LargestFree, Map: w.drawn(), CellSize: w.CellSize}
+		state.Allocator = &wasmheap.Allocator{Name: w.Allocator, InUse: w.InUse, Free: w.Free, LargestFree: w.LargestFree, Map: w.drawn(), CellSize: w.CellSize}
 	}
 	return state
 }
@@ -137,16 +137,16 @@ func (w *walk) drawn() string {
 		case percent >= 0:
 			cells[n] = "0123456789"[min((percent*9+99)/100, 9)]
 		case int64(n)*w.CellSize < w.Start:
-			cells[n] = CellStatic
+			cells[n] = wasmheap.CellStatic
 		default:
-			cells[n] = CellUnused
+			cells[n] = wasmheap.CellUnused
 		}
 	}
 	return string(cells)
 }
 
 // warnUnwalked needs f.mu.
-func (f *follower) warnUnwalked(h *heap) {
+func (f *follower) warnUnwalked(h *memory) {
 	if h.walks > 0 && h.walked == 0 {
 		f.warn("only the size of %s in %s is known: no heap of dlmalloc or emmalloc was found in it; "+
 			"--wasm-counter follows a figure that the module exports", f.moduleNameOf(h), f.isolate.Name())

@@ -19,7 +19,7 @@ type realm struct {
 	hasWasm, ended bool
 	// disowned is done once the agent's script is known, which an answer to the agent waits for.
 	disowned sync.Once
-	heaps    map[int]*heap
+	heaps    map[int]*memory
 	frames   []frame
 	sites    map[int]*site
 	// moduleAt has the module's id for each URL that V8 gave to one.
@@ -29,7 +29,7 @@ type realm struct {
 }
 
 // heap is one memory. The agent's WasmHeap documents its figures.
-type heap struct {
+type memory struct {
 	heapReading
 	// label names it in series, once it has been shown.
 	label string
@@ -123,7 +123,7 @@ func (f *follower) realm(id string, contextID int) *realm {
 		}
 		i = len(f.realms)
 		f.realms = append(f.realms, &realm{
-			id: id, heaps: map[int]*heap{}, sites: map[int]*site{}, moduleAt: map[string]string{}, spelled: map[string][]string{},
+			id: id, heaps: map[int]*memory{}, sites: map[int]*site{}, moduleAt: map[string]string{}, spelled: map[string][]string{},
 		})
 	}
 	r := f.realms[i]
@@ -165,12 +165,12 @@ func (f *follower) takeHeaps(r *realm, m message) {
 	before := r.heaps
 	f.sawMemory = f.sawMemory || len(m.Heaps) > 0
 	if m.Complete {
-		r.heaps = make(map[int]*heap, len(m.Heaps))
+		r.heaps = make(map[int]*memory, len(m.Heaps))
 	}
 	for _, reading := range m.Heaps {
 		h := before[reading.Number]
 		if h == nil {
-			h = &heap{}
+			h = &memory{}
 		}
 		// A heartbeat, which reads less, may come between a whole reading and its use.
 		if !reading.TriedWalk {

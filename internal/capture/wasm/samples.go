@@ -6,12 +6,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/target/scripts"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // stackDepth is the most frames that the agent takes, with a few of its own.
@@ -107,11 +107,11 @@ func (t *Tracker) push(set *stacks.Set, calls []call, i *target.Isolate) (stack 
 	return stack
 }
 
-func (s siteTotals) values(live bool) stacks.Values {
+func (s siteTotals) values(live bool) heap.Values {
 	if live {
-		return stacks.Values{Samples: s.LiveSamples, LiveBytes: int64(math.Round(max(s.LiveBytes, 0)))}
+		return heap.Values{Samples: s.LiveSamples, LiveBytes: int64(math.Round(max(s.LiveBytes, 0)))}
 	}
-	return stacks.Values{Samples: s.Samples, AllocBytes: int64(math.Round(s.Bytes))}
+	return heap.Values{Samples: s.Samples, AllocBytes: int64(math.Round(s.Bytes))}
 }
 
 // stackOf puts a site's stack into set. Its innermost frame is the allocator's caller.
@@ -147,7 +147,7 @@ func (t *Tracker) AddTo(set *stacks.Set) {
 	t.mu.Unlock()
 	for _, s := range sites {
 		totals, stack := t.stackOf(s, set)
-		set.Add(stack, stacks.Labels{Target: s.isolate.Name(), PID: s.isolate.PID, Heap: HeapLabel}, totals.values(t.options.Live))
+		set.Add(stack, heap.Labels{Target: s.isolate.Name(), PID: s.isolate.PID, Heap: HeapLabel}, totals.values(t.options.Live))
 	}
 }
 
@@ -205,7 +205,7 @@ func (f *follower) checkSamples(r *realm) {
 		slack := 5*math.Sqrt(max(inUse, estimate)*float64(f.options.Interval)) + inUse/20 + unsampled
 		if estimate > inUse+slack || estimate < inUse-slack-float64(h.Walk.Blocks*blockOverhead) {
 			f.warn("the samples of %s add up to %s, but its allocator has %s in use: the compiler has probably inlined a way into it, "+
-				"so treat the ranking with care", f.nameOf(h), humanize.IBytes(uint64(max(estimate, 0))), humanize.IBytes(uint64(inUse)))
+				"so treat the ranking with care", f.nameOf(h), units.Bytes(max(estimate, 0)), units.Bytes(inUse))
 		}
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
-func init() { benchmarks["devtools"] = benchDevTools }
-
 // benchDevTools checks every class of fresh snapshots against DevTools' own code, and then of those
 // in the folder that SNAPSHOTS names.
 func benchDevTools(b *bench) {

@@ -10,8 +10,6 @@ import (
 	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
-func init() { benchmarks["huge-snapshot"] = benchHugeSnapshot }
-
 const (
 	hugeLinks    = 28_000_000
 	hugeLinkSize = 160

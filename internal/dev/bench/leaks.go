@@ -12,11 +12,9 @@ import (
 	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/capture/snapshot"
 	"github.com/heapspy/heapspy/internal/dev/leaktest"
-	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/units"
 )
-
-func init() { benchmarks["leaks"] = benchLeaks }
 
 // tool is one column of scores.
 type tool struct {
@@ -70,8 +68,8 @@ func benchLeaks(b *bench) {
 	}
 	var rows [][]string
 	for _, t := range []*tool{ours, plain, filtered} {
-		rows = append(rows, []string{t.name, report.Count(t.found), report.Count(t.functions), report.Count(t.holders),
-			report.Count(t.cleared), report.Count(t.accused), fmt.Sprintf("%.1f", median(t.seconds))})
+		rows = append(rows, []string{t.name, units.Count(t.found), units.Count(t.functions), units.Count(t.holders),
+			units.Count(t.cleared), units.Count(t.accused), fmt.Sprintf("%.1f", median(t.seconds))})
 	}
 	b.table(fmt.Sprintf("%d programs that leak and %d that do not. memlab names no function, is shown the main isolate only, and may have the holder in any of its traces", leaking, healthy),
 		[]string{"tool", "leaks found", "function first", "holder", "healthy cleared", "healthy accused", "median s"}, rows...)

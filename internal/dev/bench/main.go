@@ -12,12 +12,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/report"
 )
 
-// benchmarks holds each benchmark by name. Each one's file adds its own.
-var benchmarks = map[string]func(*bench){}
+// benchmarks holds each benchmark by name.
+var benchmarks = map[string]func(*bench){
+	"record":        benchRecord,
+	"churn":         benchChurn,
+	"launch":        benchLaunch,
+	"leaks":         benchLeaks,
+	"wasm":          benchWasm,
+	"snapshots":     benchSnapshots,
+	"devtools":      benchDevTools,
+	"huge-snapshot": benchHugeSnapshot,
+	"serve":         benchServe,
+	"collect":       benchCollect,
+	"stress":        benchStress,
+}
 
 func main() {
 	log.SetFlags(0)

@@ -9,10 +9,6 @@ import (
 	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
-func init() {
-	benchmarks["record"], benchmarks["churn"], benchmarks["launch"] = benchRecord, benchChurn, benchLaunch
-}
-
 const (
 	overheadRounds   = 3
 	overheadRequests = 300_000

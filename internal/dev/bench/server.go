@@ -17,8 +17,6 @@ import (
 	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
-func init() { benchmarks["serve"], benchmarks["collect"] = benchServe, benchCollect }
-
 const (
 	scrapeEvery = 15 * time.Second
 	servedFor   = 2 * scrapeEvery

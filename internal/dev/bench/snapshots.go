@@ -14,8 +14,6 @@ import (
 	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
-func init() { benchmarks["snapshots"] = benchSnapshots }
-
 const (
 	fastestPeer = "@heap-snapshot/tool"
 	bareScan    = "a bare scan of the digits"

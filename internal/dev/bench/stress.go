@@ -12,8 +12,6 @@ import (
 	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
-func init() { benchmarks["stress"] = benchStress }
-
 // benchStress records programs of a usual size and of ten times that, and checks that nothing is lost.
 func benchStress(b *bench) {
 	var rows [][]string

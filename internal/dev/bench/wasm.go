@@ -7,8 +7,6 @@ import (
 	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
-func init() { benchmarks["wasm"] = benchWasm }
-
 const wasmRepeats = 5
 
 // benchWasm times the game's mixed work, which is strings, a map and a sort, at the default interval.

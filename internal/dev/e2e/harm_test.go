@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/capture/record"
-	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/profile"
 )
 

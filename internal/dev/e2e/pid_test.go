@@ -10,8 +10,8 @@ import (
 
 	sockets "github.com/shirou/gopsutil/v4/net"
 
-	"github.com/heapspy/heapspy/internal/target/nodeproc"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/target/nodeproc"
 )
 
 func listensOnAPort(t *testing.T, pid int) bool {

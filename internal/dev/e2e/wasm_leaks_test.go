@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
-	"github.com/heapspy/heapspy/internal/capture/wasm"
-	"github.com/heapspy/heapspy/internal/report"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/report"
 )
 
 func wasmLeaks(t *testing.T, status int, args ...string) report.LeaksJSON {
@@ -21,7 +21,7 @@ func wasmLeaks(t *testing.T, status int, args ...string) report.LeaksJSON {
 func expectOnlyWasmLeak(t *testing.T, r report.LeaksJSON, name string, perCycle, tolerance float64) {
 	t.Helper()
 	growing := slices.DeleteFunc(slices.Clone(r.Sites), func(s leak.Site) bool { return s.Verdict != leak.Growing })
-	if len(growing) != 1 || growing[0].Name != name || growing[0].Heap != "wasm" || r.Wasm[0].Verdict != wasm.Leak {
+	if len(growing) != 1 || growing[0].Name != name || growing[0].Heap != "wasm" || r.Wasm[0].Verdict != wasmheap.Leak {
 		t.Fatalf("want %s alone, got %+v", name, growing)
 	}
 	if rate := growing[0].Rate(); rate < perCycle*(1-tolerance) || rate > perCycle*(1+tolerance) {
@@ -43,7 +43,7 @@ func TestWasmLeakInAWorker(t *testing.T) {
 	t.Parallel()
 	r := wasmLeaks(t, 3, "--wasm", "--interval", "1", "--open", testkit.Serve(t, wasmData(""))+"/")
 	expectOnlyWasmLeak(t, r, "TextureCache::load(int)", levelRequested, 0)
-	if r.Sites[0].Target != "worker worker.js" || r.Wasm[1].Verdict != wasm.Steady {
+	if r.Sites[0].Target != "worker worker.js" || r.Wasm[1].Verdict != wasmheap.Steady {
 		t.Errorf("want the worker's leak beside the window's steady heap: %+v, %+v", r.Sites[0], r.Wasm)
 	}
 }
@@ -52,7 +52,7 @@ func TestWasmLeakThroughSQLJS(t *testing.T) {
 	t.Parallel()
 	r := wasmLeaks(t, 3, "--wasm", "--", "node", wasmData("statements.js"))
 	first, walked := r.Sites[0], r.Wasm[0]
-	if !strings.HasSuffix(first.Name, ".findUser") || first.Heap != "wasm" || walked.Instance != "sql-wasm.wasm" || walked.Verdict != wasm.Leak {
+	if !strings.HasSuffix(first.Name, ".findUser") || first.Heap != "wasm" || walked.Instance != "sql-wasm.wasm" || walked.Verdict != wasmheap.Leak {
 		t.Fatalf("got %+v in %+v", first, walked)
 	}
 	if share := 20 * first.Rate() / float64(walked.InUse); share < 0.6 || share > 1.2 {
@@ -64,7 +64,7 @@ func TestWasmLeakThroughSQLJS(t *testing.T) {
 func TestWasmFragmentingIsNoLeak(t *testing.T) {
 	t.Parallel()
 	r := wasmLeaks(t, 0, "--wasm", "--", "node", wasmData("run.js"), "fragment")
-	if r.Wasm[0].Verdict != wasm.Fragmenting || r.Verdict != leak.Inconclusive || !strings.Contains(r.Reason, "fragmenting") {
+	if r.Wasm[0].Verdict != wasmheap.Fragmenting || r.Verdict != leak.Inconclusive || !strings.Contains(r.Reason, "fragmenting") {
 		t.Errorf("got %s (%s), and %+v", r.Verdict, r.Reason, r.Wasm[0])
 	}
 }

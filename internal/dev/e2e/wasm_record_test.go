@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/report"
 )
 
 // What one level of the game keeps, as requested and as mallinfo counts it. testdata/wasm/README.md has the rest.

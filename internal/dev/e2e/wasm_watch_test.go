@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/capture/wasm"
-	"github.com/heapspy/heapspy/internal/report"
+	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/report"
 )
 
 // wasmCycles reads after each of 20 cycles, and not on a clock.
@@ -43,11 +43,11 @@ func (r wasmRecording) series(t *testing.T, metric string) trend.Series {
 }
 
 func (r wasmRecording) growths() (growths []map[string]any) {
-	return slices.DeleteFunc(slices.Clone(r.Events), func(event map[string]any) bool { return event["type"] != wasm.TypeGrow })
+	return slices.DeleteFunc(slices.Clone(r.Events), func(event map[string]any) bool { return event["type"] != wasmheap.TypeGrow })
 }
 
 // wasmEqualsMallinfo compares a heap with what the game's heap() or action() returned.
-func wasmEqualsMallinfo(t *testing.T, h wasm.Judged, figures any, verdict wasm.Verdict) {
+func wasmEqualsMallinfo(t *testing.T, h wasmheap.Judged, figures any, verdict wasmheap.Verdict) {
 	t.Helper()
 	if h.Allocator == nil {
 		t.Fatalf("the heap was not walked: %+v", h)
@@ -60,7 +60,7 @@ func wasmEqualsMallinfo(t *testing.T, h wasm.Judged, figures any, verdict wasm.V
 
 func TestNodeWasmVerdictsOfARunningProcess(t *testing.T) {
 	t.Parallel()
-	for mode, verdict := range map[string]wasm.Verdict{"leak": wasm.Leak, "healthy": wasm.Steady, "fragment": wasm.Fragmenting} {
+	for mode, verdict := range map[string]wasmheap.Verdict{"leak": wasmheap.Leak, "healthy": wasmheap.Steady, "fragment": wasmheap.Fragmenting} {
 		t.Run(mode, func(t *testing.T) {
 			node := testkit.Node(t, wasmData("run.js"), mode, "--stripped")
 			node.Eval("game._descend(100)")
@@ -112,10 +112,10 @@ func TestWasmWalksOtherHeaps(t *testing.T) {
 			console.log("ready");
 		})`, wasmData(build+".js")))
 		r := wasmWatch(t, wasmCycles, "--wasm", node.Address, "--eval", "action()")
-		wasmEqualsMallinfo(t, r.Wasm[0], node.Eval("heap()"), wasm.Leak)
+		wasmEqualsMallinfo(t, r.Wasm[0], node.Eval("heap()"), wasmheap.Leak)
 	}
 	r := wasmWatch(t, wasmCycles, "--wasm", "--eval", "action()", "--", "node", wasmData("leak-rust.js"))
-	if h := r.Wasm[0]; h.Verdict != wasm.Leak || h.InUse < 20<<20 || h.InUse > 20<<20+32<<10 {
+	if h := r.Wasm[0]; h.Verdict != wasmheap.Leak || h.InUse < 20<<20 || h.InUse > 20<<20+32<<10 {
 		t.Errorf("want a leak of 20 MiB in Rust, got %+v", h)
 	}
 	wasmWarns(t, r.Warnings, "declares no maximum", true)
@@ -144,8 +144,8 @@ func TestWasmInAnOpenTab(t *testing.T) {
 	if len(r.Wasm) != 2 || r.Wasm[0].Target != "worker worker.js" {
 		t.Fatalf("want the worker's memory and the window's, got %+v", r.Wasm)
 	}
-	wasmEqualsMallinfo(t, r.Wasm[0], chrome.Eval("figures.worker"), wasm.Leak)
-	wasmEqualsMallinfo(t, r.Wasm[1], chrome.Eval("figures.window"), wasm.Fragmenting)
+	wasmEqualsMallinfo(t, r.Wasm[0], chrome.Eval("figures.worker"), wasmheap.Leak)
+	wasmEqualsMallinfo(t, r.Wasm[1], chrome.Eval("figures.window"), wasmheap.Fragmenting)
 	if total := r.series(t, trend.PageTotal); total.Verdict != trend.Growing || r.GrowingSide != "wasm" {
 		t.Errorf("the side that grows is %q in %+v", r.GrowingSide, total)
 	}
@@ -175,7 +175,7 @@ func TestWasmCountsOnceInThePage(t *testing.T) {
 	total, measured := r.series(t, trend.PageTotal), r.series(t, trend.PageMeasured)
 	var sum, inWasm float64
 	for _, part := range total.Parts {
-		if sum += part.Bytes; part.Kind == wasm.PartWasm {
+		if sum += part.Bytes; part.Kind == wasmheap.PartWasm {
 			inWasm += part.Bytes
 		}
 	}

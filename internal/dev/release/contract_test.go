@@ -35,13 +35,18 @@ func TestContractOfFlags(t *testing.T) {
 
 func TestContractOfGoAPI(t *testing.T) {
 	var lines []string
-	for _, pkg := range []string{"cdpclient", "convert", "profile"} {
-		paths, _ := filepath.Glob(testkit.Path(pkg, "*.go"))
+	// The types of profile are aliases, whose fields and methods are declared in heap.
+	publicName := map[string]string{"cdpclient": "cdpclient", "convert": "convert", "profile": "profile", "internal/heap": "profile"}
+	for dir, pkg := range publicName {
+		paths, _ := filepath.Glob(testkit.Path(dir, "*.go"))
 		for _, path := range paths {
 			file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
 			testkit.Must(t, err)
 			if !strings.HasSuffix(path, "_test.go") && ast.FileExports(file) {
-				listExports(file, func(format string, args ...any) { lines = append(lines, pkg+": "+fmt.Sprintf(format, args...)) })
+				listExports(file, func(format string, args ...any) {
+					line := strings.ReplaceAll(fmt.Sprintf(format, args...), "*heap.", "*profile.")
+					lines = append(lines, pkg+": "+line)
+				})
 			}
 		}
 	}

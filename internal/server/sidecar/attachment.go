@@ -15,10 +15,10 @@ import (
 	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/capture/watch"
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/profile"
 )
 
 const (
@@ -197,15 +197,15 @@ func (a *attachment) read(ctx context.Context) (*round, time.Duration, error) {
 		if len(windows) == 0 {
 			return encoded{}, failure
 		}
-		heap := a.heapOf(windows)
-		heap.Interval, heap.Start, heap.Warnings = a.Sampling.Interval, taken, append(missing, a.warnings()...)
-		return encode(heap)
+		profile := a.heapOf(windows)
+		profile.Interval, profile.Start, profile.Warnings = a.Sampling.Interval, taken, append(missing, a.warnings()...)
+		return encode(profile)
 	})
 	return r, cost, nil
 }
 
 // heapOf gives the profile as of these windows: they alone in live mode, and else all up to them.
-func (a *attachment) heapOf(windows []*window) *profile.Heap {
+func (a *attachment) heapOf(windows []*window) *heap.Heap {
 	for _, w := range windows {
 		<-w.added
 	}
@@ -214,7 +214,7 @@ func (a *attachment) heapOf(windows []*window) *profile.Heap {
 	if a.Sampling.Live {
 		return a.name(windows...)
 	}
-	return &profile.Heap{Mode: profile.Alloc, Samples: slices.Clone(a.allocated.samples)}
+	return &heap.Heap{Mode: heap.Alloc, Samples: slices.Clone(a.allocated.samples)}
 }
 
 // addUp adds a window of alloc mode to the totals.
@@ -230,21 +230,18 @@ func (a *attachment) addUp(w *window) {
 	}
 }
 
-func (a *attachment) name(windows ...*window) *profile.Heap {
+func (a *attachment) name(windows ...*window) *heap.Heap {
 	var set stacks.Set
 	for _, w := range windows {
 		w.of.Scripts.Load(a.life, w.profile.Scripts())
-		w.profile.AddTo(&set, w.of.Scripts, stacks.Labels{Target: w.of.label, PID: w.of.PID}, a.Sampling.Live)
+		w.profile.AddTo(&set, w.of.Scripts, heap.Labels{Target: w.of.label, PID: w.of.PID}, a.Sampling.Live)
 	}
-	heap := &profile.Heap{Mode: a.mode()}
 	name := func(frames []symbol.Frame) symbol.Result { return a.names.resolve(a.life, frames) }
-	named := stacks.ResolveBy(&set, name, func(stack []*profile.Function, l stacks.Labels, v stacks.Values) {
-		heap.Samples = append(heap.Samples, profile.Sample{Stack: stack, Labels: profile.Labels(l), Values: profile.Values(v)})
-	})
-	for _, warning := range named.Warnings {
+	profile := set.Profile(a.mode(), name)
+	for _, warning := range profile.Warnings {
 		a.recorder.Warn(warning)
 	}
-	return heap
+	return &heap.Heap{Mode: profile.Mode, Samples: profile.Samples}
 }
 
 func await(ctx context.Context, done <-chan struct{}) error {

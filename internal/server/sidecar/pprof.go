@@ -9,7 +9,7 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/heapspy/heapspy/convert"
-	"github.com/heapspy/heapspy/profile"
+	"github.com/heapspy/heapspy/internal/heap"
 )
 
 // encoded is a profile as it goes over the wire.
@@ -20,9 +20,9 @@ type encoded struct {
 
 // encode writes a cumulative profile as Go does: stamped with the moment of reading, and with no
 // duration, since Parca takes a profile that has one for a delta.
-func encode(heap *profile.Heap) (encoded, error) {
+func encode(profile *heap.Heap) (encoded, error) {
 	var plain bytes.Buffer
-	if err := convert.WritePprof(&plain, heap); err != nil {
+	if err := convert.WritePprof(&plain, profile); err != nil {
 		return encoded{}, err
 	}
 	p, err := pprof.Parse(&plain)
@@ -37,7 +37,7 @@ func encode(heap *profile.Heap) (encoded, error) {
 		location.Address = hash.Sum64()>>17 | 1
 	}
 	p.Mapping[0].Limit = 1 << 47
-	return pack(p, heap.Start)
+	return pack(p, profile.Start)
 }
 
 // subtract gives the change between two cumulative profiles. As in Go, what was freed is negative.

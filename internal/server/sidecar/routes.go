@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/server"
-	"github.com/heapspy/heapspy/profile"
 )
 
 const (
@@ -20,16 +20,16 @@ const (
 	sameMoment = 50 * time.Millisecond
 )
 
-var profilePaths = map[profile.Mode]string{profile.Live: "/debug/pprof/heap", profile.Alloc: "/debug/pprof/allocs"}
+var profilePaths = map[heap.Mode]string{heap.Live: "/debug/pprof/heap", heap.Alloc: "/debug/pprof/allocs"}
 
 // ProfilePath is the route that answers in this mode.
 func (c Config) ProfilePath() string { return profilePaths[c.mode()] }
 
-func (c Config) mode() profile.Mode {
+func (c Config) mode() heap.Mode {
 	if c.Sampling.Live {
-		return profile.Live
+		return heap.Live
 	}
-	return profile.Alloc
+	return heap.Alloc
 }
 
 func (s *sidecar) routes() http.Handler {

@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol"
-	"github.com/heapspy/heapspy/profile"
 )
 
 func TestTotalsAreBoundedAndLoseNothing(t *testing.T) {
@@ -18,12 +18,12 @@ func TestTotalsAreBoundedAndLoseNothing(t *testing.T) {
 		const limit = 5
 		sums, added := newTotals(limit), int64(0)
 		for range rapid.IntRange(1, 100).Draw(t, "samples") {
-			var stack []*profile.Function
+			var stack []*heap.Function
 			for _, n := range rapid.SliceOfN(rapid.IntRange(0, 20), 1, 3).Draw(t, "stack") {
-				stack = append(stack, &profile.Function{Name: fmt.Sprint("f", n), File: "app.js"})
+				stack = append(stack, &heap.Function{Name: fmt.Sprint("f", n), File: "app.js"})
 			}
 			before, size := slices.Clone(sums.samples), rapid.Int64Range(1, 1000).Draw(t, "size")
-			sums.add(stack, profile.Labels{Heap: "js", PID: rapid.IntRange(1, 3).Draw(t, "pid")}, profile.Values{AllocBytes: size})
+			sums.add(stack, heap.Labels{Heap: "js", PID: rapid.IntRange(1, 3).Draw(t, "pid")}, heap.Values{AllocBytes: size})
 			added += size
 			for i, old := range before {
 				if now := sums.samples[i]; now.AllocBytes < old.AllocBytes || !slices.Equal(now.Stack, old.Stack) {

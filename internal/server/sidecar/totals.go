@@ -4,44 +4,44 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
-	"github.com/heapspy/heapspy/profile"
 )
 
 // maxStacks bounds a profile that adds up for months. Real services have a few thousand.
 const maxStacks = 100_000
 
-var cutFrame = new(profile.Function(stacks.Cut.Named))
+var cutFrame = new(stacks.Cut.Named)
 
 // totals adds up samples by the names in their stacks, so that it keeps no script of an isolate
 // that has ended. A sum never moves to another stack, since scrapers subtract one profile from the next.
 type totals struct {
 	limit     int
-	samples   []profile.Sample
+	samples   []heap.Sample
 	index     map[stackKey]int
-	functions []*profile.Function
-	ids       map[profile.Function]int
+	functions []*heap.Function
+	ids       map[heap.Function]int
 	// cut is set once a stack was shortened for lack of room.
 	cut bool
 }
 
 type stackKey struct {
-	labels profile.Labels
+	labels heap.Labels
 	ids    string
 }
 
 func newTotals(limit int) *totals {
-	return &totals{limit: limit, index: map[stackKey]int{}, ids: map[profile.Function]int{}}
+	return &totals{limit: limit, index: map[stackKey]int{}, ids: map[heap.Function]int{}}
 }
 
 // add keeps of a new stack only its site once the table is full, and nothing at twice that.
-func (t *totals) add(stack []*profile.Function, labels profile.Labels, values profile.Values) {
+func (t *totals) add(stack []*heap.Function, labels heap.Labels, values heap.Values) {
 	i, ok := t.find(stack, labels, t.limit)
 	if !ok {
-		site := max(0, slices.IndexFunc(stack, func(f *profile.Function) bool { return f.File != "" }))
+		site := max(0, slices.IndexFunc(stack, func(f *heap.Function) bool { return f.File != "" }))
 		t.cut, labels.PID = true, 0
-		if i, ok = t.find([]*profile.Function{stack[site], cutFrame}, labels, 2*t.limit); !ok {
-			i, _ = t.find([]*profile.Function{cutFrame}, profile.Labels{Heap: labels.Heap}, len(t.samples)+1)
+		if i, ok = t.find([]*heap.Function{stack[site], cutFrame}, labels, 2*t.limit); !ok {
+			i, _ = t.find([]*heap.Function{cutFrame}, heap.Labels{Heap: labels.Heap}, len(t.samples)+1)
 		}
 	}
 	sum := &t.samples[i].Values
@@ -50,7 +50,7 @@ func (t *totals) add(stack []*profile.Function, labels profile.Labels, values pr
 }
 
 // find returns a stack's place, and makes one if there are fewer than limit.
-func (t *totals) find(stack []*profile.Function, labels profile.Labels, limit int) (int, bool) {
+func (t *totals) find(stack []*heap.Function, labels heap.Labels, limit int) (int, bool) {
 	room := len(t.samples) < limit
 	var ids []byte
 	for _, function := range stack {
@@ -67,10 +67,10 @@ func (t *totals) find(stack []*profile.Function, labels profile.Labels, limit in
 	if i, known := t.index[key]; known || !room {
 		return i, known
 	}
-	own := make([]*profile.Function, len(stack))
+	own := make([]*heap.Function, len(stack))
 	for i, function := range stack {
 		own[i] = t.functions[t.ids[*function]]
 	}
-	t.index[key], t.samples = len(t.samples), append(t.samples, profile.Sample{Stack: own, Labels: labels})
+	t.index[key], t.samples = len(t.samples), append(t.samples, heap.Sample{Stack: own, Labels: labels})
 	return len(t.samples) - 1, true
 }

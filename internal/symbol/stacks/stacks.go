@@ -6,6 +6,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol"
 )
 
@@ -21,35 +22,14 @@ var Cut = Frame{Named: symbol.Function{Name: "outer_frames_cut"}}
 // Stack is a handle on a stack in a Set. The zero value is the empty stack.
 type Stack int32
 
-// Labels converts to profile.Labels, which documents the fields.
-type Labels struct {
-	Target   string
-	PID      int
-	Heap     string
-	Mark     string
-	Class    string
-	Second   int
-	Timed    bool
-	Interval int64
-}
-
-// Values converts to profile.Values.
-type Values struct {
-	Samples      int64
-	AllocObjects int64
-	AllocBytes   int64
-	LiveObjects  int64
-	LiveBytes    int64
-}
-
 // Set holds amounts by stack and labels. The zero value is ready, and it is safe for concurrent use.
 type Set struct {
 	mu      sync.Mutex
 	frames  table[Frame]
 	calls   table[call]
-	labels  table[Labels]
+	labels  table[heap.Labels]
 	entries table[entry]
-	values  []Values
+	values  []heap.Values
 }
 
 // call is a stack: a frame on top of its caller's stack.
@@ -89,12 +69,12 @@ func (s *Set) Push(caller Stack, frame Frame) Stack {
 }
 
 // Add adds to what the stack has under those labels.
-func (s *Set) Add(stack Stack, labels Labels, add Values) {
+func (s *Set) Add(stack Stack, labels heap.Labels, add heap.Values) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	i := int(s.entries.intern(entry{stack, s.labels.intern(labels)}))
 	if i == len(s.values) {
-		s.values = append(s.values, Values{})
+		s.values = append(s.values, heap.Values{})
 	}
 	sum := &s.values[i]
 	sum.Samples += add.Samples
@@ -104,51 +84,72 @@ func (s *Set) Add(stack Stack, labels Labels, add Values) {
 	sum.LiveBytes += add.LiveBytes
 }
 
-type function = struct {
-	Name, File string
-	Line       int
+// Namer gives frames their names, in order.
+type Namer func([]symbol.Frame) symbol.Result
+
+// Resolver names frames from their scripts and source maps.
+func Resolver(ctx context.Context, options symbol.Options) Namer {
+	return func(frames []symbol.Frame) symbol.Result { return symbol.Resolve(ctx, frames, options) }
 }
 
-// Resolve names every frame, and calls each for every entry, with the innermost function first.
-// F is symbol.Function or its public twin. The result carries the sources and the warnings.
-func Resolve[F ~function](ctx context.Context, s *Set, options symbol.Options, each func([]*F, Labels, Values)) symbol.Result {
-	return ResolveBy(s, func(frames []symbol.Frame) symbol.Result { return symbol.Resolve(ctx, frames, options) }, each)
+// Names holds the named frames of a Set. Its result carries the sources and the warnings.
+type Names struct {
+	symbol.Result
+	calls     []call
+	functions []*heap.Function
 }
 
-// ResolveBy is Resolve for a caller that names the frames itself.
-func ResolveBy[F ~function](s *Set, name func([]symbol.Frame) symbol.Result, each func([]*F, Labels, Values)) symbol.Result {
+// Names names every frame that the set has so far.
+func (s *Set) Names(name Namer) *Names {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.names(name)
+}
+
+func (s *Set) names(name Namer) *Names {
 	var unnamed []symbol.Frame
 	for _, frame := range s.frames.keys {
 		if frame.Named.Name == "" {
 			unnamed = append(unnamed, frame.Frame)
 		}
 	}
-	result := name(unnamed)
-
-	functions, distinct, next := make([]*F, len(s.frames.keys)), map[symbol.Function]*F{}, 0
-	for i, frame := range s.frames.keys {
-		named := frame.Named
-		if named.Name == "" {
-			named, next = result.Functions[next], next+1
+	names := &Names{Result: name(unnamed), calls: s.calls.keys}
+	resolved := names.Functions
+	distinct := map[symbol.Function]*heap.Function{}
+	for _, frame := range s.frames.keys {
+		function := frame.Named
+		if function.Name == "" {
+			function = resolved[0]
+			resolved = resolved[1:]
 		}
-		if distinct[named] == nil {
-			distinct[named] = new(F(function(named)))
+		if distinct[function] == nil {
+			distinct[function] = &function
 		}
-		functions[i] = distinct[named]
+		names.functions = append(names.functions, distinct[function])
 	}
+	return names
+}
 
-	spelled := map[Stack][]*F{}
+// Of returns the functions of a stack, the innermost first.
+func (n *Names) Of(stack Stack) (functions []*heap.Function) {
+	for ; stack != 0; stack = n.calls[stack-1].caller {
+		functions = append(functions, n.functions[n.calls[stack-1].frame])
+	}
+	return functions
+}
+
+// Profile names every frame, and returns all that was added.
+func (s *Set) Profile(mode heap.Mode, name Namer) *heap.Heap {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	names := s.names(name)
+	profile := &heap.Heap{Mode: mode, Sources: names.Sources, Warnings: names.Warnings}
+	shared := map[Stack][]*heap.Function{}
 	for i, e := range s.entries.keys {
-		stack, ok := spelled[e.stack]
-		if !ok {
-			for at := e.stack; at != 0; at = s.calls.keys[at-1].caller {
-				stack = append(stack, functions[s.calls.keys[at-1].frame])
-			}
-			spelled[e.stack] = stack
+		if shared[e.stack] == nil {
+			shared[e.stack] = names.Of(e.stack)
 		}
-		each(stack, s.labels.keys[e.labels], s.values[i])
+		profile.Samples = append(profile.Samples, heap.Sample{Stack: shared[e.stack], Labels: s.labels.keys[e.labels], Values: s.values[i]})
 	}
-	return result
+	return profile
 }

@@ -1,6 +1,7 @@
-package wasm
+// Package wasmheap holds what a recording says about the heaps inside WebAssembly, and judges each.
+package wasmheap
 
-// The types of event that this package adds to a recording.
+// The types of event that describe a Wasm memory.
 const (
 	TypeGrow = "wasm_grow"
 	TypeHeap = "wasm_heap"
@@ -49,4 +50,11 @@ type Allocator struct {
 const (
 	CellStatic = 's'
 	CellUnused = '.'
+)
+
+// The kinds of part of page_total.
+const (
+	PartJS      = "js"
+	PartBuffers = "array_buffers"
+	PartWasm    = "wasm"
 )
