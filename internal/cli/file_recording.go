@@ -6,6 +6,7 @@ import (
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
@@ -35,7 +36,7 @@ func recordingReport(history *trend.History, path string) (d *report.Document, e
 
 // recording is the .jsonl file of watch or leaks.
 type recording struct {
-	*trend.Recorder
+	*eventlog.Recorder
 	dest *outfile.Dest
 	file *os.File
 }
@@ -47,7 +48,7 @@ func (a *app) newRecording(kind, output string) (*recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &recording{Recorder: trend.NewRecorder(trend.Header{Kind: kind, Command: a.commandLine()}), dest: dest}
+	r := &recording{Recorder: eventlog.New(trend.Header{Kind: kind, Command: a.commandLine()}), dest: dest}
 	r.Hold()
 	return r, nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/heap"
@@ -66,7 +66,7 @@ func (o *recordOptions) wasmSources(run *record.Run) []record.Source {
 }
 
 // wasmTracker gives leaks the series of every Wasm memory and, under --wasm, the samples of malloc.
-func (o *leaksOptions) wasmTracker(recorder *trend.Recorder) *wasm.Tracker {
+func (o *leaksOptions) wasmTracker(recorder *eventlog.Recorder) *wasm.Tracker {
 	o.wasm.Adapts = o.Interval == 0
 	o.Wasm = o.wasm.sampler(&o.spec, recorder, o.Interval, true)
 	o.Sources = append(o.Sources, o.Wasm.Read)
@@ -77,7 +77,7 @@ func (o *leaksOptions) wasmTracker(recorder *trend.Recorder) *wasm.Tracker {
 }
 
 // sampler makes the Tracker of a command that samples malloc under --wasm.
-func (w *wasmFlags) sampler(spec *target.Spec, recorder *trend.Recorder, interval int64, live bool) *wasm.Tracker {
+func (w *wasmFlags) sampler(spec *target.Spec, recorder *eventlog.Recorder, interval int64, live bool) *wasm.Tracker {
 	if w.on {
 		w.Interval, w.Live = cmp.Or(interval, wasm.DefaultInterval), live
 	}

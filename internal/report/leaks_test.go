@@ -27,9 +27,9 @@ func TestLeaksText(t *testing.T) {
 			"Inconclusive: app.log grows", "For a verdict, run it longer.", "Suspect 1: app.log", "1.0 KiB a minute", "it slows",
 		}},
 	} {
-		recorder := trend.NewRecorder(trend.Header{Kind: "leaks"})
-		recorder.Add("findings", "", c.findings)
-		d, err := Leaks(recorder.History)
+		history := trend.NewHistory(trend.Header{Kind: "leaks"})
+		_, _ = history.Append(trend.Event{Type: "findings"}, c.findings)
+		d, err := Leaks(history)
 		var text strings.Builder
 		if err != nil || d.WriteText(&text) != nil {
 			t.Fatal(err)

@@ -10,14 +10,14 @@ import (
 
 // recorded has 40 readings of each target, with the values that the function gives for each.
 func recorded(kind string, values func(reading float64) []trend.Value, targets ...string) *trend.History {
-	r := trend.NewRecorder(trend.Header{Kind: kind})
+	r := trend.NewHistory(trend.Header{Kind: kind})
 	for _, target := range targets {
-		r.AddEvent(trend.Event{Type: trend.TypeTarget, Target: target}, trend.TargetInfo{Kind: strings.Fields(target)[0]})
+		_, _ = r.Append(trend.Event{Type: trend.TypeTarget, Target: target}, trend.TargetInfo{Kind: strings.Fields(target)[0]})
 		for i := 0.0; i < 40; i++ {
-			r.AddEvent(trend.Event{Type: trend.TypeReading, Second: i, Target: target}, trend.Reading{Values: values(i)})
+			_, _ = r.Append(trend.Event{Type: trend.TypeReading, Second: i, Target: target}, trend.Reading{Values: values(i)})
 		}
 	}
-	return r.History
+	return r
 }
 
 func always(values ...trend.Value) func(float64) []trend.Value {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/capture/watch"
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -39,7 +40,7 @@ const (
 // Hunt is one run of leaks: give its Hooks to target.Attach, then Run, then Conclude.
 type Hunt struct {
 	options  Options
-	recorder *trend.Recorder
+	recorder *eventlog.Recorder
 	watcher  *watch.Watcher
 	stacks   stacks.Set
 	status   atomic.Value
@@ -66,7 +67,7 @@ type Hunt struct {
 }
 
 // New makes a hunt that adds its readings and its findings to recorder.
-func New(recorder *trend.Recorder, options Options) *Hunt {
+func New(recorder *eventlog.Recorder, options Options) *Hunt {
 	h := &Hunt{options: options, recorder: recorder, surveyed: map[int]bool{}}
 	h.watcher = watch.New(recorder, watch.Options{Manual: true, NoTrace: true, Sources: append(slices.Clone(options.Sources), h.noteReading)})
 	h.inCycles.Store(options.Plan.Cycles > 0 || options.Plan.HasAction() && options.Plan.Duration == 0)

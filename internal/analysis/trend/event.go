@@ -5,26 +5,13 @@
 // they cannot disagree. A History's size is bounded however long the run.
 package trend
 
-import (
-	"encoding/json"
-	"fmt"
-	"time"
+import "github.com/heapspy/heapspy/internal/format/recording"
+
+// Header and Event are the lines of a recording.
+type (
+	Header = recording.Header
+	Event  = recording.Event
 )
-
-// Version is that of the format. It changes only when an older reader would misread a newer file.
-const Version = 1
-
-// Header is the first line of a recording.
-type Header struct {
-	// Format is always "recording". Its key is how the file is recognised.
-	Format  string `json:"heapspy"`
-	Version int    `json:"version"`
-	// Kind is the command that made the recording: "watch" or "leaks".
-	Kind     string    `json:"kind"`
-	Started  time.Time `json:"started"`
-	Command  string    `json:"command,omitempty"`
-	Versions []string  `json:"versions,omitempty"`
-}
 
 // The types of event that this package gives a meaning to. Other packages may add their own.
 const (
@@ -37,26 +24,6 @@ const (
 	TypeWarning   = "warning"
 	TypeEnd       = "end"
 )
-
-// Event is what every line after the header has.
-type Event struct {
-	Type string `json:"type"`
-	// Second counts from the start of the recording.
-	Second float64 `json:"second"`
-	Target string  `json:"target,omitempty"`
-	// Key tells apart the things of one target that events of one type describe, for History.Latest.
-	Key string `json:"key,omitempty"`
-	// Line is the whole event, with the fields of its type.
-	Line json.RawMessage `json:"-"`
-}
-
-// Decode reads the fields of the event's own type into body.
-func (e Event) Decode(body any) error {
-	if err := json.Unmarshal(e.Line, body); err != nil {
-		return fmt.Errorf("a bad %q event: %w", e.Type, err)
-	}
-	return nil
-}
 
 // The metrics of a series.
 const (
@@ -150,6 +117,13 @@ type Function struct {
 	Samples int64  `json:"samples"`
 }
 
-type warning struct {
+// Gone says that a target ended.
+type Gone struct {
+	// OutOfMemory is set if it died of a full heap.
+	OutOfMemory bool `json:"out_of_memory,omitempty"`
+}
+
+// Warning is something that the user should know about the run.
+type Warning struct {
 	Text string `json:"text"`
 }

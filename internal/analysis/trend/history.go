@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"sync"
+
+	"github.com/heapspy/heapspy/internal/format/recording"
 )
 
 // The bounds of a History. The file has everything.
@@ -39,6 +42,8 @@ type Target struct {
 	Name string `json:"target"`
 	TargetInfo
 	Gone bool `json:"gone,omitempty"`
+	// OutOfMemory is set if it died of a full heap.
+	OutOfMemory bool `json:"out_of_memory,omitempty"`
 	// Seconds is how long it was watched.
 	Seconds float64 `json:"seconds"`
 	// GCs and GCPauseMS are the program's own collections. Forced and ForcedMS are heapspy's.
@@ -51,8 +56,43 @@ type Target struct {
 	since float64
 }
 
-func newHistory(header Header) *History {
+// NewHistory is that of a recording with no events yet.
+func NewHistory(header Header) *History {
 	return &History{Header: header, byKey: map[seriesKey]*accumulator{}, logs: map[string]*eventLog{}}
+}
+
+// Read adds up a recording. One that was cut short is read to its last whole line, with a warning.
+func Read(file io.Reader) (*History, error) {
+	events, err := recording.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	h := NewHistory(events.Header)
+	cut, err := events.Each(h.apply)
+	if err != nil {
+		return nil, err
+	}
+	if cut || !h.ended {
+		h.warn(fmt.Sprintf("the recording stops at second %.1f with no end: it is still being written, or was cut short", h.seconds))
+	}
+	return h, nil
+}
+
+// Append adds an event whose own fields are in body, and returns it with its line for the file.
+func (h *History) Append(event Event, body any) (Event, error) {
+	event.Second = roundSecond(max(event.Second, 0))
+	event, err := recording.Encode(event, body)
+	if err != nil {
+		return event, err
+	}
+	return event, h.apply(event)
+}
+
+// NoteWarning adds a warning, and reports whether it is new.
+func (h *History) NoteWarning(text string) (isNew bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.warn(text)
 }
 
 // Seconds is the time of the latest event.
@@ -127,10 +167,9 @@ func (h *History) apply(event Event) error {
 	case TypeTarget:
 		return decodeAnd(event, h.addTarget)
 	case TypeWarning:
-		return decodeAnd(event, func(_ Event, w warning) error { h.warn(w.Text); return nil })
+		return decodeAnd(event, func(_ Event, w Warning) error { h.warn(w.Text); return nil })
 	case TypeGone:
-		h.target(event).Gone = true
-		return nil
+		return decodeAnd(event, h.addGone)
 	case TypeEnd:
 		h.ended = true
 		return nil
@@ -165,6 +204,13 @@ func decodeAnd[Body any](event Event, use func(Event, Body) error) error {
 func (h *History) addTarget(event Event, info TargetInfo) error {
 	target := h.target(event)
 	target.TargetInfo, target.Gone = info, false
+	return nil
+}
+
+func (h *History) addGone(event Event, gone Gone) error {
+	target := h.target(event)
+	target.Gone = true
+	target.OutOfMemory = target.OutOfMemory || gone.OutOfMemory
 	return nil
 }
 

@@ -175,11 +175,11 @@ func TestFewCollectionsAmongManyReadings(t *testing.T) {
 		"a cache filled": {func(s float64) float64 { return 50 + min(s, 40) }, Inconclusive},
 		"one step":       {func(s float64) float64 { return 50 + 20*math.Floor(s/35) }, Inconclusive},
 	} {
-		r := NewRecorder(Header{})
+		r := NewHistory(Header{})
 		for second := range 62 {
 			garbage := float64(second % 15)
 			value := Value{Metric: JSHeap, Value: (c.level(float64(second)) + garbage/4) * mib, BeforeGC: garbage > 0}
-			r.AddEvent(Event{Type: TypeReading, Second: float64(second)}, Reading{Values: []Value{value}})
+			_, _ = r.Append(Event{Type: TypeReading, Second: float64(second)}, Reading{Values: []Value{value}})
 		}
 		if s := r.Series()[0]; s.Verdict != c.want || s.Readings != 5 || c.want == Growing && s.PerMinute != 60*mib {
 			t.Errorf("%s: got %s (%s), %g a minute", name, s.Verdict, s.Reason, s.PerMinute)

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -45,7 +45,7 @@ type Options struct {
 type Tracker struct {
 	options Options
 	// recorder takes the events and the warnings. It is nil when only a profile is wanted.
-	recorder *trend.Recorder
+	recorder *eventlog.Recorder
 	// key names the agent's global and its binding, so that two heapspys do not meet.
 	key string
 	// ctx ends at Finish.
@@ -68,7 +68,7 @@ type Tracker struct {
 }
 
 // New makes a Tracker. Give its Hooks to target.Attach, and Finish it before the target is closed.
-func New(options Options, recorder *trend.Recorder) *Tracker {
+func New(options Options, recorder *eventlog.Recorder) *Tracker {
 	options.Inspect = options.Inspect || options.Interval > 0
 	options.NoEvents = options.NoEvents || recorder == nil
 	t := &Tracker{

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
@@ -26,7 +27,7 @@ const (
 // holders ranks an isolate's functions by what they allocated and is still alive.
 type holders struct {
 	isolate  *target.Isolate
-	recorder *trend.Recorder
+	recorder *eventlog.Recorder
 	options  Options
 	// latest is the newest profile that is not yet recorded.
 	latest *sampler.Profile

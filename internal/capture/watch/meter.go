@@ -310,7 +310,7 @@ func (m *meter) finish(ctx context.Context, ending target.Ending) {
 			"for a verdict, watch for longer, or give --every to collect at each reading", m.name, m.afterGC, m.afterGC+m.withGarbage))
 	}
 	if ending != target.Leaving {
-		m.recorder.Add(trend.TypeGone, m.name, nil)
+		m.recorder.Add(trend.TypeGone, m.name, trend.Gone{OutOfMemory: ending == target.OutOfMemory})
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/target/scripts"
 )
@@ -95,7 +96,7 @@ func (p *probe) noteForced(pause span) {
 }
 
 // recordEvents records what the probe saw up to that second of the recording.
-func (p *probe) recordEvents(recorder *trend.Recorder, name string, state *probed, second float64) {
+func (p *probe) recordEvents(recorder *eventlog.Recorder, name string, state *probed, second float64) {
 	if state.Origin != p.origin {
 		p.origin, p.known = state.Origin, 0
 	}
@@ -122,7 +123,7 @@ func (p *probe) recordEvents(recorder *trend.Recorder, name string, state *probe
 	recordGCs(recorder, name, second, minor, major)
 }
 
-func recordGCs(recorder *trend.Recorder, name string, second float64, sums ...trend.GC) {
+func recordGCs(recorder *eventlog.Recorder, name string, second float64, sums ...trend.GC) {
 	for _, gc := range sums {
 		if gc.Count > 0 {
 			gc.PauseMS, gc.LongestMS = roundMS(gc.PauseMS), roundMS(gc.LongestMS)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -30,7 +31,7 @@ var forcedTypes = []string{"low memory notification", "sampling profiler", "heap
 // tracer learns from Chrome's trace what nothing else tells: each isolate's collections, and the
 // process that it runs in. A browser has one trace, which one tab's session carries.
 type tracer struct {
-	recorder *trend.Recorder
+	recorder *eventlog.Recorder
 	wake     chan struct{}
 
 	mu       sync.Mutex
@@ -62,7 +63,7 @@ type traceEvent struct {
 	}
 }
 
-func newTracer(recorder *trend.Recorder) *tracer {
+func newTracer(recorder *eventlog.Recorder) *tracer {
 	return &tracer{recorder: recorder, wake: make(chan struct{}, 1), subjects: map[*target.Isolate]*subject{}}
 }
 

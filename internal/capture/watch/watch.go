@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
 )
@@ -73,7 +74,7 @@ type Result struct {
 
 // Watcher reads every isolate that its Hooks are given.
 type Watcher struct {
-	recorder *trend.Recorder
+	recorder *eventlog.Recorder
 	options  Options
 	tracer   *tracer
 	// reading is held shared by each reading, and alone by Pause.
@@ -84,7 +85,7 @@ type Watcher struct {
 }
 
 // New makes a Watcher that adds to recorder.
-func New(recorder *trend.Recorder, options Options) *Watcher {
+func New(recorder *eventlog.Recorder, options Options) *Watcher {
 	if options.Budget == 0 {
 		options.Budget = DefaultBudget
 	}

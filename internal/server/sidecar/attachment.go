@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/capture/watch"
@@ -34,7 +35,7 @@ type attachment struct {
 	target   *target.Target
 	life     context.Context
 	end      context.CancelCauseFunc
-	recorder *trend.Recorder
+	recorder *eventlog.Recorder
 	watcher  *watch.Watcher
 	wasm     *wasm.Tracker
 	rounds   shared[*round]
@@ -56,7 +57,7 @@ type round struct {
 }
 
 func (s *sidecar) attach(ctx context.Context) (_ *attachment, err error) {
-	a := &attachment{sidecar: s, recorder: trend.NewRecorder(trend.Header{}), isolates: map[*target.Isolate]*isolate{}}
+	a := &attachment{sidecar: s, recorder: eventlog.New(trend.Header{}), isolates: map[*target.Isolate]*isolate{}}
 	a.names, a.allocated = newNames(s.Names), newTotals(maxStacks)
 	a.life, a.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	a.rounds.life, a.rounds.take = a.life, a.read

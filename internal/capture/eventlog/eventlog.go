@@ -1,4 +1,5 @@
-package trend
+// Package eventlog keeps the clock and the file of a recording that is being made.
+package eventlog
 
 import (
 	"encoding/json"
@@ -6,16 +7,18 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 // Recorder appends events to a recording as they happen, and keeps their History. It is safe for
 // concurrent use.
 type Recorder struct {
-	*History
+	*trend.History
 	// OnWarning, if set before the first event, hears of each new warning at once.
 	OnWarning func(text string)
 	// OnEvent, likewise, hears of each event once the History has it. Calls may overlap.
-	OnEvent func(Event)
+	OnEvent func(trend.Event)
 
 	mu      sync.Mutex
 	started time.Time
@@ -26,11 +29,10 @@ type Recorder struct {
 	err  error
 }
 
-// NewRecorder starts the clock of a recording. It keeps a History alone until SaveTo gives it a file.
-func NewRecorder(header Header) *Recorder {
+// New starts the clock of a recording. It keeps a History alone until SaveTo gives it a file.
+func New(header trend.Header) *Recorder {
 	now := time.Now()
-	header.Format, header.Version, header.Started = "recording", Version, now.UTC().Truncate(time.Millisecond)
-	return &Recorder{History: newHistory(header), started: now}
+	return &Recorder{History: trend.NewHistory(header.Stamped(now)), started: now}
 }
 
 // WriteHeader writes the first line of the file.
@@ -52,9 +54,10 @@ func (r *Recorder) Hold() { r.held = [][]byte{} }
 func (r *Recorder) SaveTo(out io.Writer) {
 	r.mu.Lock()
 	held := r.held
-	r.out, r.held = out, nil
+	r.held = nil
+	r.out = out
 	for _, line := range held {
-		_ = r.write(line)
+		_ = r.write(line) // A failure stays in r.err.
 	}
 	err := r.err
 	r.mu.Unlock()
@@ -68,45 +71,34 @@ func (r *Recorder) Now() float64 { return time.Since(r.started).Seconds() }
 
 // Add records an event of the present moment. The body is a struct of the type's own fields, or nil.
 func (r *Recorder) Add(eventType, target string, body any) {
-	r.AddEvent(Event{Type: eventType, Second: r.Now(), Target: target}, body)
+	r.AddEvent(trend.Event{Type: eventType, Second: r.Now(), Target: target}, body)
 }
 
 // AddEvent records an event that has its own time or a key.
-func (r *Recorder) AddEvent(event Event, body any) {
-	event.Second = roundSecond(max(event.Second, 0))
-	line, err := encode(event, body)
-	if err == nil {
-		// Reading the line back gives the History exactly what a reader of the file will get.
-		event, err = parse(line)
-	}
+func (r *Recorder) AddEvent(event trend.Event, body any) {
 	r.mu.Lock()
-	if err == nil {
-		err = r.apply(event)
-	}
-	var failure string
+	added, err := r.Append(event, body)
 	if err != nil {
-		failure = fmt.Sprintf("an event of %s was left out: %v", event.Target, err)
-	} else if err := r.write(line); err != nil {
-		failure = err.Error()
+		r.mu.Unlock()
+		r.Warn(fmt.Sprintf("an event of %s was left out: %v", event.Target, err))
+		return
 	}
+	err = r.write(added.Line)
 	r.mu.Unlock()
-	if failure != "" {
-		r.Warn(failure)
+	if err != nil {
+		r.Warn(err.Error())
 	}
-	if err == nil && r.OnEvent != nil {
-		r.OnEvent(event)
+	if r.OnEvent != nil {
+		r.OnEvent(added)
 	}
 }
 
 // Warn records a warning, once however often it is given.
 func (r *Recorder) Warn(text string) {
-	r.History.mu.Lock()
-	isNew := r.warn(text)
-	r.History.mu.Unlock()
-	if !isNew {
+	if !r.NoteWarning(text) {
 		return
 	}
-	r.Add(TypeWarning, "", warning{text})
+	r.Add(trend.TypeWarning, "", trend.Warning{Text: text})
 	if r.OnWarning != nil {
 		r.OnWarning(text)
 	}
@@ -115,7 +107,7 @@ func (r *Recorder) Warn(text string) {
 // End marks the recording as complete and lets go of its file, which the caller closes. It returns
 // the error that cut the file short, if any. The History is whole either way.
 func (r *Recorder) End() error {
-	r.Add(TypeEnd, "", nil)
+	r.Add(trend.TypeEnd, "", nil)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.out = nil
@@ -141,18 +133,4 @@ func (r *Recorder) write(line []byte) error {
 	r.out = nil
 	r.err = fmt.Errorf("the recording stops at second %.0f: %w; free some space, or give -o another folder", r.Now(), err)
 	return r.err
-}
-
-// encode writes the common fields and the body's as one object.
-func encode(event Event, body any) ([]byte, error) {
-	line, err := json.Marshal(event)
-	if err != nil || body == nil {
-		return line, err
-	}
-	fields, err := json.Marshal(body)
-	if err != nil || len(fields) <= len("{}") {
-		return line, err
-	}
-	line[len(line)-1] = ','
-	return append(line, fields[1:]...), nil
 }
