@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/linger"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
@@ -88,7 +89,9 @@ func Main(args []string) int {
 	exit, chosen := errors.AsType[*exitError](err)
 	if !chosen {
 		exit = &exitError{statusFailed, err}
-		if _, badAddress := errors.AsType[*net.AddrError](err); badAddress || !a.running {
+		_, badAddress := errors.AsType[*net.AddrError](err)
+		_, badRequest := errors.AsType[command.UsageError](err)
+		if badAddress || badRequest || !a.running {
 			exit.status = statusUsage
 		}
 	}
@@ -122,8 +125,8 @@ in a running Node process or Chrome tab. The program needs no change.`,
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON document")
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log the protocol to standard error")
 	root.AddGroup(&cobra.Group{ID: liveGroup, Title: "On a running program:"}, &cobra.Group{ID: fileGroup, Title: "On a saved file:"})
-	for _, command := range commands {
-		root.AddCommand(command(a))
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand(a))
 	}
 	return root
 }

@@ -3,12 +3,12 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/heapspy/heapspy/internal/outfile"
+	"github.com/heapspy/heapspy/internal/command"
 )
 
 func convertCommand(a *app) *cobra.Command {
 	var output string
-	var mapDirs []string
+	var o command.FileOptions
 	cmd := &cobra.Command{
 		Use:     "convert FILE",
 		GroupID: fileGroup,
@@ -19,28 +19,15 @@ A snapshot's stacks are its chains of dominators, so its flame graph shows who h
 		Example: `  heapspy convert Heap.20260101.heapprofile -o heap.pb.gz`,
 		Args:    files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := spareInput(args[0], output); err != nil {
-				return err
-			}
-			dest, err := outfile.Choose(output, defaultProfile)
+			d, saved, err := command.Convert(cmd.Context(), args[0], output, o)
 			if err != nil {
 				return err
 			}
-			names, err := namesFor(dest.Dir(), mapDirs)
-			if err != nil {
-				return err
-			}
-			heap, err := heapAt(cmd.Context(), args[0], names)
-			if err != nil {
-				return err
-			}
-			if err := saveProfile(heap, dest); err != nil {
-				return err
-			}
-			return a.showSaved(heap, dest)
+			a.note("heapspy: saved %s", saved)
+			return a.show(d)
 		},
 	}
-	addOutput(cmd, &output, defaultProfile)
-	addSourceMaps(cmd, &mapDirs)
+	addOutput(cmd, &output, command.DefaultProfile)
+	a.addFileOptions(cmd, &o)
 	return cmd
 }

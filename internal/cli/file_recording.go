@@ -1,38 +1,13 @@
 package cli
 
 import (
-	"context"
 	"os"
 
-	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/capture/eventlog"
-	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/outfile"
-	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
 )
-
-func init() {
-	fileKinds[load.Recording] = fileKind{report: func(_ context.Context, file *load.File, _ *reportOptions) (*report.Document, error) {
-		history, err := trend.Read(file)
-		if err != nil {
-			return nil, err
-		}
-		return recordingReport(history, file.Path)
-	}}
-}
-
-// recordingReport is the same for a run that has just ended and for its file.
-func recordingReport(history *trend.History, path string) (d *report.Document, err error) {
-	if history.Header.Kind != leak.RecordingKind {
-		d = report.Watch(history)
-	} else if d, err = report.Leaks(history); err != nil {
-		return nil, err
-	}
-	d.Next = append(d.Next, report.Step{Command: []string{"heapspy", "report", path, "--html", "report.html"}, Purpose: "charts, in one file"})
-	return d, nil
-}
 
 // recording is the .jsonl file of watch or leaks.
 type recording struct {

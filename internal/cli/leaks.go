@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
 )
@@ -59,7 +60,7 @@ func (a *app) leaks(o *leaksOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.Names, err = namesFor(".", o.mapDirs); err != nil {
+	if o.Names, err = command.Names(".", o.mapDirs); err != nil {
 		return err
 	}
 	// The right function matters more here than speed, and V8 charges an inlined one's objects to its caller.
@@ -103,7 +104,7 @@ func (a *app) leaks(o *leaksOptions) error {
 	if len(r.Series()) == 0 {
 		return errors.Join(errors.New("nothing could be read"), errors.Join(warningsAsErrors(r.Warnings())...))
 	}
-	d, err := recordingReport(r.History, r.dest.Path)
+	d, err := command.RecordingReport(r.History, r.dest.Path)
 	if err == nil {
 		err = a.show(d)
 	}

@@ -5,16 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/heapspy/heapspy/convert"
 	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/capture/sampler"
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
@@ -24,7 +22,6 @@ import (
 )
 
 const (
-	defaultProfile = "heap.pb.gz"
 	// statusAborted is 128 plus SIGABRT, which is how Node ends when it runs out of heap.
 	statusAborted = 134
 	// worthKeeping is how long a run whose action failed must have lasted to be saved.
@@ -60,7 +57,7 @@ func recordCommand(a *app) *cobra.Command {
 	cmd.Flags().SortFlags = false
 	addChoice(cmd, &o.mode, "mode", "what to measure", heap.Alloc, heap.Live, heap.Timeline)
 	cmd.Flags().Var(intervalFlag(&o.interval), "interval", "mean bytes between samples (default 128KiB, wider while the target allocates fast)")
-	addOutput(cmd, &o.output, defaultProfile)
+	addOutput(cmd, &o.output, command.DefaultProfile)
 	cmd.Flags().StringVar(&o.raw, "raw", "", "with --mode timeline, also keep V8's own .heaptimeline in this `FILE`")
 	addSourceMaps(cmd, &o.mapDirs)
 	a.addWhat(cmd, &o.spec)
@@ -91,11 +88,11 @@ func (a *app) record(o *recordOptions) error {
 	if err != nil {
 		return err
 	}
-	dest, err := outfile.Choose(o.output, defaultProfile)
+	dest, err := outfile.Choose(o.output, command.DefaultProfile)
 	if err != nil {
 		return err
 	}
-	names, err := namesFor(dest.Dir(), o.mapDirs)
+	names, err := command.Names(dest.Dir(), o.mapDirs)
 	if err != nil {
 		return err
 	}
@@ -127,7 +124,7 @@ func (a *app) record(o *recordOptions) error {
 	}
 	profile, err := collect(t, run, sources, names)
 	if err == nil {
-		err = saveProfile(profile, dest)
+		err = command.SaveProfile(profile, dest)
 	}
 	t.Close()
 	if err == nil {
@@ -193,27 +190,6 @@ func warningsAsErrors(warnings []string) (errs []error) {
 		errs = append(errs, errors.New("  "+warning))
 	}
 	return errs
-}
-
-// namesFor says where source maps are looked for, and what paths are relative to.
-func namesFor(root string, mapDirs []string) (symbol.Options, error) {
-	for _, folder := range mapDirs {
-		if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-			return symbol.Options{}, fmt.Errorf("--source-maps %s is not a folder; give the one that holds the .map files", folder)
-		}
-	}
-	return symbol.Options{Root: root, MapDirs: mapDirs}, nil
-}
-
-// saveProfile writes the profile, and beside it the sources that are not on disk.
-func saveProfile(profile *heap.Heap, dest *outfile.Dest) error {
-	if err := dest.Write(func(w io.Writer) error { return convert.WritePprof(w, profile) }); err != nil {
-		return err
-	}
-	if !dest.IsStream() {
-		profile.Warnings = append(profile.Warnings, symbol.WriteSources(dest.Dir(), profile.Sources)...)
-	}
-	return nil
 }
 
 func (a *app) showSaved(profile *heap.Heap, dest *outfile.Dest) error {

@@ -3,25 +3,20 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/heapspy/heapspy/internal/format/load"
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
-	"github.com/heapspy/heapspy/internal/symbol"
 )
 
 type reportOptions struct {
-	html    string
-	top     int
-	mapDirs []string
-	names   symbol.Options
-	graph   graphOptions
-	burst   burstOptions
+	command.ReportOptions
+	html string
 }
 
 func reportCommand(a *app) *cobra.Command {
@@ -39,11 +34,27 @@ func reportCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return a.report(cmd.Context(), args[0], o) },
 	}
 	addHTML(cmd, &o.html)
-	cmd.Flags().Var(countFlag(&o.top), "top", fmt.Sprintf("rows in a ranking (default %d)", report.DefaultTop))
-	addGraphQuestions(cmd, &o.graph)
-	addBurst(cmd, &o.burst)
-	addSourceMaps(cmd, &o.mapDirs)
+	cmd.Flags().Var(countFlag(&o.Top), "top", fmt.Sprintf("rows in a ranking (default %d)", report.DefaultTop))
+	addHeapQuestions(cmd, &o.ReportOptions)
+	addBurst(cmd, &o.ReportOptions)
+	a.addFileOptions(cmd, &o.FileOptions)
 	return cmd
+}
+
+// addFileOptions adds the flags of every command that reads saved files.
+func (a *app) addFileOptions(cmd *cobra.Command, o *command.FileOptions) {
+	addSourceMaps(cmd, &o.MapDirs)
+}
+
+func addHeapQuestions(cmd *cobra.Command, o *command.ReportOptions) {
+	cmd.Flags().StringVar(&o.Why, "why", "", "in a snapshot, what holds the objects of this `CLASS`, or the one with this @id")
+	cmd.Flags().BoolVar(&o.Strings, "strings", false, "in a snapshot, list the duplicated strings")
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
+		if cmd.Flags().Changed("why") && o.Why == "" {
+			return errors.New("--why is empty; give a class such as Session, or an id such as @4242")
+		}
+		return nil
+	})
 }
 
 func (a *app) report(ctx context.Context, path string, o *reportOptions) error {
@@ -51,10 +62,7 @@ func (a *app) report(ctx context.Context, path string, o *reportOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.names, err = namesFor("", o.mapDirs); err != nil {
-		return err
-	}
-	d, err := documentAt(ctx, path, o)
+	d, err := command.Report(ctx, path, o.ReportOptions)
 	if err != nil {
 		return err
 	}
@@ -71,7 +79,7 @@ func choosePage(path string, inputs ...string) (*outfile.Dest, error) {
 		return nil, nil
 	}
 	for _, input := range inputs {
-		if err := spareInput(input, path); err != nil {
+		if err := command.SpareInput(input, path); err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +88,8 @@ func choosePage(path string, inputs ...string) (*outfile.Dest, error) {
 
 func (a *app) showWithPage(d *report.Document, page *outfile.Dest) error {
 	if page != nil {
-		if d.Command = cmp.Or(d.Command, a.commandLine()); len(d.Versions) == 0 {
+		d.Command = cmp.Or(d.Command, a.commandLine())
+		if len(d.Versions) == 0 {
 			d.Versions = []string{"heapspy " + version()}
 		}
 		d.Next = slices.DeleteFunc(d.Next, func(step report.Step) bool { return slices.Contains(step.Command, "--html") })
@@ -90,34 +99,4 @@ func (a *app) showWithPage(d *report.Document, page *outfile.Dest) error {
 		a.note("heapspy: saved %s", page.Path)
 	}
 	return a.show(d)
-}
-
-func documentAt(ctx context.Context, path string, o *reportOptions) (*report.Document, error) {
-	file, err := load.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if err := o.checkFit(file); err != nil {
-		return nil, err
-	}
-	if read := fileKinds[file.Kind].report; read != nil {
-		d, err := read(ctx, file, o)
-		return d, file.Explain(err)
-	}
-	heap, err := heapIn(ctx, file, o.names)
-	if err != nil {
-		return nil, err
-	}
-	return o.burst.document(heap, report.ProfileOptions{Path: path, Pprof: file.Kind == load.Pprof, Top: o.top})
-}
-
-// spareInput refuses to write a result over the file that it is made from.
-func spareInput(input, output string) error {
-	in, inErr := os.Stat(input)
-	out, outErr := os.Stat(output)
-	if inErr == nil && outErr == nil && os.SameFile(in, out) {
-		return fmt.Errorf("cannot write %s: it is the file that is being read; choose another name", output)
-	}
-	return nil
 }

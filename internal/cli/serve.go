@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/server/sidecar"
 	"github.com/heapspy/heapspy/internal/target"
@@ -49,7 +50,7 @@ An address is waited for, at the start and at each restart. Any other target is 
 }
 
 func (a *app) serve(o *serveOptions) (err error) {
-	if o.Names, err = namesFor("", o.mapDirs); err != nil {
+	if o.Names, err = command.Names("", o.mapDirs); err != nil {
 		return err
 	}
 	o.Sampling.Live, o.Sampling.Interval = o.mode == heap.Live, cmp.Or(o.Sampling.Interval, sidecar.DefaultInterval)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heapspy/heapspy/internal/capture/snapshot"
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
@@ -149,7 +150,7 @@ func (a *app) showSnapshots(files []snapshot.File, stream bool, warnings []strin
 	if stream || last.Size > summarizedUpTo && !a.json {
 		return a.show(report.SavedSnapshot(last.Size, options))
 	}
-	d, err := summarizeSnapshot(options)
+	d, err := command.SummarizeSnapshot(context.Background(), options, command.FileOptions{})
 	if err != nil {
 		return err
 	}

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"math"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -12,9 +10,8 @@ import (
 
 	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/capture/timeline"
-	"github.com/heapspy/heapspy/internal/heap"
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/outfile"
-	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -44,14 +41,11 @@ func (a *app) timelineSources(o *recordOptions, run *record.Run) ([]record.Sourc
 	return []record.Source{timeline.NewSource(run, options)}, nil
 }
 
-// burstOptions are --from and --to. A nil end is open.
-type burstOptions struct{ from, to *int }
-
-func addBurst(cmd *cobra.Command, o *burstOptions) {
-	cmd.Flags().Var(secondFlag(&o.from), "from", "in a timeline, only what was allocated from this second on and is still alive")
-	cmd.Flags().Var(secondFlag(&o.to), "to", "in a timeline, only what was allocated up to and including this second")
+func addBurst(cmd *cobra.Command, o *command.ReportOptions) {
+	cmd.Flags().Var(secondFlag(&o.From), "from", "in a timeline, only what was allocated from this second on and is still alive")
+	cmd.Flags().Var(secondFlag(&o.To), "to", "in a timeline, only what was allocated up to and including this second")
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
-		if o.from != nil && o.to != nil && *o.from > *o.to {
+		if o.From != nil && o.To != nil && *o.From > *o.To {
 			return errors.New("--from is after --to")
 		}
 		return nil
@@ -70,27 +64,4 @@ func secondFlag(value **int) *parsedFlag[*int] {
 		}
 		return new(int(at / time.Second)), nil
 	}}
-}
-
-func (o burstOptions) given() bool { return o.from != nil || o.to != nil }
-
-func (o burstOptions) document(profile *heap.Heap, options report.ProfileOptions) (*report.Document, error) {
-	if !o.given() {
-		return report.Profile(profile, options), nil
-	}
-	if profile.Mode != heap.Timeline {
-		return nil, errNoTimeline(options.Path)
-	}
-	from, to := 0, math.MaxInt
-	if o.from != nil {
-		from = *o.from
-	}
-	if o.to != nil {
-		to = *o.to
-	}
-	return report.Burst(profile, from, to, options), nil
-}
-
-func errNoTimeline(path string) error {
-	return &exitError{statusUsage, fmt.Errorf("--from and --to need a timeline, which %s is not; make one with record --mode timeline", path)}
 }

@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"io"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,17 +11,15 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/heapspy/heapspy/convert"
-	"github.com/heapspy/heapspy/internal/format/load"
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/server"
 	"github.com/heapspy/heapspy/internal/server/viewer"
-	"github.com/heapspy/heapspy/internal/symbol"
 )
 
 type viewOptions struct {
+	command.FileOptions
 	address   string
-	mapDirs   []string
 	noBrowser bool
 }
 
@@ -45,7 +42,7 @@ Ctrl-C. From a terminal it opens a browser. Only the call graph needs Graphviz.`
 	}
 	addListen(cmd, &o.address, "127.0.0.1:0")
 	cmd.Flags().BoolVar(&o.noBrowser, "no-browser", false, "only print the address")
-	addSourceMaps(cmd, &o.mapDirs)
+	a.addFileOptions(cmd, &o.FileOptions)
 	return cmd
 }
 
@@ -56,22 +53,13 @@ func (a *app) view(ctx context.Context, path string, o *viewOptions) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(sources) }()
-	names, err := namesFor(sources, o.mapDirs)
-	if err != nil {
-		return err
-	}
-	file, err := load.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	encoded, warnings, err := pprofOf(ctx, file, names, sources)
+	encoded, warnings, err := command.Pprof(ctx, path, sources, o.FileOptions)
 	if err != nil {
 		return err
 	}
 	pages, err := viewer.Handler(encoded, sources+string(filepath.ListSeparator)+filepath.Dir(path))
 	if err != nil {
-		return file.Explain(err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	ctx, stop := interruptible()
 	defer stop()
@@ -88,25 +76,6 @@ func (a *app) view(ctx context.Context, path string, o *viewOptions) error {
 		openInBrowser(url)
 	}
 	return server.Run(ctx, listener, server.GuardHost(listener.Addr(), pages))
-}
-
-// pprofOf passes a pprof file on as it is: the UI also shows a difference, or another tool's profile.
-func pprofOf(ctx context.Context, file *load.File, names symbol.Options, sources string) (encoded []byte, warnings []string, err error) {
-	if file.Kind == load.Pprof {
-		encoded, err = io.ReadAll(file)
-		if heap, foreign := convert.ReadPprof(bytes.NewReader(encoded)); foreign == nil {
-			warnings = heap.Warnings
-		}
-		return encoded, warnings, file.Explain(err)
-	}
-	heap, err := heapIn(ctx, file, names)
-	if err != nil {
-		return nil, nil, err
-	}
-	heap.Warnings = append(heap.Warnings, symbol.WriteSources(sources, heap.Sources)...)
-	var written bytes.Buffer
-	err = convert.WritePprof(&written, heap)
-	return written.Bytes(), heap.Warnings, err
 }
 
 // openInBrowser may fail in silence, since the address has been printed.

@@ -15,6 +15,7 @@ import (
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/capture/watch"
 	"github.com/heapspy/heapspy/internal/cli/screen"
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
 )
@@ -65,7 +66,7 @@ func (a *app) watch(o *watchOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.Names, err = namesFor("", o.mapDirs); err != nil {
+	if o.Names, err = command.Names("", o.mapDirs); err != nil {
 		return err
 	}
 	// A watch may last for days, and the debugger slows some programs for as long as it is on.
@@ -109,7 +110,7 @@ func (a *app) watch(o *watchOptions) error {
 	if len(r.Series()) == 0 {
 		return errors.Join(errors.New("nothing could be read"), errors.Join(warningsAsErrors(r.Warnings())...))
 	}
-	d, err := recordingReport(r.History, r.dest.Path)
+	d, err := command.RecordingReport(r.History, r.dest.Path)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 )
 
+const unknownType = "unknown"
+
 // column returns the position of a field that a row must have.
 func (r *reader) column(fields []string, name string) int {
 	at := slices.Index(fields, name)
@@ -48,8 +50,9 @@ func (r *reader) nodeTable() table {
 	sizeAt, edgesAt := r.column(fields, "self_size"), r.column(fields, "edge_count")
 	stateAt, traceAt := slices.Index(fields, "detachedness"), slices.Index(fields, "trace_node_id")
 	g.typeNames = slices.Clone(nodeTypeNames)
+	// Old versions of V8 gave some nodes a type that their header did not list. The last name is for those.
 	var types []NodeType
-	for _, name := range r.typeNames(r.header.Meta.NodeTypes, typeAt) {
+	for _, name := range append(r.typeNames(r.header.Meta.NodeTypes, typeAt), unknownType) {
 		if !slices.Contains(g.typeNames, name) {
 			g.typeNames = append(g.typeNames, name)
 		}
@@ -77,10 +80,10 @@ func (r *reader) nodeTable() table {
 		edges, lastName := uint64(g.firstEdge[first]), uint64(0)
 		for i := range kinds {
 			row := rows[i*width:][:width]
-			kind, name, size := row[typeAt], row[nameAt], row[sizeAt]
+			kind, name, size := min(row[typeAt], uint64(len(types)-1)), row[nameAt], row[sizeAt]
 			edges += row[edgesAt]
-			if kind >= uint64(len(types)) || name|row[idAt]|row[edgesAt]|edges > math.MaxUint32 {
-				return fmt.Errorf("node %d has a type, name, id or edge count out of range", first+i)
+			if name|row[idAt]|row[edgesAt]|edges > math.MaxUint32 {
+				return fmt.Errorf("node %d has a name, id or edge count out of range", first+i)
 			}
 			if size >= hugeSize {
 				if hugeBytes += size; size > maxNumber || hugeBytes > maxNumber {

@@ -28,6 +28,9 @@ const (
 	Recording Kind = "recording"
 )
 
+// IsHeap reports whether a file of this kind holds a whole heap, with every object and reference.
+func (k Kind) IsHeap() bool { return k == Snapshot || k == Timeline }
+
 // headSize is how much of a file is looked at to tell its kind.
 const headSize = 64 << 10
 

@@ -1,0 +1,67 @@
+package command
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/heapspy/heapspy/internal/capture/timeline"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/load"
+	"github.com/heapspy/heapspy/internal/heap"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
+)
+
+// A HeapFile is a whole heap that was read from a file.
+type HeapFile struct {
+	Path     string
+	Graph    *heapgraph.Graph
+	Warnings []string
+}
+
+// OpenHeap reads any file that holds a whole heap. Its errors name the file.
+func OpenHeap(ctx context.Context, path string, o FileOptions) (*HeapFile, error) {
+	file, err := o.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readHeap(ctx, file, o)
+}
+
+// readHeap is the one place that turns a file into a graph.
+func readHeap(_ context.Context, file *load.File, _ FileOptions) (*HeapFile, error) {
+	opened := &HeapFile{Path: file.Path}
+	var err error
+	switch file.Kind {
+	case load.Snapshot, load.Timeline:
+		opened.Graph, err = heapgraph.Read(file, file.Size)
+	default:
+		return nil, fmt.Errorf("%s is a %s, which holds no heap; take one with heapspy snapshot", file.Path, file.Kind)
+	}
+	if err != nil {
+		return nil, file.Explain(err)
+	}
+	if !opened.hasTraces() && len(opened.Graph.Trace().Ticks) > 1 {
+		opened.Warnings = append(opened.Warnings,
+			`this timeline has no stacks, so it is read as a snapshot; in DevTools, tick "Allocation stack traces" before recording`)
+	}
+	return opened, nil
+}
+
+// hasTraces tells a timeline from a snapshot, which only the whole file does for sure.
+func (f *HeapFile) hasTraces() bool { return len(f.Graph.Trace().Calls) > 0 }
+
+// profile has the allocation stacks of a timeline, and the chains of dominators of any other heap.
+func (f *HeapFile) profile(ctx context.Context, o FileOptions) *heap.Heap {
+	if !f.hasTraces() {
+		profile := f.Graph.Analyze().Flame().Profile()
+		profile.Warnings = f.Warnings
+		return profile
+	}
+	set := &stacks.Set{}
+	warnings := timeline.Add(set, f.Graph, timeline.FileOrigin())
+	profile := set.Profile(heap.Timeline, stacks.Resolver(ctx, o.names()))
+	profile.Duration = timeline.Length(f.Graph)
+	profile.Warnings = append(warnings, profile.Warnings...)
+	return profile
+}
