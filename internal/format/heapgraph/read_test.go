@@ -128,6 +128,13 @@ func TestReadTraceLocationsAndDetachedness(t *testing.T) {
 	}
 }
 
+func TestANodeWhoseTypeIsNotListedIsUnknown(t *testing.T) {
+	g := mustRead(t, []byte(strings.Replace(tiny, `,1,1,3,10,`, `,13,1,3,10,`, 1)))
+	if a := g.Analyze(); a.Class(1) != "(unknown)" || a.Retained(1) != 30 || a.Class(2) != "Detached <div>" {
+		t.Errorf("classes %q and %q, retained %d", a.Class(1), a.Class(2), a.Retained(1))
+	}
+}
+
 // damages are changes to tiny, each with what the error must say.
 var damages = []struct{ old, new, cause string }{
 	{tiny, "", "empty"},
