@@ -1,7 +1,7 @@
-// Package snapshot takes heap snapshots of a live isolate, and turns one into a profile.
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,10 +16,6 @@ import (
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
-
-// answerTimeout is how long a target may take to answer at all. The snapshot itself has no limit,
-// because it takes minutes on a large heap.
-const answerTimeout = 15 * time.Second
 
 const (
 	// betweenTasks waits for the event loop, for ever on a busy target.
@@ -121,6 +117,16 @@ func tee(ctx context.Context, session *cdpclient.Session, method string, file io
 		return nil, err
 	}
 	return graph, err
+}
+
+func askV8(ctx context.Context, session *cdpclient.Session, request Request) (*Heap, error) {
+	method := atOnce
+	if request.KeepDOMIDs {
+		method = betweenTasks
+	}
+	began := time.Now()
+	graph, err := tee(ctx, session, method, cmp.Or(request.File, io.Discard), request.Progress)
+	return &Heap{Graph: graph, Via: V8, Stall: time.Since(began)}, err
 }
 
 // stream takes the events of one snapshot.
