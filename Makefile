@@ -1,5 +1,5 @@
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/heapspy
-VERSION ?= 0.1.0
+VERSION ?= 0.2.0
 NODES ?= 20 22 24 26
 LINTER := $(CACHE)/golangci-lint/bin/golangci-lint
 GO_TEST := go test -count=1 -timeout 20m $(TESTFLAGS)

@@ -1,0 +1,36 @@
+#!/usr/bin/env node
+// Runs the binary in this process's place: the terminal, signals and the exit status pass through.
+"use strict";
+const { spawn } = require("node:child_process");
+const { binaryPath } = require("../lib/binary.js");
+
+/** @type {NodeJS.Signals[]} */
+const PASSED_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"];
+
+/** @param {unknown} error */
+function fail(error) {
+  console.error(`heapspy: ${error instanceof Error ? error.message : error}`);
+  process.exit(1);
+}
+
+function main() {
+  const child = spawn(binaryPath(), process.argv.slice(2), { stdio: "inherit" });
+  for (const signal of PASSED_SIGNALS) {
+    // On Windows the console signals both processes, and kill would end heapspy before it has saved.
+    process.on(signal, () => process.platform === "win32" || child.kill(signal));
+  }
+  child.on("error", fail);
+  child.on("exit", (status, signal) => {
+    process.exitCode = status ?? 1;
+    if (signal) {
+      process.removeAllListeners(signal);
+      process.kill(process.pid, signal);
+    }
+  });
+}
+
+try {
+  main();
+} catch (error) {
+  fail(error);
+}

@@ -1,0 +1,5 @@
+export default {
+  testMatch: "playwright.spec.mjs",
+  reporter: "list",
+  use: { launchOptions: { executablePath: process.env.CHROME_PATH } },
+};
