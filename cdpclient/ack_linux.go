@@ -13,7 +13,10 @@ type promptConn struct {
 }
 
 func acknowledgePromptly(conn net.Conn) (net.Conn, error) {
-	tcp := conn.(*net.TCPConn)
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return conn, nil
+	}
 	raw, err := tcp.SyscallConn()
 	return promptConn{tcp, raw}, err
 }

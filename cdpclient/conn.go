@@ -2,14 +2,11 @@ package cdpclient
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
 	"time"
-
-	"github.com/gorilla/websocket"
-
-	"github.com/heapspy/heapspy/internal/linger"
 )
 
 const (
@@ -42,12 +39,22 @@ type call struct {
 	replies chan *message
 }
 
-// conn is one socket, and routes its messages to sessions.
+// transport carries whole messages, over a WebSocket or a pipe.
+type transport interface {
+	read() ([]byte, error)
+	write(messages [][]byte) error
+	setDeadline(time.Time)
+	// close is told whether the target has answered every call.
+	close(quiet bool)
+}
+
+// conn is one connection, and routes its messages to sessions.
 type conn struct {
-	socket *websocket.Conn
-	root   *Session
-	log    io.Writer
-	logMu  sync.Mutex
+	transport transport
+	backlog   *backlog
+	root      *Session
+	log       io.Writer
+	logMu     sync.Mutex
 	// wake tells the writer that outbox has filled, and flushed that it has stopped.
 	wake, flushed chan struct{}
 
@@ -60,15 +67,16 @@ type conn struct {
 	closing bool
 }
 
-func newConn(socket *websocket.Conn, log io.Writer) *conn {
+func newConn(transport transport, log io.Writer) *conn {
 	c := &conn{
-		socket: socket, log: log,
+		transport: transport, backlog: newBacklog(), log: log,
 		wake: make(chan struct{}, 1), flushed: make(chan struct{}),
 		calls: map[int64]call{}, sessions: map[string]*Session{},
 	}
 	c.root = c.newSession(nil, "", false)
 	c.sessions[""] = c.root
-	go c.read(linger.Keep(socket.NetConn()))
+	go c.read()
+	go c.dispatch()
 	go c.write()
 	return c
 }
@@ -87,7 +95,8 @@ func (c *conn) send(s *Session, method string, params any) (int64, <-chan *messa
 func (c *conn) queue(s *Session, method string, params any) (int64, <-chan *message, error) {
 	if s.err != nil {
 		return 0, nil, s.err
-	} else if c.closing {
+	}
+	if c.closing {
 		return 0, nil, ErrClosed
 	}
 	c.lastID++
@@ -143,29 +152,54 @@ func (c *conn) write() {
 		for _, data := range batch {
 			c.logWire("→", data)
 		}
-		if len(batch) > 0 && writeFrames(c.socket.NetConn(), batch) != nil {
-			// Replies may still be unread, so the reader is the one to end the sessions.
-			_ = c.socket.SetReadDeadline(time.Now().Add(flushTimeout))
+		if len(batch) > 0 && c.transport.write(batch) != nil {
+			// Replies may still be unread, so the sessions end only after those.
+			c.transport.setDeadline(time.Now().Add(flushTimeout))
 			return
 		}
 	}
 }
 
-func (c *conn) read(release func()) {
-	defer release()
-	defer func() { _ = c.socket.Close() }()
+// read does nothing that can wait for a caller, so the target never has to queue its messages.
+func (c *conn) read() {
+	defer c.backlog.end()
+	defer c.transport.close(false)
 	for {
-		_, data, err := c.socket.ReadMessage()
+		data, err := c.transport.read()
 		if err != nil {
-			c.end(c.root, ErrClosed)
 			return
 		}
-		c.logWire("←", data)
-		if err := c.route(nil, data); err != nil {
-			c.end(c.root, fmt.Errorf("%w: it sent something other than the DevTools protocol (%w)", ErrClosed, err))
-			return
-		}
+		c.backlog.add(data)
 	}
+}
+
+// dispatch delivers the messages in order, and ends the sessions after the last.
+func (c *conn) dispatch() {
+	defer c.backlog.discard()
+	for {
+		err := c.dispatchOne()
+		if err == nil {
+			continue
+		}
+		c.end(c.root, err)
+		c.transport.close(false)
+		return
+	}
+}
+
+func (c *conn) dispatchOne() error {
+	data, err := c.backlog.take()
+	if errors.Is(err, io.EOF) {
+		return ErrClosed
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrClosed, err)
+	}
+	c.logWire("←", data)
+	if err := c.route(nil, data); err != nil {
+		return fmt.Errorf("%w: it sent something other than the DevTools protocol (%w)", ErrClosed, err)
+	}
+	return nil
 }
 
 // route delivers one message. worker is the session that relayed it, if any.
@@ -182,9 +216,10 @@ func (c *conn) route(worker *Session, data []byte) error {
 	}
 	s := worker
 	if s == nil {
-		if s = c.session(m.SessionID); s == nil {
-			return nil
-		}
+		s = c.session(m.SessionID)
+	}
+	if s == nil {
+		return nil
 	}
 	if err := c.followSessions(s, &m); err != nil {
 		return err
@@ -215,11 +250,13 @@ func (c *conn) followSessions(s *Session, m *message) error {
 			return nil
 		}
 		child := c.session(event.SessionID)
-		if child != nil && event.Message != "" {
-			return c.route(child, []byte(event.Message))
-		} else if child != nil {
-			c.end(child, ErrClosed)
+		if child == nil {
+			return nil
 		}
+		if event.Message != "" {
+			return c.route(child, []byte(event.Message))
+		}
+		c.end(child, ErrClosed)
 	}
 	return nil
 }
@@ -273,14 +310,13 @@ func (c *conn) close() {
 		case <-time.After(flushTimeout):
 		}
 	}
-	_ = c.socket.NetConn().SetWriteDeadline(time.Now().Add(flushTimeout))
 	c.end(c.root, ErrClosed)
-	<-c.flushed
-	if socket, ok := c.socket.NetConn().(interface{ CloseWrite() error }); ok && quiet {
-		// The target hears this at once. A plain close waits for the copy that lingers.
-		_ = socket.CloseWrite()
+	select {
+	case <-c.flushed:
+	case <-time.After(flushTimeout):
 	}
-	_ = c.socket.Close()
+	c.transport.close(quiet)
+	c.backlog.discard()
 }
 
 func (c *conn) logWire(direction string, data []byte) {
@@ -289,7 +325,8 @@ func (c *conn) logWire(direction string, data []byte) {
 	}
 	var rest string
 	if len(data) > loggedBytes {
-		data, rest = data[:loggedBytes], fmt.Sprintf("… (%d bytes)", len(data))
+		rest = fmt.Sprintf("… (%d bytes)", len(data))
+		data = data[:loggedBytes]
 	}
 	c.logMu.Lock()
 	defer c.logMu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/gorilla/websocket"
@@ -18,57 +19,89 @@ type Options struct {
 	Tab string
 	// Log receives one line for each message on the wire.
 	Log io.Writer
+	// DialContext makes the TCP connections. Nil means a net.Dialer's.
+	DialContext func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+const readBufferSize = 64 << 10
+
+func (o *Options) orDefaults() *Options {
+	if o == nil {
+		return &Options{}
+	}
+	return o
 }
 
 // Dial connects to a Node process or a Chrome tab. The address is a port on this machine,
 // host:port, an http URL, or a ws URL. ctx bounds the connecting, not the session.
 func Dial(ctx context.Context, address string, options *Options) (*Session, error) {
-	if options == nil {
-		options = &Options{}
-	}
+	options = options.orDefaults()
 	endpoint, err := parseAddress(address)
 	if err != nil {
 		return nil, err
 	}
-	socketURL := endpoint.String()
-	if !isSocket(endpoint) {
-		targets, err := Targets(ctx, address)
-		if err != nil {
-			return nil, err
-		}
-		target, err := choose(targets, options.Tab)
-		if err != nil {
-			return nil, fmt.Errorf("%s %w", endpoint.Host, err)
-		}
-		socketURL = target.SocketURL
+	socketURL, err := options.socketURL(ctx, endpoint)
+	if err != nil {
+		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	patience := answerTimeout
+	if IsBrowserSocket(socketURL) {
+		patience = approvalTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	dialer := websocket.Dialer{ReadBufferSize: 64 << 10, NetDialContext: dialTCP}
+	dialer := websocket.Dialer{ReadBufferSize: readBufferSize, NetDialContext: options.dialTCP}
 	socket, response, err := dialer.DialContext(ctx, socketURL, http.Header{"Host": {hostHeader(endpoint)}})
 	if response != nil {
 		_ = response.Body.Close()
 	}
 	if errors.Is(err, websocket.ErrBadHandshake) {
-		return nil, fmt.Errorf("%s is not an inspector's socket (HTTP %s); its id changes at each start, so give only the host and port", socketURL, response.Status)
-	} else if err != nil {
+		return nil, explainHandshake(socketURL, response)
+	}
+	if err != nil {
 		return nil, explainConnection(endpoint, err)
 	}
-	// Node drops a connection that sends it a pong.
-	socket.SetPingHandler(func(string) error { return nil })
-	return newConn(socket, options.Log).root, nil
+	return newConn(newWebSocket(socket), options.Log).root, nil
 }
 
-func dialTCP(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{}).DialContext(ctx, network, address)
+func (o *Options) socketURL(ctx context.Context, endpoint *url.URL) (string, error) {
+	if isSocket(endpoint) {
+		return endpoint.String(), nil
+	}
+	targets, err := o.listOverHTTP(ctx, endpoint)
+	if err != nil {
+		return "", err
+	}
+	target, err := Choose(targets, o.Tab)
+	if err != nil {
+		return "", fmt.Errorf("%s %w", endpoint.Host, err)
+	}
+	return target.SocketURL, nil
+}
+
+func explainHandshake(socketURL string, response *http.Response) error {
+	if IsBrowserSocket(socketURL) && response.StatusCode == http.StatusForbidden {
+		return fmt.Errorf("%s refused the connection; allow it when Chrome asks", socketURL)
+	}
+	return fmt.Errorf("%s is not an inspector's socket (HTTP %s); its id changes at each start, so give only the host and port",
+		socketURL, response.Status)
+}
+
+func (o *Options) dialTCP(ctx context.Context, network, address string) (net.Conn, error) {
+	dial := o.DialContext
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	conn, err := dial(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
 	return acknowledgePromptly(conn)
 }
 
-// choose picks the one Node process or tab. Workers and frames count only when asked for.
-func choose(targets []Target, tab string) (Target, error) {
+// Choose picks the one Node process or tab that matches Options.Tab. Workers and frames count only when
+// asked for. Its error continues a sentence that starts with the address.
+func Choose(targets []Target, tab string) (Target, error) {
 	var tops, matchingTops, matchingOthers []Target
 	for _, target := range targets {
 		top := target.Type == "page" || target.Type == "node"

@@ -1,6 +1,6 @@
 // Package cdpclient speaks the Chrome DevTools Protocol to Node and Chrome.
 //
-// One WebSocket carries many sessions: Chrome's flat sessions and Node's workers. Every call ends
+// One connection carries many sessions: Chrome's flat sessions and Node's workers. Every call ends
 // on its context, or when its session or the socket closes. The package knows nothing of heaps.
 package cdpclient
 
@@ -79,9 +79,10 @@ func (s *Session) Send(method string, params any) (wait func(ctx context.Context
 
 // On calls handle with the params of each event of that method, until stop is called.
 //
-// Handlers run in order on the goroutine that reads the socket. So every event that precedes a
-// reply is handled before its call returns, none is dropped, and a slow handler slows the socket
-// instead of filling memory. A handler may Send, but must leave waiting to another goroutine.
+// Handlers run one at a time, in the order of the messages. So every event that precedes a reply is
+// handled before its call returns, and none is dropped. A slow handler holds up later replies, but not
+// the target: messages wait in memory, and past 32 MiB in a temporary file. A handler may Send, but
+// must leave waiting for a reply to another goroutine.
 func (s *Session) On(method string, handle func(params json.RawMessage)) (stop func()) {
 	h := &handler{handle}
 	s.conn.mu.Lock()

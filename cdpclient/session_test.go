@@ -141,3 +141,44 @@ func TestPeerThatSpeaksSomethingElse(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// Chrome drops what it cannot send, so the peer must get rid of every message while a handler stands still.
+func TestPeerNeverWaitsForAHandler(t *testing.T) {
+	t.Parallel()
+	const events, eventBytes = 100, 1 << 20
+	filler := func(n int) string { return strings.Repeat(string(rune('a'+n%26)), eventBytes) }
+	allSent := make(chan struct{})
+	url := testkit.ServeHandler(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		socket, err := (&websocket.Upgrader{}).Upgrade(w, r, nil)
+		if err != nil {
+			return
+		}
+		defer socket.Close()
+		_, _, _ = socket.ReadMessage()
+		for n := range events {
+			_ = socket.WriteMessage(websocket.TextMessage, []byte(`{"method":"chunk","params":"`+filler(n)+`"}`))
+		}
+		close(allSent)
+	}))
+	session, err := cdpclient.Dial(t.Context(), strings.Replace(url, "http", "ws", 1), nil)
+	testkit.Must(t, err)
+	defer session.Close()
+	stalled, cancel := context.WithTimeout(t.Context(), testkit.Patience)
+	defer cancel()
+	handled := 0
+	session.On("chunk", func(params json.RawMessage) {
+		select {
+		case <-allSent:
+		case <-stalled.Done():
+		}
+		if string(params) != `"`+filler(handled)+`"` {
+			t.Errorf("event %d is %.20s…", handled, params)
+		}
+		handled++
+	})
+	session.Send("start", nil)
+	<-session.Done()
+	if handled != events || stalled.Err() != nil {
+		t.Errorf("%d of %d events were handled; the peer waited: %t", handled, events, stalled.Err() != nil)
+	}
+}
