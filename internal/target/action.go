@@ -27,7 +27,7 @@ func (t *Target) prepareEval(ctx context.Context, main *Isolate, source string) 
 		return nil, host.explainAction(source, err)
 	}
 	return func(ctx context.Context) error {
-		err := host.evaluate(ctx, params, nil)
+		err := Evaluate(host.Session, params)(ctx, nil)
 		// Whether V8 notices that nothing can settle a promise must not change what happens.
 		if refusal, ok := errors.AsType[*cdpclient.Error](err); ok && refusal.Message == "Promise was collected" && host.Kind.InNode() {
 			host.Warn("--eval %q returned a promise that can never settle", source)
@@ -89,10 +89,10 @@ func (t *Target) hostOf(ctx context.Context, main *Isolate, source string) *Isol
 }
 
 // actionOf wraps the user's code so that its result is awaited and then dropped.
-func (i *Isolate) actionOf(ctx context.Context, source string) (evaluation, error) {
+func (i *Isolate) actionOf(ctx context.Context, source string) (Evaluation, error) {
 	const origin = "\n//# sourceURL=" + scripts.OwnScheme + "action"
 	if i.busy {
-		return evaluation{Expression: source + "\n;undefined" + origin, IncludeCommandLineAPI: true}, nil
+		return Evaluation{Expression: source + "\n;undefined" + origin, withRequire: true}, nil
 	}
 	// eval gives the value of the last of several statements, but cannot await.
 	quoted, _ := json.Marshal(source)
@@ -102,14 +102,14 @@ func (i *Isolate) actionOf(ctx context.Context, source string) (evaluation, erro
 		if i.Eval(ctx, "void function () {"+source+"\n}", nil) != nil {
 			body = source + "\n"
 			if err := i.Eval(ctx, "void async function () {"+body+"}", nil); err != nil {
-				return evaluation{}, err
+				return Evaluation{}, err
 			}
 		}
 	}
 	if !i.Kind.InNode() {
-		return evaluation{Expression: "(async () => {" + body + "})()" + origin, AwaitPromise: true, UserGesture: true}, nil
+		return Evaluation{Expression: "(async () => {" + body + "})()" + origin, Await: true, isPageAction: true}, nil
 	}
 	// Node answers nothing else while it evaluates, so the action runs from the event loop instead.
 	expression := "(async (require) => { await new Promise((resolve) => setImmediate(resolve)); " + body + "})(require)" + origin
-	return evaluation{Expression: expression, AwaitPromise: true, IncludeCommandLineAPI: true}, nil
+	return Evaluation{Expression: expression, Await: true, withRequire: true}, nil
 }

@@ -38,6 +38,7 @@ type identity struct {
 	PID            int
 	Version, Entry string
 	Uptime         float64
+	HasGetBuiltin  bool
 }
 
 // newAgent calls whileHeld each time that the agent holds its thread, and then lets the thread go.
@@ -116,4 +117,4 @@ func (a agent) call(call string) string {
 	return fmt.Sprintf("globalThis[Symbol.for(%q)]?.get(%q)?.%s\n//# sourceURL=%sagent", "heapspy.agents", a.id, call, scripts.OwnScheme)
 }
 
-func (a agent) post(call string) { a.isolate.post(a.call(call)) }
+func (a agent) post(call string) { a.isolate.Send(a.call(call)) }

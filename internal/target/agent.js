@@ -182,5 +182,5 @@ function join({ id, release }) {
   const limit = node.getMaxListeners();
   node.setMaxListeners(0).prependListener("exit", onExit).setMaxListeners(limit);
 
-  return { pid: node.pid, version: node.version, entry: node.argv?.[1], uptime: node.uptime?.() };
+  return { pid: node.pid, version: node.version, entry: node.argv?.[1], uptime: node.uptime?.(), hasGetBuiltin: "getBuiltinModule" in node };
 }

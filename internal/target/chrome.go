@@ -138,7 +138,7 @@ func (c *chrome) attached(through *cdpclient.Session, event targetAttached, pare
 	session := through.Child(event.SessionID)
 	c.setUp(func() {
 		if _, err := c.follow(c.target.ctx, session, event, parent); err != nil {
-			c.target.warnUnfollowed(event.TargetInfo.Type+" "+event.TargetInfo.URL, err)
+			c.target.noteUnseen(event.TargetInfo.Type+" "+event.TargetInfo.URL, err)
 			session.Send("Runtime.runIfWaitingForDebugger", nil)
 		}
 	})
@@ -277,7 +277,7 @@ func (c *chrome) reconsider(moved *view) {
 	}
 	for _, v := range waiting {
 		if err := c.identify(c.target.ctx, v); err != nil && v.Session.Err() == nil {
-			c.target.warnUnfollowed(v.String(), err)
+			c.target.noteUnseen(v.String(), err)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package target
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -10,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/heapspy/heapspy/cdpclient"
-	"github.com/heapspy/heapspy/internal/target/promise"
 	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
@@ -56,6 +53,8 @@ type Isolate struct {
 	target *Target
 	// launcher is set for npm and the like, which start the program but are not it.
 	launcher bool
+	// hasGetBuiltin is set for a runtime with process.getBuiltinModule, which came with Node 20.16.
+	hasGetBuiltin bool
 	// loading follows a tab's navigations.
 	loading *loading
 	// busy is set, once settled, for a Node process whose event loop does not turn.
@@ -120,87 +119,6 @@ func (i *Isolate) matches(text string) bool {
 		where = fileLabel(strings.ReplaceAll(where, `\`, "/"))
 	}
 	return strings.Contains(strings.ToLower(i.name+"\n"+where), strings.ToLower(text)) || i.PID != 0 && strconv.Itoa(i.PID) == text
-}
-
-// Eval runs an expression and decodes its value, as JSON, into result unless that is nil. It works
-// on a busy Node too, where it interrupts the program.
-func (i *Isolate) Eval(ctx context.Context, expression string, result any) error {
-	return i.evaluate(ctx, evaluation{Expression: expression}, result)
-}
-
-// EvalWithRequire is Eval with Node's require in scope, also in an ES module. Loading a builtin
-// while the program is loading one is unsafe, so prefer Install.
-func (i *Isolate) EvalWithRequire(ctx context.Context, expression string, result any) error {
-	if i.Kind == Thread {
-		// Node 20 crashes if the command line API is asked of a worker that has just stopped.
-		return i.Eval(ctx, "((require) => ("+expression+"\n))(globalThis.process?.getBuiltinModule)", result)
-	}
-	return i.evaluate(ctx, evaluation{Expression: expression, IncludeCommandLineAPI: true}, result)
-}
-
-// Await is Eval for a promise. A busy isolate never answers it.
-func (i *Isolate) Await(ctx context.Context, expression string, result any) error {
-	return i.evaluate(ctx, evaluation{Expression: expression, AwaitPromise: true}, result)
-}
-
-// Invocation makes the expression that calls one function of an embedded script, with its
-// arguments as JSON. The script's declarations stay out of the target's globals.
-func Invocation(script, function string, args ...any) string {
-	encoded, err := json.Marshal(append([]any{}, args...))
-	if err != nil {
-		panic(err)
-	}
-	return fmt.Sprintf("(() => {%s\nreturn %s(...%s);})()\n//# sourceURL=%s%s", script, function, encoded, scripts.OwnScheme, function)
-}
-
-type evaluation struct {
-	Expression            string `json:"expression"`
-	AwaitPromise          bool   `json:"awaitPromise"`
-	IncludeCommandLineAPI bool   `json:"includeCommandLineAPI"`
-	UserGesture           bool   `json:"userGesture"`
-	DisableBreaks         bool   `json:"disableBreaks,omitempty"`
-	ReturnByValue         bool   `json:"returnByValue"`
-	ObjectGroup           string `json:"objectGroup"`
-}
-
-// Exception is an error that evaluated code threw.
-type Exception struct{ Text string }
-
-func (e *Exception) Error() string { return e.Text }
-
-func (i *Isolate) evaluate(ctx context.Context, params evaluation, result any) error {
-	params.ReturnByValue, params.ObjectGroup = true, "heapspy"
-	if params.AwaitPromise {
-		params.Expression = promise.Held(params.Expression)
-	}
-	var reply struct {
-		Result           struct{ Value json.RawMessage }
-		ExceptionDetails *struct {
-			Text      string
-			Exception struct {
-				Description string
-				Value       json.RawMessage
-			}
-		}
-	}
-	if err := i.Session.Call(ctx, "Runtime.evaluate", params, &reply); err != nil {
-		return err
-	}
-	if thrown := reply.ExceptionDetails; thrown != nil {
-		// The inspector would keep what was thrown alive.
-		i.Session.Send("Runtime.releaseObjectGroup", map[string]string{"objectGroup": params.ObjectGroup})
-		text, _, _ := strings.Cut(cmp.Or(thrown.Exception.Description, string(thrown.Exception.Value), thrown.Text), "\n    at ")
-		return &Exception{text}
-	}
-	if result == nil || reply.Result.Value == nil {
-		return nil
-	}
-	return json.Unmarshal(reply.Result.Value, result)
-}
-
-// post runs an expression without waiting for it.
-func (i *Isolate) post(expression string) {
-	i.Session.Send("Runtime.evaluate", evaluation{Expression: expression, ReturnByValue: true})
 }
 
 // onEvent decodes each event of a method for handle, which runs on the socket's reader.

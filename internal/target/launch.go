@@ -173,7 +173,7 @@ func (t *Target) acceptOffers(folder string, first chan<- error) {
 				if err := t.acceptOffer(pid, content); outcome != nil {
 					outcome <- err
 				} else if err != nil {
-					t.warnUnfollowed(fmt.Sprintf("process %d", pid), err)
+					t.noteUnseen(fmt.Sprintf("process %d", pid), err)
 				}
 			})
 		}

@@ -113,6 +113,7 @@ func (p *process) join(ctx context.Context) (time.Duration, error) {
 	}
 	age := time.Duration(self.Uptime * float64(time.Second))
 	p.Isolate.PID, p.Version, p.url = cmp.Or(p.arrival.PID, self.PID), "Node "+self.Version, self.Entry
+	p.hasGetBuiltin = self.HasGetBuiltin
 	p.Local = p.arrival.PID != 0 || nodeproc.IsHere(self.PID, age)
 
 	entry := strings.ReplaceAll(self.Entry, `\`, "/")

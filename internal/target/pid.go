@@ -60,7 +60,7 @@ func (t *Target) followChildren(ctx context.Context, root int) {
 			}
 			seen[pid] = true
 			if err := t.followChild(ctx, pid); err != nil {
-				t.warnUnfollowed(fmt.Sprintf("child process %d", pid), err)
+				t.noteUnseen(fmt.Sprintf("child process %d", pid), err)
 			}
 		}
 	}

@@ -44,6 +44,7 @@ type Target struct {
 	finishing bool
 	closed    bool
 	warnings  []string
+	unseen    []Unseen
 	// cleanups run at Close, the last first.
 	cleanups []func()
 }
@@ -236,16 +237,7 @@ func (t *Target) uniqueName(name string) string {
 // admitOrWarn admits an isolate that the run can do without.
 func (t *Target) admitOrWarn(i *Isolate) {
 	if err := t.admit(t.ctx, i); err != nil {
-		t.warnUnfollowed(i.String(), err)
-	}
-}
-
-func (t *Target) warnUnfollowed(name string, err error) {
-	if errors.Is(err, cdpclient.ErrClosed) {
-		err = errors.New("it ended before it was reached")
-	}
-	if t.ctx.Err() == nil {
-		t.Warn("%s is left out: %v", name, err)
+		t.noteUnseen(i.String(), err)
 	}
 }
 

@@ -119,7 +119,7 @@ func (th *thread) setUp() {
 		th.learnEntry()
 	}
 	if _, err := th.agent.join(th.target.ctx); err != nil {
-		th.target.warnUnfollowed(th.String(), err)
+		th.target.noteUnseen(th.String(), err)
 		return
 	}
 	th.target.admitOrWarn(th.Isolate)

@@ -20,11 +20,8 @@ func (p *process) passBootstrap(ctx context.Context) (resume func()) {
 	p.Session.Send("Runtime.runIfWaitingForDebugger", nil)
 	// Under --inspect-wait no pause will come, and the program is joined as it starts.
 	const willNotPause = `globalThis.process?.argv !== undefined && !/--inspect-brk/.test(process.execArgv + process.env.NODE_OPTIONS)`
-	// The question can interrupt the entry into the first line. If the pause that is due there fell
-	// inside it, V8 would find a half-built frame below and abort the process.
-	question := evaluation{Expression: willNotPause, DisableBreaks: true}
 	for running := p.target.spec.NoDebugger; !running && !paused.Load() && pause(ctx, bootPoll); {
-		_ = p.evaluate(ctx, question, &running)
+		_ = p.Eval(ctx, willNotPause, &running)
 	}
 	return func() {
 		release()

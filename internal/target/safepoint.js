@@ -1,0 +1,29 @@
+// Runs in Node before an evaluation that loads a module or touches a timer.
+/* exported isSafePoint */
+
+/**
+ * An evaluation interrupts the program wherever it is. Node's loader would then hand out a module that is half
+ * loaded, and its queue of timers would be changed in mid-step. Either ends the program with an uncaught error.
+ *
+ * @returns {boolean} Whether the interrupted code is outside both.
+ */
+function isSafePoint() {
+  /** @type {[string, unknown][]} */
+  const settings = [
+    ["stackTraceLimit", Infinity],
+    ["prepareStackTrace", (/** @type {Error} */ _, /** @type {NodeJS.CallSite[]} */ frames) => frames.join("\n")],
+  ];
+  const originals = settings.map(([name]) => Reflect.getOwnPropertyDescriptor(Error, name));
+  for (const [name, value] of settings) Reflect.defineProperty(Error, name, { value, configurable: true });
+  const stack = String(new Error().stack);
+  settings.forEach(([name], index) => {
+    const original = originals[index];
+    if (original) Reflect.defineProperty(Error, name, original);
+    else Reflect.deleteProperty(Error, name);
+  });
+
+  // A timer's callback has the timers' frames below it too, so only the innermost frame with a file counts.
+  const innermost = stack.split("\n").find((frame) => /[/\\]|\(node:|^node:|\[eval\]/.test(frame)) ?? "";
+  const inTimers = /node:(timers|internal\/(timers|priority_queue|linkedlist))/.test(innermost);
+  return !inTimers && !stack.includes("compileForInternalLoader");
+}
