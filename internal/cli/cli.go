@@ -15,6 +15,7 @@ import (
 
 	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/linger"
+	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/units"
@@ -54,6 +55,8 @@ type app struct {
 	args           []string
 	stdout, stderr *os.File
 	json, verbose  bool
+	// mask says whether keys, URLs and commands are shown whole.
+	mask mask.Policy
 	// running is set once cobra has accepted the command line, so that any earlier error is one of usage.
 	running bool
 }
@@ -124,6 +127,7 @@ in a running Node process or Chrome tab. The program needs no change.`,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as one JSON document")
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "log the protocol to standard error")
+	root.PersistentFlags().BoolVar(&a.mask.ShowKeys, "show-keys", false, "show keys, URLs and arguments whole; by default, data such as tokens shows only as its shape")
 	root.AddGroup(&cobra.Group{ID: liveGroup, Title: "On a running program:"}, &cobra.Group{ID: fileGroup, Title: "On a saved file:"})
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand(a))
@@ -147,7 +151,9 @@ func (a *app) show(d *report.Document) error {
 }
 
 // commandLine is the command that is running, as a shell would take it.
-func (a *app) commandLine() string { return report.ShellLine(append([]string{"heapspy"}, a.args...)) }
+func (a *app) commandLine() string {
+	return report.ShellLine(append([]string{"heapspy"}, a.mask.Args(a.args)...))
+}
 
 // interruptible returns a context that ends at the next Ctrl-C, SIGTERM or hangup. From the first
 // call on, neither those nor a closed pipe end heapspy by themselves, so that it can always save.
