@@ -30,7 +30,7 @@ func (a *app) timelineSources(o *recordOptions, run *record.Run) ([]record.Sourc
 			return nil, usageError("--raw and -o name the same file; give --raw one such as heap.heaptimeline")
 		}
 		var err error
-		if options.Raw, err = outfile.Choose(o.raw, ""); err != nil {
+		if options.Raw, err = outfile.ChoosePrivate(o.raw, ""); err != nil {
 			return nil, err
 		}
 	}

@@ -21,6 +21,8 @@ type Dest struct {
 	series string
 	// stream is set for a device or a pipe, which can only be written in place.
 	stream bool
+	// private is set for a result that only its owner may read.
+	private bool
 }
 
 // Choose checks, before any work is done, that the result can be saved. With no path from the
@@ -53,6 +55,25 @@ func Choose(path, fallback string) (*Dest, error) {
 	return dest, errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
+// ChoosePrivate is Choose for a file that holds a heap's contents, and so the program's secrets. Only
+// its owner can read it, even while it is written, and even if it replaces a file that others could.
+func ChoosePrivate(path, fallback string) (*Dest, error) {
+	dest, err := Choose(path, fallback)
+	if err != nil {
+		return nil, err
+	}
+	dest.private = true
+	return dest, nil
+}
+
+// permissions are those of a new file, before the umask.
+func (d *Dest) permissions() fs.FileMode {
+	if d.private {
+		return 0o600
+	}
+	return 0o666
+}
+
 // Dir is the folder that the result goes to.
 func (d *Dest) Dir() string { return filepath.Dir(d.Path) }
 
@@ -64,7 +85,7 @@ func (d *Dest) Sparing() *Dest {
 	if d.stream || d.series != "" {
 		return d
 	}
-	return &Dest{Path: firstFree(d.Path), series: d.Path}
+	return &Dest{Path: firstFree(d.Path), series: d.Path, private: d.private}
 }
 
 // Numbered returns the place for the nth result that goes with this one: heap-2.pb.gz after
@@ -72,7 +93,7 @@ func (d *Dest) Sparing() *Dest {
 func (d *Dest) Numbered(n int) *Dest {
 	dir, name := filepath.Split(cmp.Or(d.series, d.Path))
 	stem, _, _ := strings.Cut(name, ".")
-	next := &Dest{Path: fmt.Sprintf("%s%s-%d%s", dir, stem, n, name[len(stem):]), series: dir + name}
+	next := &Dest{Path: fmt.Sprintf("%s%s-%d%s", dir, stem, n, name[len(stem):]), series: dir + name, private: d.private}
 	if _, err := os.Lstat(next.Path); err == nil {
 		next.Path = firstFree(next.series)
 	}
@@ -122,7 +143,7 @@ func (d *Dest) Begin(write func(io.Writer) error) (*os.File, error) {
 func (d *Dest) publish(temp string) error {
 	// Another heapspy may have taken the name since it was chosen, so claim it exclusively.
 	for d.series != "" {
-		claim, err := os.OpenFile(d.Path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o666)
+		claim, err := os.OpenFile(d.Path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, d.permissions())
 		if err == nil {
 			_ = claim.Close()
 			break
@@ -132,7 +153,7 @@ func (d *Dest) publish(temp string) error {
 		}
 		d.Path = firstFree(d.series)
 	}
-	if old, err := os.Stat(d.Path); err == nil {
+	if old, err := os.Stat(d.Path); err == nil && !d.private {
 		_ = os.Chmod(temp, old.Mode().Perm())
 	}
 	return os.Rename(temp, d.realPath())
@@ -150,7 +171,7 @@ func (d *Dest) createTemp() (*os.File, error) {
 	// os.CreateTemp would ignore the umask, and leave the result readable by its owner alone.
 	for n := 0; ; n++ {
 		name := filepath.Join(filepath.Dir(d.realPath()), fmt.Sprintf(".heapspy-%d-%d.tmp", os.Getpid(), n))
-		file, err := os.OpenFile(name, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o666)
+		file, err := os.OpenFile(name, os.O_CREATE|os.O_EXCL|os.O_WRONLY, d.permissions())
 		if !errors.Is(err, fs.ErrExist) {
 			return file, err
 		}

@@ -63,3 +63,36 @@ func TestReplacingKeepsTheLinkAndTheMode(t *testing.T) {
 		t.Errorf("the mode is now %s", info.Mode())
 	}
 }
+
+func TestAPrivateFileIsNeverReadableByOthers(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "a.heapsnapshot")
+	if err := os.WriteFile(path, []byte("old"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	dest, err := ChoosePrivate(path, "heap.heapsnapshot")
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectPrivate := func(pattern string) {
+		names, _ := filepath.Glob(filepath.Join(dir, pattern))
+		if len(names) == 0 {
+			t.Fatalf("no file matches %s", pattern)
+		}
+		for _, name := range names {
+			if info, _ := os.Stat(name); info.Mode().Perm() != 0o600 {
+				t.Errorf("%s has mode %v", name, info.Mode())
+			}
+		}
+	}
+	for _, d := range []*Dest{dest, dest.Numbered(7), dest.Sparing()} {
+		err := d.Write(func(io.Writer) error {
+			expectPrivate("*.tmp")
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	expectPrivate("*")
+}
