@@ -27,7 +27,9 @@ var heaps = rapid.Custom(func(t *rapid.T) *heap.Heap {
 	}
 	var functions []*heap.Function
 	for i := range 5 {
-		functions = append(functions, &heap.Function{Name: fmt.Sprint(text.Draw(t, "name"), i), File: text.Draw(t, "file"), Line: i})
+		function := &heap.Function{Name: fmt.Sprint(text.Draw(t, "name"), i), File: text.Draw(t, "file"), Line: i}
+		function.Package = rapid.SampledFrom([]string{"", "axios@1.15.1", "vue"}).Draw(t, "package")
+		functions = append(functions, function)
 	}
 	for range rapid.IntRange(0, 12).Draw(t, "samples") {
 		s := heap.Sample{Stack: rapid.SliceOf(rapid.SampledFrom(functions)).Draw(t, "stack"), Labels: heap.Labels{

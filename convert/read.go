@@ -38,6 +38,9 @@ func ReadPprof(r io.Reader) (*heap.Heap, error) {
 	for _, f := range in.Function {
 		functions[f] = &heap.Function{Name: f.Name, File: f.Filename, Line: int(f.StartLine)}
 	}
+	if isOurs(in) {
+		readPackages(in, functions)
+	}
 	for _, s := range in.Sample {
 		sample := heap.Sample{Labels: labelsOf(s)}
 		for _, location := range s.Location {
@@ -56,10 +59,25 @@ func ReadPprof(r io.Reader) (*heap.Heap, error) {
 	return profile, nil
 }
 
+func isOurs(in *pprof.Profile) bool {
+	return slices.ContainsFunc(in.Mapping, func(m *pprof.Mapping) bool { return m.File == mappingName })
+}
+
+func readPackages(in *pprof.Profile, functions map[*pprof.Function]*heap.Function) {
+	for _, location := range in.Location {
+		if location.Mapping == nil || location.Mapping.File == mappingName {
+			continue
+		}
+		for _, line := range location.Line {
+			functions[line.Function].Package = location.Mapping.File
+		}
+	}
+}
+
 // modeOf finds the richest mode whose sample types the file has, and where they stand.
 func modeOf(in *pprof.Profile) (heap.Mode, []int) {
 	// Go's profiles have a timeline's types, but are not exact.
-	sampledElsewhere := in.Period > 1 && (len(in.Mapping) == 0 || in.Mapping[0].File != mappingName)
+	sampledElsewhere := in.Period > 1 && !isOurs(in)
 	for _, mode := range []heap.Mode{heap.Timeline, heap.Alloc, heap.Live, heap.Snapshot} {
 		var positions []int
 		for _, c := range columns[mode] {

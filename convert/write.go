@@ -2,6 +2,7 @@
 package convert
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -44,12 +45,11 @@ func WritePprof(w io.Writer, heap *heap.Heap) error {
 	if err := heap.Validate(); err != nil {
 		return err
 	}
-	// With any of these unset, pprof goes looking for a binary.
-	mapping := &pprof.Mapping{ID: 1, File: mappingName, HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}
 	out := &pprof.Profile{
 		PeriodType: &pprof.ValueType{Type: "space", Unit: "bytes"}, Period: heap.Interval,
-		DurationNanos: heap.Duration.Nanoseconds(), Mapping: []*pprof.Mapping{mapping},
+		DurationNanos: heap.Duration.Nanoseconds(),
 	}
+	mappingFor(out, "")
 	if !heap.Start.IsZero() {
 		out.TimeNanos = heap.Start.UnixNano()
 	}
@@ -88,9 +88,25 @@ func addLocation(out *pprof.Profile, f *heap.Function) *pprof.Location {
 	id := uint64(len(out.Location) + 1)
 	// SystemName stays empty, or pprof would take a name with brackets for C++ and shorten it.
 	function := &pprof.Function{ID: id, Name: f.Name, Filename: f.File, StartLine: int64(f.Line)}
-	location := &pprof.Location{ID: id, Mapping: out.Mapping[0], Line: []pprof.Line{{Function: function, Line: int64(f.Line)}}}
+	location := &pprof.Location{ID: id, Mapping: mappingFor(out, f.Package), Line: []pprof.Line{{Function: function, Line: int64(f.Line)}}}
 	out.Function, out.Location = append(out.Function, function), append(out.Location, location)
 	return location
+}
+
+// mappingFor keeps a function's package where pprof keeps a native function's library, so -focus and -hide match it.
+func mappingFor(out *pprof.Profile, pkg string) *pprof.Mapping {
+	name := cmp.Or(pkg, mappingName)
+	for _, mapping := range out.Mapping {
+		if mapping.File == name {
+			return mapping
+		}
+	}
+	// With any of these unset, pprof goes looking for a binary.
+	mapping := &pprof.Mapping{HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}
+	mapping.ID = uint64(len(out.Mapping) + 1)
+	mapping.File = name
+	out.Mapping = append(out.Mapping, mapping)
+	return mapping
 }
 
 func setLabels(sample *pprof.Sample, labels heap.Labels) {

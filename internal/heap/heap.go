@@ -57,6 +57,9 @@ type Function struct {
 	File string
 	// Line is the function's first, counted from 1, or 0 if it is unknown.
 	Line int
+	// Package is the library that the function is in, as axios@1.15.1, or as axios if the version is
+	// unknown. It is empty for the program's own code and for the runtime's.
+	Package string
 }
 
 // Labels say where and when a Sample was taken. What the source does not know is zero.

@@ -34,6 +34,12 @@ type file struct {
 	page string
 	// disk is a file on this disk that holds the text.
 	disk string
+	// ignored marks a source that is in its map's ignore list.
+	ignored bool
+	// installed reads the node_modules that the file runs from. It is nil for a file in a bundle.
+	installed *reader
+	// pkg is the Function.Package of its functions.
+	pkg string
 }
 
 func (f *file) module() string {

@@ -20,7 +20,6 @@ type location struct {
 
 const (
 	nodeScheme = "node:"
-	ownScheme  = "heapspy:"
 	libraries  = "node_modules"
 )
 

@@ -11,7 +11,7 @@ const maxNamesake = 1 << 20
 // a script whose names hold its whole path, or that has no path.
 func FileName(url string) string {
 	at := locate(url)
-	if isEvaluated(url) || isLibrary(at.path) || strings.HasPrefix(url, nodeScheme) || strings.HasPrefix(url, ownScheme) {
+	if isEvaluated(url) || isLibrary(at.path) || strings.HasPrefix(url, nodeScheme) || strings.HasPrefix(url, OwnScheme) {
 		return ""
 	}
 	return stem(at.path)

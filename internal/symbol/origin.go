@@ -12,25 +12,80 @@ type Origin int
 
 // The origins, from the one that a user can do most about.
 const (
-	Own     Origin = iota // the program's own code
-	Library               // a package that it depends on
-	Runtime               // Node's internals, heapspy's own scripts, scripts with no file, and V8 with no JavaScript on the stack
-	Builtin               // a function such as push or map, which has no script
+	// Own is the program's own code.
+	Own Origin = iota
+	// Library is a package that the program depends on, or code that a source map says to ignore.
+	Library
+	// Action is what --eval ran, and other evaluated code that has no file.
+	Action
+	// Runtime is Node's internals, and V8 with no JavaScript on the stack.
+	Runtime
+	// Builtin is a function such as push or map, which has no script.
+	Builtin
+	// Heapspy is what heapspy itself runs in the target.
+	Heapspy
 )
 
-// OriginOf judges from name and file alone, so it also works on a profile that
-// was read back from pprof.
+const (
+	// OwnScheme starts the URL of each script that heapspy evaluates in a target.
+	OwnScheme = "heapspy:"
+	// ActionURL is the URL of the script that --eval runs.
+	ActionURL = OwnScheme + "action"
+	// PreloadPrefix starts the name of the file that a launched Node loads first.
+	PreloadPrefix = "heapspy-preload-"
+)
+
+// IsPreload reports whether a script's URL or path is that of the file that a launched Node loads first.
+func IsPreload(url string) bool {
+	name := url[strings.LastIndexAny(url, `/\`)+1:]
+	return strings.HasPrefix(name, PreloadPrefix)
+}
+
+// OriginOf judges a function that has been named, or read back from pprof. Only this can see into a bundle.
 func OriginOf(f Function) Origin {
-	module, _, hasModule := strings.Cut(f.Name, ".")
 	switch {
-	case f.File == "" && !hasModule:
+	case f.Package != "", isStandardLibrary(f.Name):
+		return Library
+	case f.File != "":
+		return OriginOfURL(f.File)
+	}
+	module, rest, hasModule := strings.Cut(f.Name, ".")
+	script, _, _ := strings.Cut(rest, ".")
+	switch {
+	case !hasModule:
 		return Builtin
-	case f.File == "" && (module == engineModule || module == ownModule || module == evalModule):
-		// Evaluated code with no file is often a library's script that ran to its end, so that V8 forgot its URL.
+	case module == ownModule && OwnScheme+script == ActionURL, module == evalModule:
+		return Action
+	case module == ownModule:
+		return Heapspy
+	case module == engineModule:
 		return Runtime
-	case strings.HasPrefix(f.File, nodeScheme):
+	}
+	return Own
+}
+
+// OriginOfFrame judges a frame of V8's before it has been named.
+func OriginOfFrame(f Frame) Origin {
+	switch {
+	case f.Script == nil:
+		return Builtin
+	case f.Script.URL == "" && strings.HasPrefix(f.Name, ownModule):
+		// Node gives evaluated code no URL while its debugger is off, so heapspy's functions are named after it.
+		return Heapspy
+	}
+	return OriginOfURL(f.Script.URL)
+}
+
+// OriginOfURL judges a whole script by its URL or path. A bundle is Own, whatever it holds.
+func OriginOfURL(url string) Origin {
+	switch {
+	case url == "", url == ActionURL:
+		return Action
+	case strings.HasPrefix(url, OwnScheme), IsPreload(url):
+		return Heapspy
+	case strings.HasPrefix(url, nodeScheme):
 		return Runtime
-	case isLibrary(f.File), isStandardLibrary(f.Name):
+	case packageInPath(locate(url)) != "":
 		return Library
 	}
 	return Own
@@ -40,11 +95,14 @@ func OriginOf(f Function) Origin {
 // no dot, and so cannot collide with that of any other function.
 func fileless(f Frame) Function {
 	name := outline.Identifier(f.Name)
+	isPseudoFrame := strings.HasPrefix(f.Name, "(") && strings.HasSuffix(f.Name, ")")
 	switch {
 	case f.Script != nil:
-		return Function{Name: dotted([]string{ownModule, stem(strings.TrimPrefix(f.Script.URL, ownScheme)), name})}
-	case strings.HasPrefix(f.Name, "(") && strings.HasSuffix(f.Name, ")"):
-		return Function{Name: engineModule + "." + cmp.Or(strings.TrimPrefix(strings.ToLower(name), "v8_"), "unknown")}
+		script := stem(strings.TrimPrefix(f.Script.URL, OwnScheme))
+		return Function{Name: dotted([]string{ownModule, script, name})}
+	case isPseudoFrame:
+		state := strings.TrimPrefix(strings.ToLower(name), "v8_")
+		return Function{Name: engineModule + "." + cmp.Or(state, "unknown")}
 	}
 	return Function{Name: cmp.Or(name, "builtin")}
 }

@@ -36,7 +36,10 @@ func (m *mapping) original(ctx context.Context, source int32) *original {
 		return o
 	}
 	s, at := m.Sources[source], m.locate(source)
-	f := &file{at: at}
+	f := &file{at: at, ignored: s.Ignored}
+	if isLibrary(m.unit.at.path) {
+		f.installed = &m.unit.reader
+	}
 	if !path.IsAbs(s.URL) && !urlOrigin.MatchString(s.URL) && at.isFile() {
 		f.short = splitQuery(m.urlOf(source)).path
 	}

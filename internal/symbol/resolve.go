@@ -53,6 +53,7 @@ func Resolve(ctx context.Context, frames []Frame, options Options) Result {
 
 	composePages(units)
 	shelf := newShelf(options.Root)
+	findPackages(ctx, units, shelf.root)
 	functions := nameSites(units, wantedBy(others), shelf)
 	for i, f := range frames {
 		if u := unitOf[f.Script]; u != nil {
@@ -80,7 +81,7 @@ func gather(frames []Frame) (units []*unit, unitOf map[*Script]*unit) {
 	for _, withText := range []bool{true, false} {
 		for _, f := range frames {
 			s := f.Script
-			if s == nil || unitOf[s] != nil || (s.Source != "") != withText || strings.HasPrefix(s.URL, ownScheme) {
+			if s == nil || unitOf[s] != nil || (s.Source != "") != withText || strings.HasPrefix(s.URL, OwnScheme) {
 				continue
 			}
 			k := key{url: s.URL, source: s.Source, line: s.StartLine, column: s.StartColumn}

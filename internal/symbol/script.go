@@ -20,6 +20,9 @@ func (u *unit) load(ctx context.Context, index mapIndex) {
 		onDisk = u.at.isFile() && u.reader.local && (u.code == nil || holds(u.at.disk(), u.code.string))
 	}
 	u.file = &file{at: u.at}
+	if isLibrary(u.at.path) {
+		u.file.installed = &u.reader
+	}
 	if onDisk {
 		u.file.disk = u.at.disk()
 	}

@@ -70,6 +70,7 @@ func nameSites(units []*unit, wanted map[string][]string, shelf *shelf) map[site
 			modules[c.fileID] = f.module()
 		}
 		c.File, c.Name = placed[c.fileID], c.qualifier+modules[c.fileID]+"."+c.name
+		c.Package = f.pkg
 		if c.whole {
 			c.Name = c.name
 		}

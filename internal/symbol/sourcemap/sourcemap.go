@@ -54,6 +54,7 @@ type document struct {
 	SourcesContent []*string `json:"sourcesContent"`
 	Names          []string  `json:"names"`
 	IgnoreList     []int     `json:"ignoreList"`
+	OldIgnoreList  []int     `json:"x_google_ignoreList"`
 	Mappings       *string   `json:"mappings"`
 	Sections       []section `json:"sections"`
 }
@@ -120,7 +121,11 @@ func (m *Map) add(doc *document, offset Position) error {
 		}
 		m.Sources = append(m.Sources, source)
 	}
-	for _, i := range doc.IgnoreList {
+	ignored := doc.IgnoreList
+	if ignored == nil {
+		ignored = doc.OldIgnoreList
+	}
+	for _, i := range ignored {
 		if i < 0 || i >= len(doc.Sources) {
 			return errors.New("ignoreList names a source that does not exist")
 		}

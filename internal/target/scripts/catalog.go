@@ -28,15 +28,13 @@ const (
 )
 
 // OwnScheme starts the URL of each script that heapspy runs in a target.
-const OwnScheme = "heapspy:"
+const OwnScheme = symbol.OwnScheme
 
 // PreloadPrefix starts the name of the file that a launched Node loads first.
-const PreloadPrefix = "heapspy-preload-"
+const PreloadPrefix = symbol.PreloadPrefix
 
 // IsPreload reports whether a script's URL is that file's.
-func IsPreload(url string) bool {
-	return strings.HasPrefix(url[strings.LastIndexAny(url, `/\`)+1:], PreloadPrefix)
-}
+func IsPreload(url string) bool { return symbol.IsPreload(url) }
 
 // Options say how to reach an isolate's files.
 type Options struct {
