@@ -38,6 +38,8 @@ async function check(action, recording, options) {
 /** @type {import("./index").expectNoLeak} */
 async function expectNoLeak(action, options = {}) {
   const guarded = guard(action);
+  const failure = new Error();
+  Error.captureStackTrace(failure, expectNoLeak);
   const folder = await mkdtemp(join(tmpdir(), "heapspy-"));
   const checked = lastCheck.then(() => check(guarded.run, join(folder, "leaks.jsonl"), options));
   lastCheck = checked.catch(() => {});
@@ -47,7 +49,7 @@ async function expectNoLeak(action, options = {}) {
     await rm(folder, { recursive: true, force: true });
   }
   guarded.rethrow();
-  assertNoLeak(result, expectNoLeak);
+  assertNoLeak(result, failure);
 }
 
 exports.expectNoLeak = expectNoLeak;

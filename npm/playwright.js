@@ -92,6 +92,8 @@ exports.test = playwright.test.extend({
     let checks = 0;
     await use(async function expectNoLeak(steps, options = {}) {
       const guarded = guard(steps);
+      const failure = new Error();
+      Error.captureStackTrace(failure, expectNoLeak);
       if (testInfo.timeout > 0) {
         testInfo.setTimeout(testInfo.timeout + EXTRA_MILLISECONDS);
       }
@@ -103,7 +105,7 @@ exports.test = playwright.test.extend({
       if (result.output) {
         await attachReport(recording, testInfo);
       }
-      assertNoLeak(result, expectNoLeak);
+      assertNoLeak(result, failure);
     });
   },
 });

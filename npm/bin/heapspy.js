@@ -2,10 +2,21 @@
 // Runs the binary in this process's place: the terminal, signals and the exit status pass through.
 "use strict";
 const { spawn } = require("node:child_process");
+const { isatty } = require("node:tty");
 const { binaryPath } = require("../lib/binary.js");
 
 /** @type {NodeJS.Signals[]} */
 const PASSED_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"];
+
+/**
+ * A terminal signals heapspy as well as this process, and heapspy takes a second Ctrl-C as "give up".
+ *
+ * @param {NodeJS.Signals} signal
+ */
+function reachesBoth(signal) {
+  const fromKeyboard = signal === "SIGINT" || signal === "SIGQUIT";
+  return process.platform === "win32" || (fromKeyboard && [0, 1, 2].some(isatty));
+}
 
 /** @param {unknown} error */
 function fail(error) {
@@ -16,8 +27,7 @@ function fail(error) {
 function main() {
   const child = spawn(binaryPath(), process.argv.slice(2), { stdio: "inherit" });
   for (const signal of PASSED_SIGNALS) {
-    // On Windows the console signals both processes, and kill would end heapspy before it has saved.
-    process.on(signal, () => process.platform === "win32" || child.kill(signal));
+    process.on(signal, () => reachesBoth(signal) || child.kill(signal));
   }
   child.on("error", fail);
   child.on("exit", (status, signal) => {

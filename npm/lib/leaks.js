@@ -35,9 +35,9 @@ function runLeaks(target, recording, { cycles, args = [] }) {
  * Throws unless the verdict was no-leak.
  *
  * @param {Result} result
- * @param {Function} caller The stack of the error starts at the call of this function.
+ * @param {Error} failure Made when the test called, so that its stack leads there.
  */
-function assertNoLeak({ status, output, errors }, caller) {
+function assertNoLeak({ status, output, errors }, failure) {
   if (status === 0) {
     return;
   }
@@ -45,9 +45,10 @@ function assertNoLeak({ status, output, errors }, caller) {
     throw new Error(`heapspy could not check for leaks:\n${errors.trim()}`);
   }
   const hint = status === INCONCLUSIVE ? "\n\nIn a test, give cycles as an option: expectNoLeak(action, { cycles: N })." : "";
-  const failure = new Error(output.trim() + hint);
+  const frames = String(failure.stack).replace(/^.*/, "");
   failure.name = "LeakError";
-  Error.captureStackTrace(failure, caller);
+  failure.message = output.trim() + hint;
+  failure.stack = `${failure.name}: ${failure.message}${frames}`;
   throw failure;
 }
 
