@@ -44,6 +44,7 @@ func reportCommand(a *app) *cobra.Command {
 // addFileOptions adds the flags of every command that reads saved files.
 func (a *app) addFileOptions(cmd *cobra.Command, o *command.FileOptions) {
 	addSourceMaps(cmd, &o.MapDirs)
+	cmd.PreRun = func(*cobra.Command, []string) { o.Mask = a.mask }
 }
 
 func addHeapQuestions(cmd *cobra.Command, o *command.ReportOptions) {

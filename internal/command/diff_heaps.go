@@ -21,23 +21,29 @@ func diffHeaps(ctx context.Context, files []*load.File, o DiffOptions) (d *repor
 		}
 	}
 	var inventories []*heapgraph.Inventory
+	var firstChains *heapgraph.ChainTree
 	var last *HeapFile
-	for _, file := range files {
+	for i, file := range files {
 		runtime.GC() // so that this graph takes the place of the last
 		last, err = readHeap(ctx, file, o.FileOptions)
 		if err != nil {
 			return nil, false, err
 		}
 		inventories = append(inventories, last.Graph.Inventory())
+		if i == 0 && len(files) == 2 {
+			firstChains = last.Graph.IndexChains().ChainTree
+		}
 	}
 	var result *compare.Classes
 	if len(files) == 2 {
 		result = compare.Snapshots(inventories[0], inventories[1], o.Budget)
+		result.AddHolders(firstChains, last.Graph)
 	} else if order := misordered(files, inventories); order != nil {
 		return nil, false, fmt.Errorf("the snapshots were taken in another order; give them as %s", report.ShellLine(order))
 	} else {
 		result = compare.Survivors(inventories[0], inventories[1], inventories[2], last.Graph.Analyze(), o.Budget)
 	}
+	result.Warnings = append(result.Warnings, last.Warnings...)
 	return report.SnapshotDiff(result, last.Path), result.OverBudget, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/heap"
+	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
@@ -25,6 +26,7 @@ func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(for
 type FileOptions struct {
 	// MapDirs hold source maps that were not deployed.
 	MapDirs []string
+	Mask    mask.Policy
 	// root is the folder that a profile will be written to, if any.
 	root string
 }

@@ -29,7 +29,7 @@ func OpenHeap(ctx context.Context, path string, o FileOptions) (*HeapFile, error
 }
 
 // readHeap is the one place that turns a file into a graph.
-func readHeap(_ context.Context, file *load.File, _ FileOptions) (*HeapFile, error) {
+func readHeap(ctx context.Context, file *load.File, o FileOptions) (*HeapFile, error) {
 	opened := &HeapFile{Path: file.Path}
 	var err error
 	switch file.Kind {
@@ -41,6 +41,8 @@ func readHeap(_ context.Context, file *load.File, _ FileOptions) (*HeapFile, err
 	if err != nil {
 		return nil, file.Explain(err)
 	}
+	opened.Graph.Mask = o.Mask
+	opened.Warnings = append(opened.Warnings, opened.Graph.RestoreNames(ctx, o.names(), nil)...)
 	if !opened.hasTraces() && len(opened.Graph.Trace().Ticks) > 1 {
 		opened.Warnings = append(opened.Warnings,
 			`this timeline has no stacks, so it is read as a snapshot; in DevTools, tick "Allocation stack traces" before recording`)

@@ -21,7 +21,16 @@ type snapshotDiffJSON struct {
 	Paired     bool              `json:"paired"`
 	Budget     string            `json:"budget,omitempty"`
 	OverBudget bool              `json:"over_budget"`
+	Holders    []grownHolderJSON `json:"holders"`
 	Changes    []classChangeJSON `json:"changes"`
+}
+
+type grownHolderJSON struct {
+	ID         uint32   `json:"id"`
+	Growth     int64    `json:"growth"`
+	Entries    int      `json:"entries"`
+	Class      string   `json:"class,omitempty"`
+	RetainedBy []string `json:"retained_by"`
 }
 
 type classChangeJSON struct {
@@ -48,7 +57,47 @@ type turnoverJSON struct {
 
 // SnapshotDiff tells how the classes changed between two snapshots, or what survived among three.
 func SnapshotDiff(result *compare.Classes, lastFile string) *Document {
-	out := &snapshotDiffJSON{NewEnvelope("diff", result.Warnings), result.Old, result.New, result.Paired, result.Budget.String(), result.OverBudget, []classChangeJSON{}}
+	d := &Document{Warnings: result.Warnings, JSON: newSnapshotDiffJSON(result)}
+	if result.OfThree {
+		d.Headline = survivorsHeadline(result)
+		d.Blocks = survivorsBlocks(result)
+	} else {
+		d.Headline = classesHeadline(result)
+		d.Blocks = slices.Concat(grownHoldersTable(result), classChangeTable(result))
+	}
+	switch {
+	case result.OverBudget:
+		d.Headline = fmt.Sprintf("Over the budget of %s. %s", &result.Budget, d.Headline)
+		d.Tone = Bad
+	case result.Budget.IsSet():
+		d.Headline = fmt.Sprintf("Within the budget of %s. %s", &result.Budget, d.Headline)
+		d.Tone = Good
+	}
+	if shrank(result) {
+		return d
+	}
+	if len(result.Holders) > 0 {
+		d.Next = []Step{objectStep(lastFile, result.Holders[0].ID, "what the holder has, and what holds it")}
+	}
+	grew := func(c compare.ClassChange) bool { return c.Growth() > 0 && !isEngineClass(c.Name) }
+	if at := slices.IndexFunc(result.Changes, grew); at >= 0 {
+		d.Next = append(d.Next, Step{[]string{"heapspy", "report", lastFile, "--why", result.Changes[at].Name}, "what holds a class"})
+	}
+	return d
+}
+
+func objectStep(file string, id uint32, purpose string) Step {
+	return Step{[]string{"heapspy", "report", file, "--object", objectID(id)}, purpose}
+}
+
+func newSnapshotDiffJSON(result *compare.Classes) *snapshotDiffJSON {
+	out := &snapshotDiffJSON{
+		Envelope: NewEnvelope("diff", result.Warnings), Old: result.Old, New: result.New, Paired: result.Paired,
+		Budget: result.Budget.String(), OverBudget: result.OverBudget, Holders: []grownHolderJSON{}, Changes: []classChangeJSON{},
+	}
+	for _, h := range result.Holders {
+		out.Holders = append(out.Holders, grownHolderJSON{h.ID, h.Bytes, h.Entries, h.Class, h.Words})
+	}
 	for _, c := range result.Changes {
 		row := classChangeJSON{
 			Name: c.Name, File: c.Script, Line: c.Line, Old: c.Old.Bytes, New: c.New.Bytes, OldCount: c.Old.Count, NewCount: c.New.Count,
@@ -62,23 +111,22 @@ func SnapshotDiff(result *compare.Classes, lastFile string) *Document {
 		}
 		out.Changes = append(out.Changes, row)
 	}
+	return out
+}
 
-	d := &Document{Warnings: result.Warnings, JSON: out}
-	if result.OfThree {
-		d.Headline, d.Blocks = survivorsHeadline(result), survivorsBlocks(result)
-	} else {
-		d.Headline, d.Blocks = classesHeadline(result), classChangeTable(result)
+func grownHoldersTable(result *compare.Classes) []Block {
+	if len(result.Holders) == 0 || shrank(result) {
+		return nil
 	}
-	switch {
-	case result.OverBudget:
-		d.Headline, d.Tone = fmt.Sprintf("Over the budget of %s. %s", out.Budget, d.Headline), Bad
-	case result.Budget.IsSet():
-		d.Headline, d.Tone = fmt.Sprintf("Within the budget of %s. %s", out.Budget, d.Headline), Good
+	table := Table{Title: "Holders that grew", Columns: figuresThenText(2, "growth", "id", "gained", "holder")}
+	for _, h := range result.Holders {
+		gained := "-"
+		if h.Entries > 0 {
+			gained = countDelta(h.Entries) + " " + shortName(h.Class)
+		}
+		table.Rows = append(table.Rows, []string{units.BytesDelta(h.Bytes), objectID(h.ID), gained, joinChain(h.Words)})
 	}
-	if at := slices.IndexFunc(result.Changes, func(c compare.ClassChange) bool { return c.Growth() > 0 && !isEngineClass(c.Name) }); at >= 0 && !shrank(result) {
-		d.Next = []Step{{[]string{"heapspy", "report", lastFile, "--why", result.Changes[at].Name}, "what holds a class"}}
-	}
-	return d
+	return []Block{table}
 }
 
 // shrank reports the comparison after a fix, in which what has gone matters most.
@@ -91,14 +139,20 @@ func classesHeadline(result *compare.Classes) string {
 	if len(result.Changes) == 0 {
 		return fmt.Sprintf("No class changed: the heap holds %s.", units.Bytes(result.New))
 	}
+	opening := fmt.Sprintf("The heap went from %s to %s (%s)", units.Bytes(result.Old), units.Bytes(result.New), units.BytesDelta(growth))
+	if len(result.Holders) > 0 && !shrank(result) {
+		top := result.Holders[0]
+		return fmt.Sprintf("%s, with %s in %s.", opening, units.BytesDelta(top.Bytes), lastSteps(top.Words))
+	}
 	top := result.Changes[0]
 	if over := slices.IndexFunc(result.Changes, func(c compare.ClassChange) bool { return c.OverBudget }); over >= 0 {
 		top = result.Changes[over]
 	} else if growth < 0 {
 		top = result.Changes[len(result.Changes)-1]
+	} else if !result.OverBudget {
+		return opening + ", and none of the program's holders grew."
 	}
-	return fmt.Sprintf("The heap went from %s to %s (%s), with %s in %s.",
-		units.Bytes(result.Old), units.Bytes(result.New), units.BytesDelta(growth), units.BytesDelta(top.Growth()), shortName(top.Name))
+	return fmt.Sprintf("%s, with %s in %s.", opening, units.BytesDelta(top.Growth()), shortName(top.Name))
 }
 
 func countDelta(delta int) string {
@@ -119,7 +173,9 @@ func classChangeTable(result *compare.Classes) []Block {
 	}
 	for i, c := range changes {
 		isAgainst := c.Growth() != 0 && (c.Growth() > 0) == shrank(result)
-		if !c.OverBudget && (i >= leadersShown || isAgainst || c.Growth() == 0 && i > 0) && (!isAgainst || i < len(changes)-othersShown) {
+		isLeader := i < leadersShown && !isAgainst && (c.Growth() != 0 || i == 0)
+		isOther := isAgainst && i >= len(changes)-othersShown
+		if !c.OverBudget && !isLeader && !isOther {
 			continue
 		}
 		name := className(c.Name, c.Script, c.Line)
@@ -145,7 +201,8 @@ func survivorsHeadline(result *compare.Classes) string {
 	var count int
 	var bytes uint64
 	for _, c := range result.Changes {
-		count, bytes = count+c.New.Count, bytes+c.New.Bytes
+		count += c.New.Count
+		bytes += c.New.Bytes
 	}
 	if !result.Paired {
 		return fmt.Sprintf("Classes grew by %s (%s) between the first two snapshots, and stayed so in the third.", units.Plural(count, "object"), units.Bytes(bytes))
@@ -167,7 +224,8 @@ func survivorsBlocks(result *compare.Classes) []Block {
 		}
 		table.Rows = append(table.Rows, []string{units.Bytes(c.New.Bytes), retained, units.Count(c.New.Count), shortName(c.Name)})
 		// What V8 compiled meanwhile always survives, and is no leak of the program's.
-		if explained == survivorChains || len(c.Chains) == 0 || isEngineClass(c.Name) && c.Name != "(string)" {
+		isEngines := isEngineClass(c.Name) && c.Name != "(string)"
+		if explained == survivorChains || len(c.Chains) == 0 || isEngines {
 			continue
 		}
 		explained++

@@ -9,10 +9,11 @@ const (
 	// a share only if its growth is also this part of the whole heap.
 	weighty = 0.01
 	// explained is how many classes of survivors get their chains, and chainsEach how many each.
-	explained  = 20
-	chainsEach = 3
+	explained   = 20
+	chainsEach  = 3
+	mostHolders = 10
 
-	unpaired = "the snapshots do not share their object ids: they are from different processes, or an inspector's client left between them. "
+	unpaired = "the snapshots do not share their object ids: they are copies, from different processes, or an inspector's client left between them. "
 	pairing  = "; heapspy snapshot --count takes several that do"
 )
 
@@ -22,12 +23,27 @@ type Classes struct {
 	Old, New uint64
 	// Paired is set if single objects could be followed from one snapshot to the next.
 	Paired bool
+	// Holders are those that grew between two snapshots, the most first.
+	Holders []GrownHolder
 	// Changes has the largest growth first. Among three snapshots it has the survivors, as if from nothing.
 	Changes    []ClassChange
 	OfThree    bool
 	Budget     Budget
 	OverBudget bool
 	Warnings   []string
+}
+
+// GrownHolder is an object of the last heap that holds more than it did.
+type GrownHolder struct {
+	heapgraph.GrownHolder
+	ID uint32
+}
+
+// AddHolders finds the holders that grew. It goes by chains and counts, so the heaps need share no ids.
+func (c *Classes) AddHolders(old *heapgraph.ChainTree, next *heapgraph.Graph) {
+	for _, holder := range next.IndexChains().GrownHolders(old, mostHolders) {
+		c.Holders = append(c.Holders, GrownHolder{holder, next.ID(holder.Node)})
+	}
 }
 
 // ClassChange is one class.
@@ -45,11 +61,13 @@ func Snapshots(old, next *heapgraph.Inventory, budget Budget) *Classes {
 	result := &Classes{Old: old.Bytes, New: next.Bytes, Paired: paired, Budget: budget}
 	result.OverBudget = budget.Exceeded(float64(old.Bytes), float64(next.Bytes))
 	if !paired {
-		result.Warnings = []string{unpaired + "The totals of each class are exact, but which objects are new or deleted is unknown" + pairing}
+		result.Warnings = []string{unpaired + "The totals of each holder and class are exact, but which objects are new or deleted is unknown" + pairing}
 	}
 	for _, c := range changes {
-		over := budget.Exceeded(float64(c.Old.Bytes), float64(c.New.Bytes)) && (!budget.isShare || float64(c.Growth()) > weighty*float64(old.Bytes))
-		result.Changes, result.OverBudget = append(result.Changes, ClassChange{Change: c, OverBudget: over}), result.OverBudget || over
+		matters := !budget.isShare || float64(c.Growth()) > weighty*float64(old.Bytes)
+		over := matters && budget.Exceeded(float64(c.Old.Bytes), float64(c.New.Bytes))
+		result.Changes = append(result.Changes, ClassChange{Change: c, OverBudget: over})
+		result.OverBudget = result.OverBudget || over
 	}
 	return result
 }
@@ -59,7 +77,8 @@ func Snapshots(old, next *heapgraph.Inventory, budget Budget) *Classes {
 func Survivors(first, second, third *heapgraph.Inventory, last *heapgraph.Analysis, budget Budget) *Classes {
 	result := &Classes{Old: first.Bytes, New: third.Bytes, OfThree: true, Budget: budget}
 	var classes []heapgraph.Survivors
-	if result.Paired = heapgraph.SharesIDs(first, second) && heapgraph.SharesIDs(second, third); result.Paired {
+	result.Paired = heapgraph.SharesIDs(first, second) && heapgraph.SharesIDs(second, third)
+	if result.Paired {
 		classes = last.Survivors(first, second)
 	} else {
 		classes = last.LastingGrowth(first, second)
@@ -75,7 +94,8 @@ func Survivors(first, second, third *heapgraph.Inventory, last *heapgraph.Analys
 		if i < explained {
 			change.Chains = last.Why(class.Nodes, chainsEach).Commonest
 		}
-		result.Changes, bytes = append(result.Changes, change), bytes+class.Bytes
+		result.Changes = append(result.Changes, change)
+		bytes += class.Bytes
 	}
 	result.OverBudget = budget.Exceeded(float64(first.Bytes), float64(first.Bytes+bytes))
 	return result

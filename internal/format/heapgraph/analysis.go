@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 )
 
 // An Analysis has the sizes and classes of a Graph, by the rules of Chrome
@@ -18,10 +17,13 @@ type Analysis struct {
 
 	g *Graph
 	tree
-	classes classList
-	shapes  []shapeName
-	classOf []uint32              // by node
-	paths   atomic.Pointer[Paths] // of the whole graph, once needed
+	classes   classList
+	shapes    []shapeName
+	classOf   []uint32 // by node
+	pageOwned bitset
+
+	chainsOnce sync.Once
+	chains     *ChainIndex
 }
 
 // A Class is one row of DevTools' Summary view.
@@ -42,14 +44,13 @@ type Class struct {
 func (g *Graph) Analyze() *Analysis {
 	a := &Analysis{g: g}
 	var distances *distanceSearch
-	var pageOwned bitset
 	var other sync.WaitGroup
 	other.Go(func() {
 		distances = g.searchUserRoots()
-		pageOwned = distances.pageOwned()
+		a.pageOwned = distances.pageOwned()
 	})
 	c := g.takeCensus()
-	a.shapes = commonShapes(c.breeds)
+	a.shapes = commonShapes(c.breeds, g.Mask)
 	classOfBreed := a.classes.classify(c.breeds, newShapeNames(a.shapes))
 	a.classOf = c.breedOf
 	for n, b := range c.breedOf {
@@ -60,7 +61,7 @@ func (g *Graph) Analyze() *Analysis {
 	other.Wait()
 
 	rows := a.emptyRows(sized, distances)
-	a.tree = g.dominate(pageOwned, distances.order).layOut()
+	a.tree = g.dominate(a.pageOwned, distances.order).layOut()
 	a.weigh(g, owners)
 	a.Bytes = a.retained(0) + g.extraNative
 	a.fillRows(rows)
@@ -70,12 +71,8 @@ func (g *Graph) Analyze() *Analysis {
 // emptyRows returns a row for each class, with only its name and distance.
 func (a *Analysis) emptyRows(sized bitset, distances *distanceSearch) []Class {
 	rows := make([]Class, len(a.classes.keys))
-	scripts := a.g.scriptNames()
 	for i, key := range a.classes.keys {
-		rows[i] = Class{Name: key.name, Distance: math.MaxInt}
-		if key.located {
-			rows[i].Script, rows[i].Line = scripts[key.location.ScriptID], int(key.location.Line)+1
-		}
+		rows[i] = Class{Name: key.name, Script: key.script, Line: key.line, Distance: math.MaxInt}
 	}
 	distances.finish(func(n Node, distance int) {
 		if sized.has(uint32(n)) {
@@ -123,21 +120,3 @@ func (a *Analysis) Shallow(n Node) uint64 { return a.shallow(a.slotOf[n]) }
 
 // Retained returns the bytes that would be freed with n.
 func (a *Analysis) Retained(n Node) uint64 { return a.retained(a.slotOf[n]) }
-
-// scriptNames returns the URL or path of each script that has a function, by id.
-func (g *Graph) scriptNames() map[uint32]string {
-	names := map[uint32]string{}
-	tried := newBitset(len(g.locations) + 1)
-	for n, kind := range g.nodeType {
-		if kind != Closure {
-			continue
-		}
-		if place := g.place(Node(n)); place != 0 && !tried.has(place) {
-			tried.add(place)
-			if id := g.locations[place-1].ScriptID; names[id] == "" {
-				names[id] = g.scriptOf(Node(n))
-			}
-		}
-	}
-	return names
-}

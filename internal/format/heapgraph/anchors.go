@@ -30,7 +30,7 @@ func (g *Graph) anchors() map[Node]string {
 			}
 			if table, ok := g.Child(realm, InternalEdge, "script_context_table"); ok {
 				for e := range g.Edges(table) {
-					if g.isScope(g.edgeTo[e]) {
+					if g.IsScope(g.edgeTo[e]) {
 						g.anchorNames[g.edgeTo[e]] = "script"
 					}
 				}
@@ -51,8 +51,8 @@ func globalName(name string) string {
 	return "global"
 }
 
-// isScope reports whether n holds the variables that closures captured.
-func (g *Graph) isScope(n Node) bool {
+// IsScope reports whether n holds the variables that closures captured.
+func (g *Graph) IsScope(n Node) bool {
 	name := g.Name(n)
 	return g.nodeType[n] == Object && (name == contextPrefix || strings.HasPrefix(name, contextPrefix+" /"))
 }
@@ -85,7 +85,7 @@ func (g *Graph) anchorModules(realms map[Node]bool) {
 			continue
 		}
 		scope, ok := g.Child(Node(i), InternalEdge, "context")
-		if !ok || !g.isScope(scope) {
+		if !ok || !g.IsScope(scope) {
 			continue
 		}
 		if outer, ok := g.Child(scope, InternalEdge, "previous"); !ok || !realms[outer] {

@@ -19,7 +19,8 @@ type breed struct {
 type classKey struct {
 	name     string
 	location Location
-	located  bool
+	script   string
+	line     int
 }
 
 // census sorts the nodes of a graph into breeds.
@@ -52,7 +53,8 @@ func (g *Graph) takeCensus() census {
 		if isNew {
 			class := classKey{name: g.Class(n)}
 			if kind == Object {
-				class.location, class.located = g.Location(n)
+				class.location, _ = g.Location(n)
+				class.script, class.line = g.Place(n)
 			}
 			breedOfKey = append(breedOfKey, uint32(len(c.breeds)))
 			c.breeds = append(c.breeds, breed{classKey: class})

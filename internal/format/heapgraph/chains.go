@@ -31,120 +31,65 @@ type Chains struct {
 // Chains that differ only in an index, a dictionary's key or the length of a
 // list are one.
 func (a *Analysis) Why(nodes []Node, limit int) Chains {
-	paths := a.pathsFor(nodes)
-	grouper := chainGrouper{paths: paths, trie: newTrie(), places: map[Node]chainPlace{}}
-	type group struct {
-		Chain
-		members []Node
-		depth   uint32
+	index := a.Chains()
+	groups := index.group(nodes)
+	chains := Chains{Total: len(groups), Unheld: len(nodes)}
+	retained := make([]uint64, len(groups))
+	order := make([]int, len(groups))
+	for i, members := range groups {
+		chains.Unheld -= len(members)
+		retained[i] = a.RetainedByAny(members)
+		order[i] = i
 	}
-	var chains Chains
-	var groups []*group
-	byEnd := map[uint32]*group{}
-	for _, n := range nodes {
-		if !paths.Reached(n) {
-			chains.Unheld++
-			continue
-		}
-		place := grouper.place(n)
-		found := byEnd[place.end]
-		if found == nil {
-			found = &group{Chain: Chain{Example: n}, depth: place.depth}
-			byEnd[place.end], groups = found, append(groups, found)
-		}
-		if place.depth < found.depth {
-			found.Example, found.depth = n, place.depth
-		}
-		found.members, found.Nested = append(found.members, n), found.Nested || place.looped
-	}
-
-	for _, found := range groups {
-		found.Count, found.Retained = len(found.members), a.retainedByAny(found.members)
-	}
-	slices.SortStableFunc(groups, func(a, b *group) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(b.Retained, a.Retained))
+	slices.SortStableFunc(order, func(x, y int) int {
+		return cmp.Or(cmp.Compare(len(groups[y]), len(groups[x])), cmp.Compare(retained[y], retained[x]))
 	})
-	chains.Total = len(groups)
-	for _, found := range groups[:min(limit, len(groups))] {
-		found.Words = grouper.words(found.Example, found.members)
-		found.Nested = found.Nested && found.Count > 1
-		chains.Commonest = append(chains.Commonest, found.Chain)
+	for _, i := range order[:min(limit, len(order))] {
+		members := groups[i]
+		entry := index.entries[index.entryOf[members[0]]]
+		chain := Chain{Example: members[0], Count: len(members), Retained: retained[i], Nested: entry.looped && len(members) > 1}
+		if slices.Contains(members, entry.example) {
+			chain.Example = entry.example
+		}
+		chain.Words = index.sharedWords(chain.Example, members)
+		chains.Commonest = append(chains.Commonest, chain)
 	}
 	return chains
 }
 
-// pathsFor searches the whole graph, once, unless a few nodes are all it needs.
-func (a *Analysis) pathsFor(nodes []Node) *Paths {
-	const few = 500
-	if paths := a.paths.Load(); paths != nil {
-		return paths
-	}
-	if len(nodes) <= few {
-		return a.g.pathsTo(nodes)
-	}
-	a.paths.Store(a.g.Paths())
-	return a.paths.Load()
+// Chains indexes the chains of the whole graph, the first time that it is called.
+func (a *Analysis) Chains() *ChainIndex {
+	a.chainsOnce.Do(func() { a.chains = a.g.IndexChains() })
+	return a.chains
 }
 
-// chainGrouper gives each chain a place in a trie of its labels and classes.
-type chainGrouper struct {
-	paths   *Paths
-	trie    *trie
-	places  map[Node]chainPlace // of the holders that were passed on the way
-	pending []Node
-}
-
-type chainPlace struct {
-	end, depth uint32
-	looped     bool
-}
-
-func (c *chainGrouper) place(n Node) chainPlace {
-	g := c.paths.g
-	c.pending = c.pending[:0]
-	place, known := c.places[n]
-	for !known {
-		e, ok := c.paths.Via(n)
-		if !ok {
-			place.end, _ = c.trie.extend(0, g.startWord(n))
-			break
-		}
-		c.pending, n = append(c.pending, n), g.From(e)
-		place, known = c.places[n]
-	}
-	for i, to := range slices.Backward(c.pending) {
-		e, _ := c.paths.Via(to)
-		place.depth++
-		if label := g.label(e, !g.isPlumbing(n)); label != "" && !g.isKey(n, e) {
-			c.advance(&place, "."+label)
-		}
-		if !g.isPlumbing(to) {
-			c.advance(&place, g.noun(to, ""))
-		}
-		if n = to; i > 0 {
-			c.places[to] = place
+// group sorts the held nodes by their chain.
+func (x *ChainIndex) group(nodes []Node) (groups [][]Node) {
+	var numbers memo[uint32]
+	for _, n := range nodes {
+		if at := x.entryOf[n]; at != 0 {
+			number, isNew := numbers.number(at, at)
+			if isNew {
+				groups = append(groups, nil)
+			}
+			groups[number] = append(groups[number], n)
 		}
 	}
-	return place
+	return groups
 }
 
-func (c *chainGrouper) advance(place *chainPlace, token string) {
-	end, looped := c.trie.extend(place.end, token)
-	place.end, place.looped = end, place.looped || looped
-}
-
-// words returns example's chain, less the keys that not all members share.
-func (c *chainGrouper) words(example Node, members []Node) []string {
-	g, path := c.paths.g, c.paths.Path(example)
+// sharedWords returns example's chain, less the keys that not all members share.
+func (p *Paths) sharedWords(example Node, members []Node) []string {
+	g, path := p.g, p.Path(example)
 	if len(path) == 0 {
-		return c.paths.Words(example)
+		return p.Words(example)
 	}
 	const samples, nearest = 32, 64
 	nameless := map[Edge]bool{}
 	for i := range min(samples, len(members)) {
 		n := members[i*len(members)/min(samples, len(members))]
 		for _, own := range slices.Backward(path[max(0, len(path)-nearest):]) {
-			other, ok := c.paths.Via(n)
+			other, ok := p.Via(n)
 			if !ok || other == own {
 				break
 			}
@@ -154,12 +99,14 @@ func (c *chainGrouper) words(example Node, members []Node) []string {
 			n = g.From(other)
 		}
 	}
-	return g.words(path, nameless)
+	return wordsOf(g.links(path, nameless))
 }
+
+// An object with more properties than mostFields is likely a dictionary.
+const mostFields = 64
 
 // isKey guesses whether e, which leaves from, is named by data and not by code.
 func (g *Graph) isKey(from Node, e Edge) bool {
-	const mostFields = 64
 	if g.edgeType[e] != PropertyEdge {
 		return false
 	}
@@ -172,38 +119,4 @@ func (g *Graph) isKey(from Node, e Edge) bool {
 	// A field may end in a digit, as in utf8 or v2. More of them make an id.
 	name := g.EdgeName(e)
 	return strings.ContainsAny(name[:max(len(name)-1, 0)], "0123456789")
-}
-
-// A trie numbers sequences of tokens; 0 is the empty one. It erases loops, so
-// that all the items of a list or a tree end at the same few numbers.
-type trie struct {
-	entries []trieEntry
-	next    map[trieEntry]uint32
-}
-
-type trieEntry struct {
-	before uint32
-	token  string
-}
-
-func newTrie() *trie { return &trie{entries: make([]trieEntry, 1), next: map[trieEntry]uint32{}} }
-
-// extend appends a token to a sequence. If the last two tokens then came up
-// before, not long ago, it returns the sequence as it was at that time.
-func (t *trie) extend(sequence uint32, token string) (end uint32, looped bool) {
-	const lookBack = 24
-	entry := trieEntry{sequence, token}
-	if end, ok := t.next[entry]; ok {
-		return end, end <= sequence
-	}
-	last := t.entries[sequence].token
-	for at, steps := sequence, 0; at != 0 && steps < lookBack; at, steps = t.entries[at].before, steps+1 {
-		if t.entries[at].token == token && t.entries[t.entries[at].before].token == last {
-			t.next[entry] = at
-			return at, true
-		}
-	}
-	end = uint32(len(t.entries))
-	t.next[entry], t.entries = end, append(t.entries, entry)
-	return end, false
 }

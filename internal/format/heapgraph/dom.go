@@ -30,37 +30,25 @@ func (a *Analysis) DetachedDOM(limit int) DetachedDOM {
 		return DetachedDOM{}
 	}
 	all := slices.Concat(trees...)
-	dom := DetachedDOM{Trees: len(trees), Elements: len(all), Retained: a.retainedByAny(all)}
+	dom := DetachedDOM{Trees: len(trees), Elements: len(all), Retained: a.RetainedByAny(all)}
 
-	treeOf := map[Node]int{}
-	for i, tree := range trees {
-		for _, n := range tree {
-			treeOf[n] = i
+	treeOf := map[Node][]Node{}
+	var entries []Node
+	for _, tree := range trees {
+		if entry, held := a.Chains().nearest(tree); held {
+			treeOf[entry] = tree
+			entries = append(entries, entry)
 		}
 	}
-	type group struct{ entries, elements []Node }
-	var groups []*group
-	byEnd := map[uint32]*group{}
-	paths := a.pathsFor(all)
-	grouper := chainGrouper{paths: paths, trie: newTrie(), places: map[Node]chainPlace{}}
-	for _, n := range paths.Order() {
-		if !a.g.Detached(n) {
-			continue
+	for _, alike := range a.Chains().group(entries) {
+		var elements []Node
+		for _, entry := range alike {
+			elements = append(elements, treeOf[entry]...)
 		}
-		if i, ok := treeOf[n]; ok && trees[i] != nil {
-			end := grouper.place(n).end
-			if byEnd[end] == nil {
-				byEnd[end] = &group{}
-				groups = append(groups, byEnd[end])
-			}
-			found := byEnd[end]
-			found.entries, found.elements, trees[i] = append(found.entries, n), append(found.elements, trees[i]...), nil
-		}
-	}
-	for _, found := range groups {
+		example, _ := a.Chains().nearest(alike)
 		dom.Largest = append(dom.Largest, DetachedTrees{
-			Words: grouper.words(found.entries[0], found.entries), Example: found.entries[0],
-			Trees: len(found.entries), Elements: len(found.elements), Retained: a.retainedByAny(found.elements),
+			Words: a.Chains().sharedWords(example, alike), Example: example,
+			Trees: len(alike), Elements: len(elements), Retained: a.RetainedByAny(elements),
 		})
 	}
 	slices.SortStableFunc(dom.Largest, func(a, b DetachedTrees) int { return cmp.Compare(b.Retained, a.Retained) })

@@ -74,8 +74,9 @@ func (g *Graph) dominate(pageOwned bitset, spare []Node) *dominatorSearch {
 }
 
 // counts reports whether the edge e, which leaves from, counts for dominators.
-func (d *dominatorSearch) counts(from Node, e Edge) bool {
-	g := d.g
+func (d *dominatorSearch) counts(from Node, e Edge) bool { return d.g.counts(d.pageOwned, from, e) }
+
+func (g *Graph) counts(pageOwned bitset, from Node, e Edge) bool {
 	kind, to := g.edgeType[e], g.edgeTo[e]
 	switch {
 	case kind == WeakEdge || to == from || g.tableEdges.has(uint32(e)):
@@ -83,7 +84,7 @@ func (d *dominatorSearch) counts(from Node, e Edge) bool {
 	case from == Root:
 		return true
 	}
-	return kind != ShortcutEdge && (d.pageOwned.has(uint32(from)) || !d.pageOwned.has(uint32(to)))
+	return kind != ShortcutEdge && (pageOwned.has(uint32(from)) || !pageOwned.has(uint32(to)))
 }
 
 func (d *dominatorSearch) visit(n Node, parent uint32) uint32 {

@@ -58,8 +58,8 @@ func (a *Analysis) Duplicates(limit int) (worst []Duplicate, wasted uint64) {
 		return cmp.Or(cmp.Compare(waste(b), waste(a)), cmp.Compare(a.name, b.name), cmp.Compare(a.size, b.size))
 	})
 	for _, t := range texts[:min(limit, len(texts))] {
-		found := Duplicate{Text: g.strings.at(t.name), Copies: len(copies[t]), Wasted: waste(t)}
-		found.Cut = utf8.RuneCountInString(found.Text) >= v8StringLimit
+		found := Duplicate{Text: g.ShownText(copies[t][0], maxStringKept), Copies: len(copies[t]), Wasted: waste(t)}
+		found.Cut = utf8.RuneCountInString(g.strings.at(t.name)) >= v8StringLimit
 		if chains := a.Why(copies[t], 1); chains.Total > 0 {
 			found.Words = chains.Commonest[0].Words
 		}

@@ -17,6 +17,9 @@ type Flame struct {
 type Frame struct {
 	Name   string
 	Parent int // -1 at the top
+	// Count is how many objects there are, without what they hold, and Largest the one that retains most.
+	Count   int
+	Largest Node
 }
 
 // A FlameEntry is the objects of one class in one Frame. The bytes of all
@@ -49,6 +52,7 @@ func (a *Analysis) Flame() Flame {
 	var amounts []Amount
 	var stepFrames memo[flameStep]
 	var frameOfStep []uint32
+	opened := []Frame{{}}
 
 	const noClass = ^uint32(0)
 	labels := a.dominatorEdges()
@@ -66,9 +70,14 @@ func (a *Analysis) Flame() Flame {
 				frame, _ := frames.extend(at.frame, a.frameName(n, labels[n]))
 				if frameOfStep = append(frameOfStep, frame); int(frame) == len(depth) {
 					depth = append(depth, depth[at.frame]+1)
+					opened = append(opened, Frame{Largest: n})
 				}
 			}
 			at = ancestor{a.end[s], frameOfStep[number], class}
+			opened[at.frame].Count++
+			if a.retained(s) > a.Retained(opened[at.frame].Largest) {
+				opened[at.frame].Largest = n
+			}
 			if a.g.nodeType[n] == Synthetic {
 				at.class = noClass
 			}
@@ -80,22 +89,22 @@ func (a *Analysis) Flame() Flame {
 			if isNew {
 				amounts = append(amounts, Amount{})
 			}
-			amounts[number].add(&item{size: size})
+			amounts[number].add(size)
 		}
 	}
 
 	var flame Flame
-	for _, entry := range frames.entries {
-		flame.Frames = append(flame.Frames, Frame{entry.token, int(entry.before)})
+	for i, entry := range frames.entries {
+		flame.Frames = append(flame.Frames, Frame{entry.token, int(entry.before), opened[i].Count, opened[i].Largest})
 	}
-	flame.Frames[0] = Frame{"(GC roots)", -1}
+	flame.Frames[0] = Frame{Name: "(GC roots)", Parent: -1}
 	flame.Entries = make([]FlameEntry, len(amounts))
 	for key, number := range cells.numbers {
 		flame.Entries[number] = FlameEntry{int(key.frame), a.classes.keys[key.class].name, amounts[number]}
 	}
 	if a.g.extraNative > 0 {
 		flame.Entries = append(flame.Entries, FlameEntry{Frame: len(flame.Frames), Amount: Amount{Bytes: a.g.extraNative}})
-		flame.Frames = append(flame.Frames, Frame{nativeFrame, -1})
+		flame.Frames = append(flame.Frames, Frame{Name: nativeFrame, Parent: -1})
 	}
 	if len(flame.Frames) > maxFrames {
 		flame.prune(a.Bytes / maxFrames)
@@ -109,18 +118,23 @@ func (a *Analysis) opensFrame(n Node, nearRoot bool) bool {
 	if g.nodeType[n] == Synthetic {
 		return n != Root && g.Name(n) != "(GC roots)"
 	}
-	return nearRoot && g.nodeType[n] != Hidden || g.nodeType[n] == Code || g.isScope(n) && g.anchors()[n] != "" || !g.isPlumbing(n)
+	return nearRoot && g.nodeType[n] != Hidden || g.nodeType[n] == Code || g.IsScope(n) && g.anchors()[n] != "" || !g.isPlumbing(n)
 }
 
 // flameStep has all that decides which frame an object opens below another.
-type flameStep struct{ frame, class, label, name uint32 }
+type flameStep struct{ frame, class, label, scope, name uint32 }
 
 func (a *Analysis) flameStep(frame uint32, n Node, label Edge) flameStep {
 	g, key := a.g, flameStep{frame: frame, class: a.classOf[n]}
 	if label != 0 {
 		key.label = g.edgeName[label-1] + 1
 	}
-	if kind := g.nodeType[n]; kind == Closure || kind == Synthetic {
+	if label != 0 && len(g.originals.edges) > 0 {
+		key.scope = g.edgeKey(label - 1).owner // a minifier gives one name to many variables
+	}
+	if kind := g.nodeType[n]; kind == Closure && len(g.originals.functions) > 0 {
+		key.name = g.place(n)
+	} else if kind == Closure || kind == Synthetic {
 		key.name = g.nodeName[n]
 	} else if kind == Object && g.anchors()[n] != "" {
 		key.name = uint32(n)
@@ -135,7 +149,7 @@ func (a *Analysis) frameName(n Node, label Edge) string {
 	}
 	s := step{noun: a.Class(n)}
 	if label != 0 {
-		s.label = g.EdgeName(label - 1)
+		s.label = g.ShownEdge(label - 1)
 	}
 	if kind := g.nodeType[n]; kind == Closure || kind == Synthetic {
 		s.noun = g.noun(n, s.label)

@@ -7,11 +7,13 @@
 package heapgraph
 
 import (
+	"bytes"
 	"iter"
 	"math"
 	"sort"
 	"strconv"
 	"sync"
+	"unsafe"
 )
 
 // A Node is one object of a Graph, numbered from 0 in the file's order.
@@ -95,6 +97,7 @@ type Graph struct {
 	extraNative  uint64
 	trace        Trace
 
+	naming
 	anchorsOnce sync.Once
 	anchorNames map[Node]string
 }
@@ -124,6 +127,20 @@ func (g *Graph) SelfSize(n Node) uint64 {
 		return uint64(size)
 	}
 	return g.hugeSizes[n]
+}
+
+// nodesOfType skips the other nodes at the speed of a search for a byte.
+func (g *Graph) nodesOfType(kind NodeType) iter.Seq[Node] {
+	types := unsafe.Slice((*byte)(unsafe.SliceData(g.nodeType)), len(g.nodeType))
+	return func(yield func(Node) bool) {
+		for n := 0; ; n++ {
+			skipped := bytes.IndexByte(types[n:], byte(kind))
+			n += skipped
+			if skipped < 0 || !yield(Node(n)) {
+				return
+			}
+		}
+	}
 }
 
 // EdgeRange returns the edges that leave n, as the half-open range [first, end).

@@ -51,7 +51,7 @@ func (a *Analysis) Holders(limit int) []Holder {
 	for i, s := range found {
 		nodes[i] = a.nodeAt[s]
 	}
-	paths := a.pathsFor(nodes)
+	paths := a.g.pathsTo(nodes)
 	var holders []Holder
 	for i, s := range found {
 		words := paths.Words(nodes[i])
@@ -69,7 +69,7 @@ func (a *Analysis) Holders(limit int) []Holder {
 func (a *Analysis) isBareGlobal(s slot, below uint64) bool {
 	const runtimeBytes = 4 << 20
 	n := a.nodeAt[s]
-	return below > 0 && a.retained(s)-below < runtimeBytes && a.g.anchors()[n] != "" && !a.g.isScope(n)
+	return below > 0 && a.retained(s)-below < runtimeBytes && a.g.anchors()[n] != "" && !a.g.IsScope(n)
 }
 
 // largeBelow returns the nearest objects under top that a program can see and

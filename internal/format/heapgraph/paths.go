@@ -3,6 +3,7 @@ package heapgraph
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 )
@@ -126,11 +127,7 @@ func (p *Paths) Via(n Node) (Edge, bool) { return p.via[n] - viaEdge, p.via[n] >
 
 // Path returns the edges of n's chain, the one that leads to n last.
 func (p *Paths) Path(n Node) []Edge {
-	var path []Edge
-	for e, ok := p.Via(n); ok; e, ok = p.Via(p.g.From(e)) {
-		path = append(path, e)
-	}
-	slices.Reverse(path)
+	path, _ := p.pathUpTo(n, math.MaxInt)
 	return path
 }
 

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/heapspy/heapspy/internal/mask"
 )
 
 // Half of a heap can be plain objects, and "Object" says nothing of them. As in
@@ -26,7 +28,7 @@ type shapeName struct {
 }
 
 // commonShapes returns the names that enough plain objects propose, commonest first.
-func commonShapes(breeds []breed) []shapeName {
+func commonShapes(breeds []breed, policy mask.Policy) []shapeName {
 	var shapes []shapeName
 	total, byName := 0, map[string]int{}
 	for _, b := range breeds {
@@ -47,28 +49,44 @@ func commonShapes(breeds []breed) []shapeName {
 	}
 	shapes = slices.DeleteFunc(shapes, func(s shapeName) bool { return s.count < minShapeCount || s.count*shapeOneInMany < total })
 	slices.SortStableFunc(shapes, func(a, b shapeName) int { return cmp.Compare(b.count, a.count) })
+	for i, shape := range shapes {
+		shapes[i].name = braced(shape.properties, policy)
+	}
 	return shapes
 }
 
+// proposeName takes as many properties as fit in a name.
 func proposeName(properties []string) shapeName {
-	var words []string
 	length := len("{")
-	for _, word := range properties {
-		if strings.ContainsAny(word, `,'"{}`) {
-			word = strconv.Quote(word)
-		}
-		for _, r := range word {
+	for i, property := range properties {
+		for _, r := range quoteProperty(property) {
 			length += utf16.RuneLen(r)
 		}
-		if len(words) > 0 {
-			if length > maxShapeName {
-				break
-			}
-			length += len(", ")
+		if i == 0 {
+			continue
 		}
-		words = append(words, word)
+		if length > maxShapeName {
+			properties = properties[:i]
+			break
+		}
+		length += len(", ")
 	}
-	return shapeName{name: "{" + strings.Join(words, ", ") + "}", properties: properties[:len(words)]}
+	return shapeName{name: braced(properties, mask.Policy{ShowKeys: true}), properties: properties}
+}
+
+func braced(properties []string, policy mask.Policy) string {
+	words := make([]string, len(properties))
+	for i, property := range properties {
+		words[i] = quoteProperty(policy.Key(property))
+	}
+	return "{" + strings.Join(words, ", ") + "}"
+}
+
+func quoteProperty(property string) string {
+	if strings.ContainsAny(property, `,'"{}`) {
+		return strconv.Quote(property)
+	}
+	return property
 }
 
 // shapeNames finds the name that suits a plain object best.

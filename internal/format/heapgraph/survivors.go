@@ -18,11 +18,13 @@ type Survivors struct {
 // must share their ids.
 func (a *Analysis) Survivors(first, second *Inventory) []Survivors {
 	var born []uint32
-	pair(first, second, func(before, after *item) {
-		if after != nil && (before == nil || first.breeds[before.breed].name != second.breeds[after.breed].name) {
-			born = append(born, after.id)
+	indexInFirst, _ := MatchIDs(first.identities, second.identities)
+	for i, at := range indexInFirst {
+		if at == NoMatch {
+			born = append(born, second.identities[i].ID)
 		}
-	})
+	}
+	slices.Sort(born)
 	var classes []Survivors
 	byName := map[string]int{}
 	for i, id := range a.g.nodeID {
@@ -32,14 +34,16 @@ func (a *Analysis) Survivors(first, second *Inventory) []Survivors {
 		}
 		at, known := byName[a.Class(n)]
 		if !known {
-			at, byName[a.Class(n)] = len(classes), len(classes)
+			at = len(classes)
+			byName[a.Class(n)] = at
 			classes = append(classes, Survivors{Name: a.Class(n)})
 		}
 		class := &classes[at]
-		class.Nodes, class.Count, class.Bytes = append(class.Nodes, n), class.Count+1, class.Bytes+a.Shallow(n)
+		class.Nodes = append(class.Nodes, n)
+		class.add(a.Shallow(n))
 	}
 	for i := range classes {
-		classes[i].Retained = a.retainedByAny(classes[i].Nodes)
+		classes[i].Retained = a.RetainedByAny(classes[i].Nodes)
 	}
 	return largestFirst(classes)
 }
@@ -77,8 +81,8 @@ func (v *Inventory) totals(names *shapeNames) map[string]Amount {
 	var classes classList
 	classOf := classes.classify(v.breeds, names)
 	amounts := make([]Amount, len(classes.keys))
-	for i := range v.items {
-		amounts[classOf[v.items[i].breed]].add(&v.items[i])
+	for _, it := range v.items {
+		amounts[classOf[it.breed]].add(it.size)
 	}
 	totals := map[string]Amount{}
 	for i, key := range classes.keys {

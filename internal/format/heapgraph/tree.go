@@ -66,18 +66,40 @@ func (t *tree) children(s slot) iter.Seq[slot] {
 	}
 }
 
-// retainedByAny returns the bytes that at least one of nodes retains.
-func (t *tree) retainedByAny(nodes []Node) (bytes uint64) {
+// RetainedByAny returns the bytes that at least one of nodes retains.
+func (t *tree) RetainedByAny(nodes []Node) (bytes uint64) {
+	var covered slot
+	for s := range t.sortedSlots(nodes) {
+		if s >= covered {
+			bytes += t.retained(s)
+			covered = t.end[s]
+		}
+	}
+	return bytes
+}
+
+func (t *tree) sortedSlots(nodes []Node) iter.Seq[slot] {
+	const many = 4096 // from here on a set of all slots is quicker than sorting
+	if len(nodes) >= many {
+		set := newBitset(len(t.end))
+		for _, n := range nodes {
+			set.add(t.slotOf[n])
+		}
+		return set.all()
+	}
 	slots := make([]slot, len(nodes))
 	for i, n := range nodes {
 		slots[i] = t.slotOf[n]
 	}
 	slices.Sort(slots)
-	var covered slot
-	for _, s := range slots {
-		if s >= covered {
-			bytes, covered = bytes+t.retained(s), t.end[s]
-		}
-	}
-	return bytes
+	return slices.Values(slots)
 }
+
+// Dominates reports whether every path from the root to n runs through holder, or n is holder.
+func (t *tree) Dominates(holder, n Node) bool {
+	top := t.slotOf[holder]
+	return top <= t.slotOf[n] && t.slotOf[n] < t.end[top]
+}
+
+// RetainedCount returns how many nodes would be freed with n, itself included.
+func (t *tree) RetainedCount(n Node) int { return int(t.end[t.slotOf[n]] - t.slotOf[n]) }

@@ -10,6 +10,8 @@ const (
 	maxSteps      = 40
 	maxLoopLength = 8
 	maxWordLength = 100
+
+	weakMapLabel = "its value in a WeakMap"
 )
 
 // Words puts a path into words that a JavaScript programmer knows:
@@ -19,10 +21,23 @@ const (
 // Each edge must leave the node that the one before it leads to. The words
 // start at the last global object or module scope on the path, leave out V8's
 // backing stores and scopes, and fold a list into one step.
-func (g *Graph) Words(path []Edge) []string { return g.words(path, nil) }
+func (g *Graph) Words(path []Edge) []string { return wordsOf(g.links(path, nil)) }
 
-// words is Words with the names of the edges in nameless left out.
-func (g *Graph) words(path []Edge, nameless map[Edge]bool) []string {
+// A Link is one word of a chain, and the object that it stands for.
+type Link struct {
+	Word string
+	Node Node
+}
+
+func wordsOf(links []Link) (words []string) {
+	for _, link := range links {
+		words = append(words, link.Word)
+	}
+	return words
+}
+
+// links is Words with the names of the edges in nameless left out.
+func (g *Graph) links(path []Edge, nameless map[Edge]bool) []Link {
 	if len(path) == 0 {
 		return nil
 	}
@@ -38,31 +53,46 @@ func (g *Graph) words(path []Edge, nameless map[Edge]bool) []string {
 		start, path = g.edgeTo[path[0]], path[1:]
 	}
 
-	var steps []step
-	label, direct := "", true
-	for i, e := range path {
-		if name := g.label(e, direct); name != "" && !nameless[e] {
-			label = name
-		}
-		to := g.edgeTo[e]
-		if direct = i == len(path)-1 || !g.isPlumbing(to); direct {
-			steps = append(steps, step{label, g.noun(to, label)})
-			label = ""
-		}
-	}
+	steps := g.steps(path, nameless)
 	if len(steps) > 1 && steps[0].label == "globalThis" {
 		steps = steps[1:] // the same window, as Blink knows it
 	}
-	words := append([]string{g.startWord(start)}, foldLoops(steps)...)
-	if len(words) > maxSteps {
-		gap := fmt.Sprintf("… %d more steps", len(words)-maxSteps)
-		words = slices.Replace(words, maxSteps/2, len(words)-maxSteps/2, gap)
+	links := append([]Link{{g.startWord(start), start}}, foldLoops(steps)...)
+	if len(links) > maxSteps {
+		gap := Link{fmt.Sprintf("… %d more steps", len(links)-maxSteps), links[maxSteps/2].Node}
+		links = slices.Replace(links, maxSteps/2, len(links)-maxSteps/2, gap)
 	}
-	return words
+	return links
+}
+
+// steps has one entry for each visible object that path leads through, and for its end.
+func (g *Graph) steps(path []Edge, nameless map[Edge]bool) (steps []step) {
+	shown := map[string]string{} // masking is slow, and a list has one name a million times
+	label, fromVisible := "", true
+	for i, e := range path {
+		if name := g.label(e, fromVisible); name != "" && !nameless[e] {
+			if shown[name] == "" {
+				shown[name] = g.ShownEdge(e)
+			}
+			label = shown[name]
+		}
+		to := g.edgeTo[e]
+		fromVisible = i == len(path)-1 || !g.isPlumbing(to)
+		if fromVisible {
+			steps = append(steps, step{label, g.noun(to, label), to})
+			label = ""
+		}
+	}
+	return steps
 }
 
 // A step is one visible object of a chain, and the name under which it is held.
-type step struct{ label, noun string }
+type step struct {
+	label, noun string
+	node        Node
+}
+
+func (s step) readsLike(other step) bool { return s.label == other.label && s.noun == other.noun }
 
 func (s step) String() string {
 	if s.label == "" {
@@ -83,29 +113,34 @@ func clip(text string) string {
 }
 
 // foldLoops words steps, and says a run that repeats only once.
-func foldLoops(steps []step) (words []string) {
+func foldLoops(steps []step) (links []Link) {
 	for len(steps) > 0 {
-		length, times := 1, 1
-		for n := 1; n <= maxLoopLength && times == 1; n++ {
-			t := 1
-			for (t+1)*n <= len(steps) && slices.Equal(steps[:n], steps[t*n:(t+1)*n]) {
-				t++
-			}
-			if t > 2 {
-				length, times = n, t
-			}
+		length, times := leadingLoop(steps)
+		for _, s := range steps[length*(times-1) : length*times] {
+			links = append(links, Link{s.String(), s.node})
 		}
-		for _, s := range steps[:length] {
-			words = append(words, s.String())
-		}
-		if last := &words[len(words)-1]; length > 1 {
-			*last += fmt.Sprintf(", the last %d steps ×%d", length, times)
+		if last := &links[len(links)-1]; length > 1 {
+			last.Word += fmt.Sprintf(", the last %d steps ×%d", length, times)
 		} else if times > 1 {
-			*last += fmt.Sprintf(" ×%d", times)
+			last.Word += fmt.Sprintf(" ×%d", times)
 		}
 		steps = steps[length*times:]
 	}
-	return words
+	return links
+}
+
+// leadingLoop finds the shortest run that steps start with three times or more. Without one it returns 1, 1.
+func leadingLoop(steps []step) (length, times int) {
+	for length := 1; length <= maxLoopLength; length++ {
+		repeated := length
+		for repeated < len(steps) && steps[repeated].readsLike(steps[repeated-length]) {
+			repeated++
+		}
+		if times := repeated / length; times > 2 {
+			return length, times
+		}
+	}
+	return 1, 1
 }
 
 func (g *Graph) startWord(n Node) string {
@@ -133,12 +168,12 @@ func (g *Graph) label(e Edge, fromVisible bool) string {
 	if kind.numbered() {
 		return ""
 	}
-	name := g.EdgeName(e)
+	name := g.originalEdge(e)
 	if kind == ContextEdge || kind == PropertyEdge {
 		return name
 	}
 	if g.isWeakMapEdge(e) {
-		return "its value in a WeakMap"
+		return weakMapLabel
 	}
 	if to := g.edgeTo[e]; !fromVisible || g.isPlumbing(to) || name == "" || name[0]-'0' <= 9 || strings.Contains(name, "::") {
 		return ""
@@ -163,27 +198,29 @@ func (g *Graph) isPlumbing(n Node) bool {
 
 // noun says what n is: its class, and a function's name unless label gave it.
 func (g *Graph) noun(n Node, label string) string {
-	switch name := g.Name(n); {
-	case g.isScope(n):
+	switch kind := g.nodeType[n]; {
+	case g.IsScope(n):
 		return "(closure scope)"
-	case g.nodeType[n] == Closure && name != "" && name != label:
-		return "Function " + name
-	case g.nodeType[n] == Synthetic, g.nodeType[n] == Hidden && name != "":
-		return name
+	case kind == Closure:
+		if name := g.ShownName(n); name != "" && name != label {
+			return "Function " + name
+		}
+	case kind == Synthetic, kind == Hidden && g.Name(n) != "":
+		return g.ShownName(n)
 	}
 	return g.Class(n)
 }
 
 // Class returns the name under which DevTools counts n, except that a plain
-// object is always "Object".
+// object is always "Object", and that a minified class has its original name.
 func (g *Graph) Class(n Node) string {
 	if kind := g.nodeType[n]; kind != Object && kind != Native {
 		return g.typeClass(kind)
 	}
 	if g.Detached(n) {
-		return withoutAttributes("Detached " + g.Name(n))
+		return withoutAttributes("Detached " + g.ShownName(n))
 	}
-	return withoutAttributes(g.Name(n))
+	return withoutAttributes(g.ShownName(n))
 }
 
 func (g *Graph) typeClass(kind NodeType) string {

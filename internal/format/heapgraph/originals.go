@@ -1,0 +1,160 @@
+package heapgraph
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/symbol"
+)
+
+// originals has the names from before minification.
+type originals struct {
+	functions map[uint32]originalFunction // by place
+	edges     map[edgeKey]string
+}
+
+type originalFunction struct {
+	compiledName string
+	symbol.Function
+}
+
+// An edgeKey is one variable of all contexts of a scope, or one private field of all objects of a class.
+type edgeKey struct {
+	kind        EdgeType
+	owner, name uint32
+}
+
+// RestoreNames looks up source maps, so that Class, ShownName, ShownEdge and all chains have the original
+// names of classes, functions, variables and private fields. Name and EdgeName stay V8's. script may be nil,
+// or return nil: the script is then sought on this disk. Call it before the Graph is analysed or shared.
+func (g *Graph) RestoreNames(ctx context.Context, options symbol.Options, script func(id uint32) *symbol.Script) (warnings []string) {
+	scripts := map[uint32]*symbol.Script{}
+	for id, url := range g.scriptNames() {
+		if script != nil {
+			scripts[id] = script(id)
+		}
+		if scripts[id] == nil {
+			scripts[id] = &symbol.Script{URL: url}
+		}
+	}
+	var frames []symbol.Frame
+	frameAt := map[uint32]symbol.Frame{}
+	for _, n := range g.onePerFunction() {
+		at, _ := g.Location(n)
+		frame := symbol.Frame{Script: scripts[at.ScriptID], Name: g.Name(n), Line: int(at.Line), Column: int(at.Column)}
+		frameAt[g.place(n)] = frame
+		frames = append(frames, frame)
+	}
+	found := symbol.FindOriginals(ctx, frames, options)
+	g.originals = originals{functions: map[uint32]originalFunction{}, edges: map[edgeKey]string{}}
+	for place, frame := range frameAt {
+		if function, ok := found.Function(frame); ok {
+			g.originals.functions[place] = originalFunction{frame.Name, function}
+		}
+	}
+	if len(g.originals.functions) > 0 {
+		g.restoreVariables(found, frameAt)
+		g.restoreFields(found, frameAt)
+	}
+	return found.Warnings
+}
+
+func (g *Graph) restoreVariables(found *symbol.Originals, frameAt map[uint32]symbol.Frame) {
+	for _, closure := range g.onePerFunction() {
+		if _, mapped := g.originals.functions[g.place(closure)]; !mapped {
+			continue
+		}
+		var edges [][]Edge
+		var names [][]string
+		for _, scope := range g.Scopes(closure) {
+			var scopeEdges []Edge
+			var scopeNames []string
+			for e := range g.Edges(scope) {
+				if g.edgeType[e] == ContextEdge && isVariable(g.EdgeName(e)) {
+					scopeEdges = append(scopeEdges, e)
+					scopeNames = append(scopeNames, g.EdgeName(e))
+				}
+			}
+			edges = append(edges, scopeEdges)
+			names = append(names, scopeNames)
+		}
+		for i, original := range found.Variables(frameAt[g.place(closure)], names) {
+			for _, e := range edges[i] {
+				if !g.hasOriginal(e) {
+					g.originals.edges[g.edgeKey(e)] = original[g.EdgeName(e)]
+				}
+			}
+		}
+	}
+}
+
+// isVariable leaves out what V8 itself keeps in a context, such as .this_function and a class's private names.
+func isVariable(name string) bool {
+	return name != "" && name != "this" && name != "arguments" && !strings.ContainsAny(name[:1], ".#")
+}
+
+func (g *Graph) restoreFields(found *symbol.Originals, frameAt map[uint32]symbol.Frame) {
+	for n := range g.nodesOfType(Object) {
+		if _, mapped := g.originals.functions[g.place(n)]; !mapped {
+			continue
+		}
+		for e := range g.Edges(n) {
+			if g.edgeType[e] != PropertyEdge || !strings.HasPrefix(g.EdgeName(e), "#") {
+				continue
+			}
+			key := edgeKey{PropertyEdge, g.place(n), g.edgeName[e]}
+			if _, known := g.originals.edges[key]; known {
+				continue
+			}
+			g.originals.edges[key] = ""
+			// A class and its base may each have a field of this name, and nothing tells which is which.
+			if g.countEdgesLike(n, e) == 1 {
+				g.originals.edges[key] = found.Field(frameAt[g.place(n)], g.EdgeName(e))
+			}
+		}
+	}
+}
+
+func (g *Graph) countEdgesLike(from Node, e Edge) (count int) {
+	for other := range g.Edges(from) {
+		count += oneIf(g.edgeType[other] == g.edgeType[e] && g.edgeName[other] == g.edgeName[e])
+	}
+	return count
+}
+
+// originalEdge is EdgeName as the source spells it.
+func (g *Graph) originalEdge(e Edge) string {
+	name := g.EdgeName(e)
+	if len(g.originals.edges) == 0 || g.edgeType[e] != ContextEdge && !strings.HasPrefix(name, "#") {
+		return name
+	}
+	return cmp.Or(g.originals.edges[g.edgeKey(e)], name)
+}
+
+func (g *Graph) hasOriginal(e Edge) bool {
+	_, known := g.originals.edges[g.edgeKey(e)]
+	return known
+}
+
+func (g *Graph) edgeKey(e Edge) edgeKey {
+	from := g.From(e)
+	if g.edgeType[e] != ContextEdge {
+		return edgeKey{g.edgeType[e], g.place(from), g.edgeName[e]}
+	}
+	if info, ok := g.Child(from, InternalEdge, "scope_info"); ok {
+		from = info
+	}
+	return edgeKey{ContextEdge, uint32(from), g.edgeName[e]}
+}
+
+// Scopes returns the contexts that a closure keeps, the innermost first.
+func (g *Graph) Scopes(closure Node) (scopes []Node) {
+	const deepest = 100 // a damaged file may have a cycle
+	scope, ok := g.Child(closure, InternalEdge, "context")
+	for ok && g.IsScope(scope) && len(scopes) < deepest {
+		scopes = append(scopes, scope)
+		scope, ok = g.Child(scope, InternalEdge, "previous")
+	}
+	return scopes
+}
