@@ -16,6 +16,7 @@ import (
 	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/linger"
 	"github.com/heapspy/heapspy/internal/mask"
+	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/units"
@@ -94,7 +95,8 @@ func Main(args []string) int {
 		exit = &exitError{statusFailed, err}
 		_, badAddress := errors.AsType[*net.AddrError](err)
 		_, badRequest := errors.AsType[command.UsageError](err)
-		if badAddress || badRequest || !a.running {
+		_, badName := errors.AsType[outfile.NameError](err)
+		if badAddress || badRequest || badName || !a.running {
 			exit.status = statusUsage
 		}
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -19,7 +18,7 @@ type leaksOptions struct {
 	spec    target.Spec
 	output  string
 	mapDirs []string
-	wasm    wasmFlags
+	wasm    command.WasmOptions
 }
 
 func leaksCommand(a *app) *cobra.Command {
@@ -56,7 +55,7 @@ it, and with --no-snapshot, it does without them and says what is missing.` + wh
 }
 
 func (a *app) leaks(o *leaksOptions) error {
-	r, err := a.newRecording(leak.RecordingKind, o.output)
+	r, err := command.NewRecording(leak.RecordingKind, o.output, a.caller(o.spec))
 	if err != nil {
 		return err
 	}
@@ -65,7 +64,13 @@ func (a *app) leaks(o *leaksOptions) error {
 	}
 	// The right function matters more here than speed, and V8 charges an inlined one's objects to its caller.
 	o.spec.NoInline = len(o.spec.Command) > 0 || o.spec.URL != ""
-	tracker := o.wasmTracker(r.Recorder)
+	o.wasm.Adapts = o.Interval == 0
+	tracker := o.wasm.Sampling(o.Interval, true).Tracker(&o.spec, r.Recorder)
+	o.Wasm = tracker
+	o.Sources = append(o.Sources, tracker.Read)
+	if o.wasm.On {
+		o.Interval = 0
+	}
 	hunt := leak.New(r.Recorder, o.Options)
 	ctx, stop := interruptible()
 	defer stop()
@@ -74,11 +79,11 @@ func (a *app) leaks(o *leaksOptions) error {
 		return err
 	}
 	defer t.Close()
-	if err := r.begin(t); err != nil {
+	if err := r.Begin(t); err != nil {
 		return err
 	}
 	a.announce("looking for leaks in", t, hunt.Announced())
-	stopProgress := a.progress(crowded(o.spec, o.Plan), func() string {
+	stopProgress := a.progress(sharesTerminal(o.spec, o.Plan), func() string {
 		return fmt.Sprintf("%s  %s", time.Duration(r.Now())*time.Second, hunt.Status())
 	})
 	defer stopProgress()
@@ -96,15 +101,15 @@ func (a *app) leaks(o *leaksOptions) error {
 	if status, own := t.ExitStatus(); own && status != 0 {
 		t.Warn("the command ended with status %d", status)
 	}
-	a.endRecording(r, t)
+	r.End(t, actionErr != nil)
 	t.Close()
 	if actionErr != nil && !hunt.Progressed() {
 		return actionErr
 	}
-	if len(r.Series()) == 0 {
-		return errors.Join(errors.New("nothing could be read"), errors.Join(warningsAsErrors(r.Warnings())...))
+	if err := r.CheckRead(); err != nil {
+		return err
 	}
-	d, err := command.RecordingReport(r.History, r.dest.Path)
+	d, err := command.RecordingReport(r.History, r.Path())
 	if err == nil {
 		err = a.show(d)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/target"
 	"github.com/heapspy/heapspy/internal/units"
@@ -15,9 +16,9 @@ import (
 const progressEvery = 200 * time.Millisecond
 
 // progress keeps a line up to date on a terminal, and wipes it at stop. Elsewhere it shows nothing,
-// nor does it if crowded, which means that a launched command or an action writes there too.
-func (a *app) progress(crowded bool, line func() string) (stop func()) {
-	if crowded || a.verbose || !term.IsTerminal(int(a.stderr.Fd())) {
+// nor does it if the terminal is shared: a launched command or an action writes there too.
+func (a *app) progress(shared bool, line func() string) (stop func()) {
+	if shared || a.verbose || !term.IsTerminal(int(a.stderr.Fd())) {
 		return func() {}
 	}
 	done := make(chan struct{})
@@ -43,8 +44,8 @@ func (a *app) progress(crowded bool, line func() string) (stop func()) {
 	})
 }
 
-// crowded reports whether another program writes to heapspy's terminal.
-func crowded(spec target.Spec, plan target.Plan) bool {
+// sharesTerminal reports whether another program writes to heapspy's terminal.
+func sharesTerminal(spec target.Spec, plan target.Plan) bool {
 	return len(spec.Command) > 0 || plan.Exec != ""
 }
 
@@ -63,4 +64,22 @@ func (a *app) announce(verb string, t *target.Target, plan target.Plan) {
 		until = "for " + units.Seconds(plan.Duration.Seconds())
 	}
 	a.note("heapspy: %s %s %s", verb, what, until)
+}
+
+// caller is the command line as the front of a command on the spec's target.
+func (a *app) caller(spec target.Spec) command.Caller {
+	return command.Caller{
+		Version:       version(),
+		CommandLine:   a.commandLine(),
+		Mask:          a.mask,
+		NextInterrupt: interruptible,
+		OnNote:        func(text string) { a.note("heapspy: %s", text) },
+		OnProgress: func(p command.Progress) (stop func()) {
+			a.announce(p.Verb, p.Target, p.Plan)
+			if p.Status == nil {
+				return func() {}
+			}
+			return a.progress(sharesTerminal(spec, p.Plan), p.Status)
+		},
+	}
 }

@@ -17,7 +17,7 @@ type serveOptions struct {
 	mode    heap.Mode
 	address string
 	mapDirs []string
-	wasm    wasmFlags
+	wasm    command.WasmOptions
 }
 
 func serveCommand(a *app) *cobra.Command {
@@ -54,7 +54,7 @@ func (a *app) serve(o *serveOptions) (err error) {
 		return err
 	}
 	o.Sampling.Live, o.Sampling.Interval = o.mode == heap.Live, cmp.Or(o.Sampling.Interval, sidecar.DefaultInterval)
-	o.Wasm = o.wasm.options(&o.Spec)
+	o.Wasm = o.wasm.For(&o.Spec)
 	o.Wasm.NoEvents = true
 	o.Log = func(format string, args ...any) { a.note("heapspy: "+format, args...) }
 	ctx, stop := interruptible()

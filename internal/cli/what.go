@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -107,20 +107,5 @@ func addPlan(cmd *cobra.Command, plan *target.Plan) {
 	})
 }
 
-// attach is target.Attach for a person who may press Ctrl-C before it is done.
-func attach(ctx context.Context, spec target.Spec, hooks ...target.Hooks) (*target.Target, error) {
-	t, err := target.Attach(ctx, spec, hooks...)
-	if err != nil && ctx.Err() != nil {
-		return nil, errors.New("interrupted before anything was read")
-	}
-	return t, err
-}
-
-// versionsOf names heapspy and the runtimes of a target.
-func versionsOf(t *target.Target) []string {
-	versions := []string{"heapspy " + version()}
-	if main := t.Main(); main != nil {
-		versions = append(versions, main.Version)
-	}
-	return versions
-}
+// attach is kept for the commands whose steps are still here.
+var attach = command.Attach

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // Dest is a place for one result that was writable when it was chosen.
@@ -23,10 +22,13 @@ type Dest struct {
 	stream bool
 	// private is set for a result that only its owner may read.
 	private bool
+	// written is set once the file at Path is this Dest's own, which a second Write then replaces.
+	written bool
 }
 
 // Choose checks, before any work is done, that the result can be saved. With no path from the
-// user it takes fallback, numbered if that exists already.
+// user it takes fallback, numbered if that exists already. The user's path must not end as another
+// format's does: fallback's ending says which format is written.
 func Choose(path, fallback string) (*Dest, error) {
 	dest := &Dest{Path: path}
 	switch path {
@@ -47,6 +49,9 @@ func Choose(path, fallback string) (*Dest, error) {
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, dest.explain(err)
+	}
+	if err := checkName(dest.Path, fallback); err != nil {
+		return nil, err
 	}
 	probe, err := dest.createTemp()
 	if err != nil {
@@ -80,9 +85,26 @@ func (d *Dest) Dir() string { return filepath.Dir(d.Path) }
 // IsStream reports whether the result goes to a device or a pipe, which has no folder of its own.
 func (d *Dest) IsStream() bool { return d.stream }
 
+// Replaces reports whether writing would cost the user a file that holds something.
+func (d *Dest) Replaces() bool {
+	if d.stream || d.series != "" {
+		return false
+	}
+	info, err := os.Stat(d.Path)
+	return err == nil && info.Size() > 0 && !d.written
+}
+
+// Remove deletes what this Dest has written, if anything.
+func (d *Dest) Remove() {
+	if d.written {
+		_ = os.Remove(d.realPath()) // A file that stays is untidy, and no more.
+		d.written = false
+	}
+}
+
 // Sparing returns a Dest that takes the next free number instead of replacing a file.
 func (d *Dest) Sparing() *Dest {
-	if d.stream || d.series != "" {
+	if !d.Replaces() {
 		return d
 	}
 	return &Dest{Path: firstFree(d.Path), series: d.Path, private: d.private}
@@ -91,11 +113,10 @@ func (d *Dest) Sparing() *Dest {
 // Numbered returns the place for the nth result that goes with this one: heap-2.pb.gz after
 // heap.pb.gz. The user did not name it, so it never replaces a file.
 func (d *Dest) Numbered(n int) *Dest {
-	dir, name := filepath.Split(cmp.Or(d.series, d.Path))
-	stem, _, _ := strings.Cut(name, ".")
-	next := &Dest{Path: fmt.Sprintf("%s%s-%d%s", dir, stem, n, name[len(stem):]), series: dir + name, private: d.private}
-	if _, err := os.Lstat(next.Path); err == nil {
-		next.Path = firstFree(next.series)
+	series := cmp.Or(d.series, d.Path)
+	next := &Dest{Path: numbered(series, n), series: series, private: d.private}
+	if exists(next.Path) {
+		next.Path = firstFree(series)
 	}
 	return next
 }
@@ -142,7 +163,7 @@ func (d *Dest) Begin(write func(io.Writer) error) (*os.File, error) {
 
 func (d *Dest) publish(temp string) error {
 	// Another heapspy may have taken the name since it was chosen, so claim it exclusively.
-	for d.series != "" {
+	for d.series != "" && !d.written {
 		claim, err := os.OpenFile(d.Path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, d.permissions())
 		if err == nil {
 			_ = claim.Close()
@@ -156,7 +177,11 @@ func (d *Dest) publish(temp string) error {
 	if old, err := os.Stat(d.Path); err == nil && !d.private {
 		_ = os.Chmod(temp, old.Mode().Perm())
 	}
-	return os.Rename(temp, d.realPath())
+	if err := os.Rename(temp, d.realPath()); err != nil {
+		return err
+	}
+	d.written = true
+	return nil
 }
 
 // realPath follows links, so that saving replaces the file and not the link to it.
@@ -197,16 +222,4 @@ type explainedWriter struct {
 func (w explainedWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
 	return n, w.dest.explain(err)
-}
-
-// firstFree turns heap.pb.gz into heap-2.pb.gz, heap-3.pb.gz and so on, until the name is free.
-func firstFree(path string) string {
-	dir, name := filepath.Split(path)
-	stem, _, _ := strings.Cut(name, ".")
-	for n := 2; ; n++ {
-		if _, err := os.Lstat(path); err != nil {
-			return path
-		}
-		path = fmt.Sprintf("%s%s-%d%s", dir, stem, n, name[len(stem):])
-	}
 }

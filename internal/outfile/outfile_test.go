@@ -96,3 +96,26 @@ func TestAPrivateFileIsNeverReadableByOthers(t *testing.T) {
 	}
 	expectPrivate("*")
 }
+
+func TestANameMayNotPromiseAnotherFormat(t *testing.T) {
+	for _, c := range []struct {
+		name, fallback string
+		refused        bool
+	}{
+		{"x.HTML", "leaks.jsonl", true},
+		{"x.json", "leaks.jsonl", true},
+		{"x.jsonl.gz", "leaks.jsonl", true},
+		{"x.heapprofile", "heap.pb.gz", true},
+		{"x.pb.gz", "heap.heapsnapshot", true},
+		{"x.jsonl", "report.html", true},
+		{"x.json", "heap.heapsnapshot", false},
+		{"x.pprof", "heap.pb.gz", false},
+		{"x.gz", "heap.pb.gz", false},
+		{"v1.2", "leaks.jsonl", false},
+	} {
+		_, err := Choose(filepath.Join(t.TempDir(), c.name), c.fallback)
+		if _, refused := errors.AsType[NameError](err); refused != c.refused {
+			t.Errorf("%s in place of %s: got %v", c.name, c.fallback, err)
+		}
+	}
+}
