@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heapspy/heapspy/internal/analysis/query"
 	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
@@ -29,6 +30,7 @@ func reportCommand(a *app) *cobra.Command {
 .heapprofile, .heaptimeline and .heapsnapshot. The kind is told from the content.`,
 		Example: `  heapspy report heap.pb.gz --top 40
   heapspy report heap.heapsnapshot --why Session
+  heapspy report heap.heapsnapshot --object @4242
   heapspy report leaks.jsonl --html leaks.html`,
 		Args: files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.report(cmd.Context(), args[0], o) },
@@ -50,11 +52,22 @@ func (a *app) addFileOptions(cmd *cobra.Command, o *command.FileOptions) {
 func addHeapQuestions(cmd *cobra.Command, o *command.ReportOptions) {
 	cmd.Flags().StringVar(&o.Why, "why", "", "in a snapshot, what holds the objects of this `CLASS`, or the one with this @id")
 	cmd.Flags().BoolVar(&o.Strings, "strings", false, "in a snapshot, list the duplicated strings")
+	cmd.Flags().StringVar(&o.Object, "object", "", "in a snapshot, the object with this `@ID`: what it holds, and all that holds it")
+	cmd.Flags().StringVar(&o.Find, "find", "", "in a snapshot, the objects that have this `TEXT` in their class, a property's name or a string")
+	cmd.MarkFlagsMutuallyExclusive("why", "object", "find")
+	cmd.MarkFlagsMutuallyExclusive("strings", "object", "find")
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
-		if cmd.Flags().Changed("why") && o.Why == "" {
+		given := cmd.Flags().Changed
+		_, badID := query.ParseID(o.Object)
+		switch {
+		case given("why") && o.Why == "":
 			return errors.New("--why is empty; give a class such as Session, or an id such as @4242")
+		case given("find") && o.Find == "":
+			return errors.New("--find is empty; give a class, a property's name or a part of a string")
+		case given("object") && badID != nil:
+			return fmt.Errorf("--object: %w; --find gives the ids of a class", badID)
 		}
-		return nil
+		return cmd.ValidateFlagGroups()
 	})
 }
 
@@ -84,7 +97,7 @@ func choosePage(path string, inputs ...string) (*outfile.Dest, error) {
 			return nil, err
 		}
 	}
-	return outfile.Choose(path, "")
+	return outfile.Choose(path, "report.html")
 }
 
 func (a *app) showWithPage(d *report.Document, page *outfile.Dest) error {

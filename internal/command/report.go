@@ -1,9 +1,11 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"math"
 
+	"github.com/heapspy/heapspy/internal/analysis/query"
 	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/report"
@@ -14,14 +16,14 @@ type ReportOptions struct {
 	FileOptions
 	// Top is the length of each ranking, or 0 for the usual one.
 	Top int
-	// Why and Strings are questions that only a heap answers.
-	Why     string
-	Strings bool
+	// Why, Object, Find and Strings are questions that only a heap answers.
+	Why, Object, Find string
+	Strings           bool
 	// From and To are seconds of a timeline. A nil end is open.
 	From, To *int
 }
 
-func (o ReportOptions) asksOfHeap() bool { return o.Why != "" || o.Strings }
+func (o ReportOptions) asksOfHeap() bool { return o.Why+o.Object+o.Find != "" || o.Strings }
 
 func (o ReportOptions) asksOfTimeline() bool { return o.From != nil || o.To != nil }
 
@@ -29,9 +31,9 @@ func (o ReportOptions) asksOfTimeline() bool { return o.From != nil || o.To != n
 func (o ReportOptions) check(file *load.File) error {
 	switch {
 	case o.asksOfHeap() && !file.Kind.IsHeap():
-		return Usagef("--why and --strings need a heap snapshot, and %s is a %s; take one with heapspy snapshot", file.Path, file.Kind)
+		return Usagef("--why, --object, --find and --strings need a heap snapshot, and %s is a %s; take one with heapspy snapshot", file.Path, file.Kind)
 	case o.asksOfHeap() && o.asksOfTimeline():
-		return Usagef("--why and --strings look at the whole heap, so they do not go with --from or --to")
+		return Usagef("--why, --object, --find and --strings look at the whole heap, so they do not go with --from or --to")
 	case o.asksOfTimeline() && file.Kind == load.Recording:
 		return errNoTimeline(file.Path)
 	}
@@ -93,10 +95,25 @@ func reportHeap(ctx context.Context, file *load.File, o ReportOptions) (*report.
 	case o.asksOfTimeline():
 		return nil, errNoTimeline(file.Path)
 	}
-	d, err := report.Snapshot(opened.Graph.Analyze(), report.SnapshotOptions{
-		File: file.Path, Why: o.Why, Strings: o.Strings, Top: o.Top, Warnings: opened.Warnings,
-	})
+	d, err := Ask(opened, query.New(opened.Graph.Analyze()), o, query.Page{Limit: o.Top})
 	return d, file.Explain(err)
+}
+
+// Ask answers the question in the options, or gives an overview, of a heap that is open.
+func Ask(file *HeapFile, h *query.Heap, o ReportOptions, page query.Page) (*report.Document, error) {
+	options := report.SnapshotOptions{File: file.Path, Why: o.Why, Strings: o.Strings, Top: page.Limit, Warnings: file.Warnings}
+	page.Limit = cmp.Or(page.Limit, report.DefaultTop)
+	switch {
+	case o.Object != "":
+		object, err := h.Object(o.Object, page)
+		if err != nil {
+			return nil, err
+		}
+		return report.Object(object, options), nil
+	case o.Find != "":
+		return report.Objects(o.Find, h.Find(o.Find, page), options), nil
+	}
+	return report.Snapshot(h.Analysis, options)
 }
 
 // SummarizeSnapshot reads back a heap that has just been saved.

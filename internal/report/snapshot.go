@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heapspy/heapspy/internal/analysis/query"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/units"
 )
@@ -44,17 +45,7 @@ type snapshotJSON struct {
 	Holders  []holderJSON   `json:"holders"`
 	Detached []detachedJSON `json:"detached"`
 	*stringsJSON
-	Classes []classJSON `json:"classes"`
-}
-
-type classJSON struct {
-	Name     string `json:"name"`
-	File     string `json:"file,omitempty"`
-	Line     int    `json:"line,omitempty"`
-	Count    int    `json:"count"`
-	Shallow  uint64 `json:"shallow"`
-	Retained uint64 `json:"retained"`
-	Distance int    `json:"distance"`
+	Classes []query.Class `json:"classes"`
 }
 
 type holderJSON struct {
@@ -89,9 +80,12 @@ type duplicateJSON struct {
 
 // Snapshot tells what is in a heap and what holds it. It fails if Why names nothing in it.
 func Snapshot(a *heapgraph.Analysis, options SnapshotOptions) (*Document, error) {
-	result := &snapshotJSON{Envelope: NewEnvelope("snapshot", options.Warnings), File: options.File, Nodes: a.Graph().NodeCount(), Bytes: a.Bytes, Classes: []classJSON{}}
+	result := &snapshotJSON{
+		Envelope: NewEnvelope("snapshot", options.Warnings), File: options.File,
+		Nodes: a.Graph().NodeCount(), Bytes: a.Bytes, Classes: []query.Class{},
+	}
 	for _, c := range a.Classes {
-		result.Classes = append(result.Classes, classJSON{c.Name, c.Script, c.Line, c.Count, c.Shallow, c.Retained, c.Distance})
+		result.Classes = append(result.Classes, query.ClassOf(c))
 	}
 	d := &Document{Warnings: options.Warnings, JSON: result}
 	d.Headline = fmt.Sprintf("The heap holds %s in %s.", units.Bytes(a.Bytes), units.Plural(result.Nodes, "object"))
@@ -123,10 +117,15 @@ func Snapshot(a *heapgraph.Analysis, options SnapshotOptions) (*Document, error)
 	if class := classToAskAbout(a.Classes); class != "" {
 		d.Next = append(d.Next, Step{[]string{"heapspy", "report", options.File, "--why", class}, "what holds a class, or an @id"})
 	}
-	d.Next = append(d.Next,
-		Step{[]string{"heapspy", "report", options.File, "--strings"}, "duplicated strings"},
-		Step{[]string{"heapspy", "view", options.File}, "who holds the memory, as a flame graph"})
+	if len(result.Holders) > 0 {
+		d.Next = append(d.Next, objectStep(options.File, result.Holders[0].ID, "what the largest holder has"))
+	}
+	d.Next = append(d.Next, Step{[]string{"heapspy", "report", options.File, "--strings"}, "duplicated strings"}, viewStep(options.File))
 	return d, nil
+}
+
+func viewStep(file string) Step {
+	return Step{[]string{"heapspy", "view", file}, "explore the heap in a browser"}
 }
 
 // SavedSnapshot tells of a snapshot that was taken and not read back.

@@ -3,10 +3,8 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/heapspy/heapspy/internal/analysis/query"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/units"
 )
@@ -36,10 +34,11 @@ func newWhyJSON(a *heapgraph.Analysis, chains heapgraph.Chains) *whyJSON {
 }
 
 func explainWhy(d *Document, result *snapshotJSON, a *heapgraph.Analysis, options SnapshotOptions) error {
-	nodes, subject, err := findObjects(a, options.Why)
+	nodes, err := query.Select(a, options.Why)
 	if err != nil {
 		return err
 	}
+	subject := subjectOf(a, nodes, options.Why)
 	chains := a.Why(nodes, cmp.Or(options.Top, chainsShown))
 	result.whyJSON = newWhyJSON(a, chains)
 	if chains.Total == 0 {
@@ -70,8 +69,20 @@ func explainWhy(d *Document, result *snapshotJSON, a *heapgraph.Analysis, option
 		notes = append(notes, countAre(chains.Unheld)+" held only by weak references or the inspector.")
 	}
 	d.Blocks = append(d.Blocks, Text{Lines: append(notes, "Each chain is the shortest. An object that has others lives until all are cut.")})
-	d.Next = []Step{{[]string{"heapspy", "view", options.File}, "who holds the memory, as a flame graph"}}
+	d.Next = []Step{objectStep(options.File, a.Graph().ID(top.Example), "one of them, with all its retainers"), viewStep(options.File)}
 	return nil
+}
+
+// subjectOf is a phrase for what --why named.
+func subjectOf(a *heapgraph.Analysis, nodes []heapgraph.Node, asked string) string {
+	if len(nodes) > 1 {
+		return fmt.Sprintf("%s %s objects", units.Count(len(nodes)), shortName(asked))
+	}
+	class := shortName(a.Class(nodes[0]))
+	if id, err := query.ParseID(asked); err == nil {
+		return class + " " + objectID(id)
+	}
+	return "The one " + class
 }
 
 func countAre(n int) string {
@@ -91,55 +102,4 @@ func chainTitle(a *heapgraph.Analysis, c heapgraph.Chain) string {
 		title += "; they lie along a list or a tree that starts here"
 	}
 	return title
-}
-
-// findObjects returns what --why names, and a phrase for it.
-func findObjects(a *heapgraph.Analysis, query string) (nodes []heapgraph.Node, subject string, err error) {
-	if id, err := strconv.ParseUint(strings.TrimPrefix(query, "@"), 10, 32); err == nil {
-		n, ok := a.Graph().NodeByID(uint32(id))
-		if !ok {
-			return nil, "", fmt.Errorf("no object has the id @%d; an id is valid only for the snapshot whose report showed it", id)
-		}
-		return []heapgraph.Node{n}, fmt.Sprintf("%s @%d", shortName(a.Class(n)), id), nil
-	}
-
-	// What people type, from the exact to the loose: Object for {a, b}, string for (string), div for <div>.
-	bare := func(name string) string {
-		return strings.ToLower(strings.Trim(strings.TrimPrefix(name, "Detached "), "()<>"))
-	}
-	for _, match := range []func(string) bool{
-		func(name string) bool { return name == query || query == "Object" && strings.HasPrefix(name, "{") },
-		func(name string) bool { return name == "("+query+")" },
-		func(name string) bool { return strings.EqualFold(name, query) },
-		func(name string) bool {
-			return strings.EqualFold(query, "detached") && strings.HasPrefix(name, "Detached ")
-		},
-		func(name string) bool {
-			return bare(name) == bare(query) && (strings.HasPrefix(name, "Detached ") || !strings.HasPrefix(query, "Detached "))
-		},
-		func(name string) bool { return shortName(name) == query },
-	} {
-		if nodes = a.Members(match); len(nodes) == 1 {
-			return nodes, "The one " + shortName(a.Class(nodes[0])), nil
-		} else if len(nodes) > 1 {
-			return nodes, fmt.Sprintf("%s %s objects", units.Count(len(nodes)), shortName(query)), nil
-		}
-	}
-	return nil, "", fmt.Errorf("no object is of the class %q; %s", query, suggestClasses(a.Classes, query))
-}
-
-func suggestClasses(classes []heapgraph.Class, query string) string {
-	var similar []string
-	query = strings.ToLower(query)
-	for _, c := range classes {
-		name, quoted := strings.ToLower(c.Name), strconv.Quote(c.Name)
-		alike := strings.Contains(name, query) || len(name) > 3 && strings.Contains(query, name)
-		if alike && len(similar) < 5 && !slices.Contains(similar, quoted) {
-			similar = append(similar, quoted)
-		}
-	}
-	if len(similar) == 0 {
-		return "without --why, --json lists every class"
-	}
-	return "try " + strings.Join(similar, " or ")
 }

@@ -17,10 +17,13 @@ type Analysis struct {
 
 	g *Graph
 	tree
-	classes   classList
-	shapes    []shapeName
-	classOf   []uint32 // by node
-	pageOwned bitset
+	classes classList
+	shapes  []shapeName
+	classOf []uint32 // by node
+	// sized has the nodes that are in a class, and memberCounts how many each class has.
+	sized        bitset
+	memberCounts []int
+	pageOwned    bitset
 
 	chainsOnce sync.Once
 	chains     *ChainIndex
@@ -57,10 +60,10 @@ func (g *Graph) Analyze() *Analysis {
 		a.classOf[n] = classOfBreed[b]
 	}
 	owners := g.findOwners()
-	sized := g.sized(owners)
+	a.sized = g.sized(owners)
 	other.Wait()
 
-	rows := a.emptyRows(sized, distances)
+	rows := a.emptyRows(slices.Clone(a.sized), distances)
 	a.tree = g.dominate(a.pageOwned, distances.order).layOut()
 	a.weigh(g, owners)
 	a.Bytes = a.retained(0) + g.extraNative
@@ -100,8 +103,12 @@ func (a *Analysis) fillRows(rows []Class) {
 		row.Count++
 		row.Shallow += size
 		if s >= covered[class] {
-			row.Retained, covered[class] = row.Retained+a.retained(s), a.end[s]
+			row.Retained += a.retained(s)
+			covered[class] = a.end[s]
 		}
+	}
+	for _, row := range rows {
+		a.memberCounts = append(a.memberCounts, row.Count)
 	}
 	a.Classes = slices.DeleteFunc(rows, func(row Class) bool { return row.Count == 0 })
 	slices.SortStableFunc(a.Classes, func(a, b Class) int {
@@ -120,3 +127,31 @@ func (a *Analysis) Shallow(n Node) uint64 { return a.shallow(a.slotOf[n]) }
 
 // Retained returns the bytes that would be freed with n.
 func (a *Analysis) Retained(n Node) uint64 { return a.retained(a.slotOf[n]) }
+
+// Dominator returns the nearest object or scope without which n would be freed, if there is one.
+func (a *Analysis) Dominator(n Node) (Node, bool) {
+	own := a.slotOf[n]
+	for s := int(own) - 1; s > 0; s-- {
+		if a.end[s] > own && a.standsAlone(a.nodeAt[s]) {
+			return a.nodeAt[s], true
+		}
+	}
+	return Root, false
+}
+
+// Dominated returns the objects and scopes of which n is the Dominator.
+func (a *Analysis) Dominated(n Node) (below []Node) {
+	top := a.slotOf[n]
+	for s := top + 1; s < a.end[top]; {
+		if !a.standsAlone(a.nodeAt[s]) {
+			s++
+			continue
+		}
+		below = append(below, a.nodeAt[s])
+		s = a.end[s]
+	}
+	return below
+}
+
+// standsAlone leaves backing stores and V8's groups of roots out of the dominator tree.
+func (a *Analysis) standsAlone(n Node) bool { return a.g.nodeType[n] != Synthetic && !a.g.isStore(n) }

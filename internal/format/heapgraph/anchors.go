@@ -41,6 +41,9 @@ func (g *Graph) anchors() map[Node]string {
 	return g.anchorNames
 }
 
+// Anchor names n if it is a global object or a module's scope.
+func (g *Graph) Anchor(n Node) string { return g.anchors()[n] }
+
 func globalName(name string) string {
 	switch {
 	case strings.HasPrefix(name, "Window"):

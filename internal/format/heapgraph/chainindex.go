@@ -137,13 +137,8 @@ func (x *ChainIndex) nearest(nodes []Node) (best Node, held bool) {
 func (x *ChainIndex) Links(n Node) []Link {
 	const longest = 500
 	path, whole := x.pathUpTo(n, longest)
-	switch {
-	case !x.Reached(n):
-		return nil
-	case len(path) == 0:
-		return []Link{{x.g.startWord(n), n}}
-	case whole:
-		return x.g.links(path, nil)
+	if whole {
+		return x.links(n)
 	}
 	var start []Link
 	if top, whole := x.pathUpTo(x.entries[x.entryOf[n]].example, longest); whole {

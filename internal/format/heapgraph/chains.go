@@ -10,6 +10,7 @@ import (
 type Chain struct {
 	// Words is the chain of Example, the nearest of the objects to a root.
 	Words   []string
+	Links   []Link
 	Example Node
 	Count   int
 	// Retained is the bytes that the objects keep alive.
@@ -51,7 +52,8 @@ func (a *Analysis) Why(nodes []Node, limit int) Chains {
 		if slices.Contains(members, entry.example) {
 			chain.Example = entry.example
 		}
-		chain.Words = index.sharedWords(chain.Example, members)
+		chain.Links = index.sharedLinks(chain.Example, members)
+		chain.Words = wordsOf(chain.Links)
 		chains.Commonest = append(chains.Commonest, chain)
 	}
 	return chains
@@ -78,11 +80,11 @@ func (x *ChainIndex) group(nodes []Node) (groups [][]Node) {
 	return groups
 }
 
-// sharedWords returns example's chain, less the keys that not all members share.
-func (p *Paths) sharedWords(example Node, members []Node) []string {
+// sharedLinks returns example's chain, less the keys that not all members share.
+func (p *Paths) sharedLinks(example Node, members []Node) []Link {
 	g, path := p.g, p.Path(example)
 	if len(path) == 0 {
-		return p.Words(example)
+		return p.links(example)
 	}
 	const samples, nearest = 32, 64
 	nameless := map[Edge]bool{}
@@ -99,7 +101,7 @@ func (p *Paths) sharedWords(example Node, members []Node) []string {
 			n = g.From(other)
 		}
 	}
-	return wordsOf(g.links(path, nameless))
+	return g.links(path, nameless)
 }
 
 // An object with more properties than mostFields is likely a dictionary.

@@ -47,7 +47,7 @@ func (a *Analysis) DetachedDOM(limit int) DetachedDOM {
 		}
 		example, _ := a.Chains().nearest(alike)
 		dom.Largest = append(dom.Largest, DetachedTrees{
-			Words: a.Chains().sharedWords(example, alike), Example: example,
+			Words: wordsOf(a.Chains().sharedLinks(example, alike)), Example: example,
 			Trees: len(alike), Elements: len(elements), Retained: a.RetainedByAny(elements),
 		})
 	}

@@ -12,6 +12,7 @@ type Holder struct {
 	// Objects counts what it retains, itself included.
 	Objects int
 	Words   []string
+	Links   []Link
 	// Alike counts the further large holders with the same Words. The figures leave them out.
 	Alike int
 }
@@ -54,11 +55,12 @@ func (a *Analysis) Holders(limit int) []Holder {
 	paths := a.g.pathsTo(nodes)
 	var holders []Holder
 	for i, s := range found {
-		words := paths.Words(nodes[i])
+		links := paths.links(nodes[i])
+		words := wordsOf(links)
 		if same := slices.IndexFunc(holders, func(h Holder) bool { return slices.Equal(h.Words, words) }); same >= 0 {
 			holders[same].Alike++
 		} else if len(holders) < limit {
-			holders = append(holders, Holder{Node: nodes[i], Retained: a.retained(s), Objects: int(a.end[s] - s), Words: words})
+			holders = append(holders, Holder{Node: nodes[i], Retained: a.retained(s), Objects: int(a.end[s] - s), Words: words, Links: links})
 		}
 	}
 	return holders

@@ -132,9 +132,11 @@ func (p *Paths) Path(n Node) []Edge {
 }
 
 // Words returns n's chain as Graph.Words does, or nil if it has none.
-func (p *Paths) Words(n Node) []string {
+func (p *Paths) Words(n Node) []string { return wordsOf(p.links(n)) }
+
+func (p *Paths) links(n Node) []Link {
 	if p.via[n] == pathStart {
-		return []string{p.g.startWord(n)}
+		return []Link{{p.g.startWord(n), n}}
 	}
-	return p.g.Words(p.Path(n))
+	return p.g.links(p.Path(n), nil)
 }

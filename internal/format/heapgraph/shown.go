@@ -92,11 +92,14 @@ func (g *Graph) Place(n Node) (script string, line int) {
 	if original, ok := g.originals.functions[g.place(n)]; ok {
 		return original.File, original.Line
 	}
-	script = g.scriptNames()[at.ScriptID]
+	return g.shownScript(g.scriptNames()[at.ScriptID]), int(at.Line) + 1
+}
+
+func (g *Graph) shownScript(script string) string {
 	if strings.Contains(script, "://") {
-		script = g.Mask.URL(script)
+		return g.Mask.URL(script)
 	}
-	return script, int(at.Line) + 1
+	return script
 }
 
 // scriptNames returns the URL or path of each script that has a function, by id.

@@ -181,6 +181,9 @@ func (g *Graph) label(e Edge, fromVisible bool) string {
 	return name
 }
 
+// Visible reports whether n is something that a program can see, and so a step of a chain's words.
+func (g *Graph) Visible(n Node) bool { return !g.isPlumbing(n) }
+
 // isPlumbing reports whether n is a part of the engine that no program sees.
 func (g *Graph) isPlumbing(n Node) bool {
 	switch name := g.Name(n); g.nodeType[n] {
