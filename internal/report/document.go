@@ -51,6 +51,8 @@ type Block interface {
 type Text struct {
 	Title string
 	Lines []string
+	// Verbatim lines, such as source code, a command or a drawing, are never wrapped.
+	Verbatim bool
 }
 
 // Table is a ranked list.
@@ -68,6 +70,8 @@ type Column struct {
 	Numeric bool
 	// TextOnly leaves the column off a page, which has something better, such as a chart.
 	TextOnly bool
+	// Optional leaves the column out of a text table that would be too wide with it.
+	Optional bool
 }
 
 // Chain is a path of references, from a root to an object.

@@ -5,6 +5,9 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/heapspy/heapspy/internal/heap"
+	"github.com/heapspy/heapspy/internal/symbol"
 )
 
 // Place writes file:line, or as much of it as is known.
@@ -13,6 +16,11 @@ func Place(file string, line int) string {
 		return file
 	}
 	return file + ":" + strconv.Itoa(line)
+}
+
+// Where is a function's Place. In a library it starts at the package: axios@1.15.1/lib/http.js:12.
+func Where(f heap.Function) string {
+	return Place(symbol.PathInPackage(f), f.Line)
 }
 
 // Printable spells out the characters that a terminal would act on instead of showing.

@@ -54,6 +54,7 @@ type FunctionJSON struct {
 	Name         string   `json:"name"`
 	File         string   `json:"file"`
 	Line         int      `json:"line"`
+	Package      string   `json:"package,omitempty"`
 	Heap         string   `json:"heap,omitempty"`
 	Bytes        int64    `json:"bytes"`
 	CumBytes     int64    `json:"cum_bytes"`
@@ -174,7 +175,7 @@ func profileJSON(profile *heap.Heap, ranked ranking.Ranking, warnings []string) 
 	}
 	for _, f := range ranked.Functions {
 		row := FunctionJSON{
-			Name: f.Name, File: f.File, Line: f.Line, Heap: f.Heap, Bytes: f.Bytes, CumBytes: f.Cum.Bytes, Samples: f.Samples,
+			Name: f.Name, File: f.File, Line: f.Line, Package: f.Package, Heap: f.Heap, Bytes: f.Bytes, CumBytes: f.Cum.Bytes, Samples: f.Samples,
 			Error: known(f.Error()), CumError: known(f.Cum.Error()), Objects: f.LiveObjects, AllocObjects: f.AllocObjects,
 		}
 		if profile.Mode == heap.Timeline {

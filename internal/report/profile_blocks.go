@@ -20,31 +20,34 @@ type functionColumn struct {
 }
 
 func functionColumns(profile *heap.Heap, total ranking.Amount) (columns []functionColumn) {
-	add := func(name string, numeric bool, cell func(*ranking.Function) string) {
-		columns = append(columns, functionColumn{Column{Name: name, Numeric: numeric}, cell})
+	add := func(column Column, cell func(*ranking.Function) string) {
+		columns = append(columns, functionColumn{column, cell})
 	}
-	add("bytes", true, func(f *ranking.Function) string { return units.Bytes(f.Bytes) })
-	add("share", true, func(f *ranking.Function) string { return units.Share(f.Bytes, total.Bytes) })
+	add(numeric("bytes"), func(f *ranking.Function) string { return units.Bytes(f.Bytes) })
+	add(numeric("share"), func(f *ranking.Function) string { return units.Share(f.Bytes, total.Bytes) })
 	if profile.Mode == heap.Timeline || profile.Mode == heap.Snapshot {
-		add("objects", true, func(f *ranking.Function) string { return units.Count(f.LiveObjects) })
+		add(numeric("objects"), func(f *ranking.Function) string { return units.Count(f.LiveObjects) })
 	} else {
 		if profile.Duration > 0 {
-			add("rate", true, func(f *ranking.Function) string { return rate(f.Bytes, profile) })
+			add(optional("rate"), func(f *ranking.Function) string { return rate(f.Bytes, profile) })
 		}
-		add("error", true, func(f *ranking.Function) string { return relativeError(f.Error()) })
+		add(numeric("error"), func(f *ranking.Function) string { return relativeError(f.Error()) })
 	}
 	if total.AllocObjects > 0 {
-		add("allocated", true, func(f *ranking.Function) string { return units.Bytes(f.AllocBytes) })
-		add("allocations", true, func(f *ranking.Function) string { return units.Count(f.AllocObjects) })
+		add(numeric("allocated"), func(f *ranking.Function) string { return units.Bytes(f.AllocBytes) })
+		add(optional("allocations"), func(f *ranking.Function) string { return units.Count(f.AllocObjects) })
 	}
 	if profile.Mode == heap.Snapshot {
-		add("holder", false, func(f *ranking.Function) string { return f.Name })
+		add(Column{Name: "holder"}, func(f *ranking.Function) string { return f.Name })
 		return columns
 	}
-	add("function", false, func(f *ranking.Function) string { return f.Name })
-	add("where", false, func(f *ranking.Function) string { return Place(f.File, f.Line) })
+	add(Column{Name: "function"}, func(f *ranking.Function) string { return f.Name })
+	add(Column{Name: "where"}, func(f *ranking.Function) string { return Where(*f.Function) })
 	return columns
 }
+
+func numeric(name string) Column  { return Column{Name: name, Numeric: true} }
+func optional(name string) Column { return Column{Name: name, Numeric: true, Optional: true} }
 
 func relativeError(value float64) string {
 	switch {

@@ -5,21 +5,32 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/mattn/go-runewidth"
 
 	"github.com/heapspy/heapspy/internal/units"
 )
 
 const (
-	sparklineWidth = 60
-	// A column is padded to at most this width, so that one long name does not push every row out.
-	widestColumn = 56
+	// lineWidth is what text is wrapped to. A word, a path or a command that is longer stays whole, so that it can be copied.
+	lineWidth      = 80
+	sparklineWidth = 44
+	indentStep     = "  "
 )
+
+// cells measures text the same in every locale, so that a report does not depend on where it was made.
+var cells = &runewidth.Condition{StrictEmojiNeutral: true}
+
+// Width is how many columns a terminal takes to show printable text.
+func Width(text string) int { return cells.StringWidth(text) }
+
+// Clip cuts printable text to a number of columns.
+func Clip(text string, width int) string { return cells.Truncate(text, width, "…") }
 
 // WriteText writes the document for a terminal.
 func (d *Document) WriteText(w io.Writer) error {
 	t := &textWriter{}
-	t.line(d.Headline)
+	t.paragraph("", d.Headline)
 	for _, block := range d.Blocks {
 		if _, pageOnly := block.(PageOnly); !pageOnly {
 			t.line("")
@@ -30,16 +41,9 @@ func (d *Document) WriteText(w io.Writer) error {
 		t.line("")
 	}
 	for _, warning := range d.Warnings {
-		t.line("warning: " + warning)
+		t.wrap("", indentStep, strings.Split("warning: "+warning, " "))
 	}
-	if len(d.Next) > 0 {
-		t.line("")
-		next := Table{Title: "Next:", Columns: make([]Column, 2)}
-		for _, step := range d.Next {
-			next.Rows = append(next.Rows, []string{ShellLine(step.Command), "# " + step.Purpose})
-		}
-		next.writeText(t)
-	}
+	t.steps(d.Next)
 	_, err := io.WriteString(w, t.String())
 	return err
 }
@@ -52,56 +56,79 @@ func (t *textWriter) line(text string) {
 	t.WriteByte('\n')
 }
 
+// paragraph wraps text between its words. Later lines keep any indent that the text starts with.
+func (t *textWriter) paragraph(indent, text string) {
+	words := strings.TrimLeft(text, " ")
+	indent += text[:len(text)-len(words)]
+	t.wrap(indent, indent, strings.Split(words, " "))
+}
+
+// wrap joins pieces with spaces, and starts a new line where the next would not fit.
+func (t *textWriter) wrap(firstIndent, laterIndent string, pieces []string) {
+	line := firstIndent
+	for i, piece := range pieces {
+		piece = Printable(piece)
+		switch {
+		case i == 0:
+			line += piece
+		case Width(line)+1+Width(piece) <= lineWidth:
+			line += " " + piece
+		default:
+			t.line(line)
+			line = laterIndent + piece
+		}
+	}
+	t.line(line)
+}
+
 // titled writes the title, if any, and returns the indent for what stands under it.
 func (t *textWriter) titled(title string) string {
 	if title == "" {
 		return ""
 	}
-	t.line(title)
-	return "  "
+	t.paragraph("", title)
+	return indentStep
+}
+
+// steps puts each purpose beside its command if all fit, and otherwise above it.
+func (t *textWriter) steps(steps []Step) {
+	if len(steps) == 0 {
+		return
+	}
+	t.line("")
+	table := Table{Title: "Next:", Columns: make([]Column, 2)}
+	for _, step := range steps {
+		table.Rows = append(table.Rows, []string{ShellLine(step.Command), "# " + step.Purpose})
+	}
+	if table.layout().fits() {
+		table.writeText(t)
+		return
+	}
+	indent := t.titled(table.Title)
+	for _, row := range table.Rows {
+		t.line(indent + row[1])
+		t.line(indent + row[0])
+	}
 }
 
 func (b Text) writeText(t *textWriter) {
 	indent := t.titled(b.Title)
 	for _, line := range b.Lines {
-		t.line(indent + line)
+		if b.Verbatim {
+			t.line(indent + line)
+		} else {
+			t.paragraph(indent, line)
+		}
 	}
 }
 
 func (b Chain) writeText(t *textWriter) {
-	t.line(t.titled(b.Title) + strings.Join(b.Links, " → "))
-}
-
-func (b Table) writeText(t *textWriter) {
-	t.titled(b.Title)
-	rows := b.Rows
-	if slices.ContainsFunc(b.Columns, func(c Column) bool { return c.Name != "" }) {
-		var header []string
-		for _, column := range b.Columns {
-			header = append(header, strings.ToUpper(column.Name))
-		}
-		rows = append([][]string{header}, rows...)
+	indent := t.titled(b.Title)
+	links := slices.Clone(b.Links)
+	for i := 1; i < len(links); i++ {
+		links[i] = "→ " + links[i]
 	}
-	widths := make([]int, len(b.Columns))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], min(utf8.RuneCountInString(Printable(cell)), widestColumn))
-		}
-	}
-	for _, row := range rows {
-		var line strings.Builder
-		for i, cell := range row {
-			width := -widths[i]
-			if b.Columns[i].Numeric {
-				width = widths[i]
-			}
-			fmt.Fprintf(&line, "  %*s", width, Printable(cell))
-		}
-		t.line(line.String())
-	}
-	if b.Note != "" {
-		t.line("  " + b.Note)
-	}
+	t.wrap(indent, indent+indentStep, links)
 }
 
 func (b Chart) writeText(t *textWriter) {
@@ -113,9 +140,9 @@ func (b Chart) writeText(t *textWriter) {
 	for i, point := range b.Points {
 		values[i] = point.Value
 	}
-	first, last := b.Points[0], b.Points[len(b.Points)-1]
-	t.line(fmt.Sprintf("%s%s %s %s, peak %s", indent, units.Seconds(first.Second), Sparkline(values, sparklineWidth),
-		units.Seconds(last.Second), b.Format(slices.Max(values))))
+	from := units.Seconds(b.Points[0].Second)
+	to := units.Seconds(b.Points[len(b.Points)-1].Second)
+	t.line(fmt.Sprintf("%s%s %s %s, peak %s", indent, from, Sparkline(values, sparklineWidth), to, b.Format(slices.Max(values))))
 }
 
 // Sparkline draws values from zero up in at most width cells. A cell shows the largest value in it.
@@ -128,13 +155,14 @@ func Sparkline(values []float64, width int) string {
 
 func sparkline(values []float64, width int, peak float64) string {
 	levels := []rune("▁▂▃▄▅▆▇█")
-	cells := make([]rune, min(width, len(values)))
-	for i := range cells {
+	bars := make([]rune, min(width, len(values)))
+	for i := range bars {
+		from, to := i*len(values)/len(bars), (i+1)*len(values)/len(bars)
 		level := 0
-		if value := slices.Max(values[i*len(values)/len(cells) : (i+1)*len(values)/len(cells)]); value > 0 {
+		if value := slices.Max(values[from:to]); value > 0 {
 			level = int(value/peak*float64(len(levels)-1) + 0.5)
 		}
-		cells[i] = levels[level]
+		bars[i] = levels[level]
 	}
-	return string(cells)
+	return string(bars)
 }

@@ -35,6 +35,16 @@ var devServerModules = map[string]string{"/@vite/client": "vite", "/@vite/env": 
 // empty for a script that is no library. It reads nothing; Resolve also reads package.json.
 func PackageOfURL(url string) string { return packageInPath(locate(url)) }
 
+// PathInPackage shortens a library function's file to start at its package, as in axios@1.15.1/lib/http.js.
+// It leaves any other function's file as it is.
+func PathInPackage(f Function) string {
+	_, name, file, ok := splitPackage(f.File)
+	if !ok || !strings.HasPrefix(f.Package, name) {
+		return f.File
+	}
+	return f.Package + "/" + file
+}
+
 func packageInPath(at location) string {
 	folder, name, file, ok := splitPackage(at.path)
 	switch {

@@ -171,12 +171,17 @@ func (r Result) Expect(status int, texts ...string) Result {
 		r.t.Fatalf("want status %d from %s", status, r)
 	}
 	for _, text := range texts {
-		if !strings.Contains(r.Stdout+r.Stderr, text) {
+		if !strings.Contains(r.Stdout+r.Stderr, text) && !strings.Contains(Unwrapped(r.Stdout), text) {
 			r.t.Fatalf("want %q from %s", text, r)
 		}
 	}
 	return r
 }
+
+// Unwrapped puts one space for each line break and the indent after it, so that a test can look for a sentence of a report.
+func Unwrapped(report string) string { return lineBreak.ReplaceAllString(report, " ") }
+
+var lineBreak = regexp.MustCompile(`\n *`)
 
 func (r Result) String() string {
 	return fmt.Sprintf("%s\nstatus %d\nstdout: %.4000s\nstderr: %.4000s", r.line, r.Status, r.Stdout, r.Stderr)
