@@ -95,6 +95,7 @@ type Graph struct {
 	tableEdges   bitset     // from a WeakMap's table to its values
 	locations    []Location // each one once
 	extraNative  uint64
+	unstableIDs  bool // see HasStableIDs
 	trace        Trace
 
 	naming
@@ -118,7 +119,7 @@ func (g *Graph) Type(n Node) NodeType { return g.nodeType[n] }
 func (g *Graph) Name(n Node) string { return g.strings.at(g.nodeName[n]) }
 
 // ID returns the number by which n is known in every snapshot of one isolate,
-// until the client that took them disconnects.
+// until the client that took them disconnects. See also HasStableIDs.
 func (g *Graph) ID(n Node) uint32 { return g.nodeID[n] }
 
 // SelfSize returns the bytes of n itself, without its backing stores.

@@ -28,6 +28,7 @@ type header struct {
 	NodeCount   uint64 `json:"node_count"`
 	EdgeCount   uint64 `json:"edge_count"`
 	ExtraNative uint64 `json:"extra_native_bytes"`
+	UnstableIDs bool   `json:"heapspy_unstable_ids"`
 }
 
 type reader struct {
@@ -126,7 +127,9 @@ func (r *reader) readHeader() {
 	if h.ExtraNative > maxNumber {
 		r.failf("extra_native_bytes is too large")
 	}
-	r.header, r.g.extraNative = h, h.ExtraNative
+	r.header = h
+	r.g.extraNative = h.ExtraNative
+	r.g.unstableIDs = h.UnstableIDs
 }
 
 func (r *reader) readList(name string) {

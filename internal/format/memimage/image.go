@@ -16,8 +16,13 @@ type Image struct {
 	Mappings []Mapping
 	// Threads is empty if the registers could not be had.
 	Threads []Thread
-	// Rest, which may be nil, reads by address what Regions lack: from the live process, or from a core's executable.
+	// Rest, which may be nil, reads by address what Regions lack: from the live process, and so later than they were copied.
 	Rest io.ReaderAt
+	// Frozen says that every thread of the process stood still, as for a core file.
+	Frozen bool
+	// Release, which may be nil, is for Regions that are mapped from a file. It takes their pages out of heapspy's
+	// resident memory until they are read again. A reader calls it now and then.
+	Release func()
 }
 
 // A Region is a run of memory and its contents.

@@ -1,0 +1,146 @@
+package heapgraph
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"strconv"
+	"unicode/utf16"
+)
+
+var writtenNodeFields = []string{"type", "name", "id", "self_size", "edge_count", "detachedness"}
+
+// Write saves g as a .heapsnapshot that DevTools opens. A timeline's allocation stacks are left out.
+func (g *Graph) Write(destination io.Writer) error {
+	header, err := json.Marshal(g.writtenHeader())
+	if err != nil {
+		return err
+	}
+	// DevTools reads the members in this order. The writer keeps its first error for Flush.
+	w := &rowWriter{Writer: bufio.NewWriterSize(destination, 1<<16)}
+	w.text(`{"snapshot":` + string(header))
+	w.list("nodes", g.writeNodes)
+	w.list("edges", g.writeEdges)
+	for _, name := range []string{"trace_function_infos", "trace_tree", "samples"} {
+		w.list(name, func(*rowWriter) {})
+	}
+	w.list("locations", g.writeLocations)
+	w.list("strings", g.writeStrings)
+	w.text("}\n")
+	return w.Flush()
+}
+
+func (g *Graph) writtenHeader() any {
+	// DevTools and heapspy tell a snapshot by its start, so the order of the fields matters.
+	return struct {
+		Meta        map[string]any `json:"meta"`
+		NodeCount   int            `json:"node_count"`
+		EdgeCount   int            `json:"edge_count"`
+		Functions   int            `json:"trace_function_count"`
+		ExtraNative uint64         `json:"extra_native_bytes"`
+		UnstableIDs bool           `json:"heapspy_unstable_ids,omitempty"`
+	}{
+		Meta: map[string]any{
+			"node_fields":                writtenNodeFields,
+			"node_types":                 []any{g.typeNames, "string", "number", "number", "number", "number"},
+			"edge_fields":                []string{"type", "name_or_index", "to_node"},
+			"edge_types":                 []any{edgeTypeNames, "string_or_number", "node"},
+			"location_fields":            []string{"object_index", "script_id", "line", "column"},
+			"trace_function_info_fields": []string{"function_id", "name", "script_name", "script_id", "line", "column"},
+			"trace_node_fields":          []string{"id", "function_info_index", "count", "size", "children"},
+			"sample_fields":              []string{"timestamp_us", "last_assigned_id"},
+		},
+		NodeCount:   g.NodeCount(),
+		EdgeCount:   g.EdgeCount(),
+		ExtraNative: g.extraNative,
+		UnstableIDs: g.unstableIDs,
+	}
+}
+
+func writtenOffset(n Node) uint64 { return uint64(n) * uint64(len(writtenNodeFields)) }
+
+func (g *Graph) writeNodes(w *rowWriter) {
+	for n := range Node(g.NodeCount()) {
+		first, end := g.EdgeRange(n)
+		state := stateUnknown
+		if g.domState != nil {
+			state = g.domState[n]
+		}
+		w.numbers(uint64(g.nodeType[n]), uint64(g.nodeName[n]), uint64(g.nodeID[n]), g.SelfSize(n), uint64(end-first), uint64(state))
+	}
+}
+
+func (g *Graph) writeEdges(w *rowWriter) {
+	for e, to := range g.edgeTo {
+		w.numbers(uint64(g.edgeType[e]), uint64(g.edgeName[e]), writtenOffset(to))
+	}
+}
+
+func (g *Graph) writeLocations(w *rowWriter) {
+	for n := range Node(g.NodeCount()) {
+		if at, ok := g.Location(n); ok {
+			w.numbers(writtenOffset(n), uint64(at.ScriptID), uint64(at.Line), uint64(at.Column))
+		}
+	}
+}
+
+func (g *Graph) writeStrings(w *rowWriter) {
+	for i := range uint32(g.strings.count()) {
+		w.endRow(appendASCIIString(w.startRow(), g.strings.at(i)))
+	}
+}
+
+// appendASCIIString escapes all but ASCII, as V8 does, since some readers decode a snapshot a piece at a time.
+func appendASCIIString(row []byte, text string) []byte {
+	const digits = "0123456789abcdef"
+	row = append(row, '"')
+	for _, r := range text {
+		switch {
+		case r == '"' || r == '\\':
+			row = append(row, '\\', byte(r))
+		case ' ' <= r && r <= '~':
+			row = append(row, byte(r))
+		default:
+			var units [2]uint16
+			for _, unit := range utf16.AppendRune(units[:0], r) {
+				row = append(row, '\\', 'u', digits[unit>>12], digits[unit>>8&15], digits[unit>>4&15], digits[unit&15])
+			}
+		}
+	}
+	return append(row, '"')
+}
+
+// A rowWriter writes JSON lists, a row to a line.
+type rowWriter struct {
+	*bufio.Writer
+	hasRows bool
+}
+
+func (w *rowWriter) text(text string) { _, _ = w.WriteString(text) }
+
+func (w *rowWriter) list(name string, writeRows func(*rowWriter)) {
+	w.text(",\n\"" + name + "\":[")
+	w.hasRows = false
+	writeRows(w)
+	w.text("]")
+}
+
+func (w *rowWriter) startRow() []byte {
+	if w.hasRows {
+		return append(w.AvailableBuffer(), ',')
+	}
+	return w.AvailableBuffer()
+}
+
+func (w *rowWriter) endRow(row []byte) {
+	_, _ = w.Write(append(row, '\n'))
+	w.hasRows = true
+}
+
+func (w *rowWriter) numbers(values ...uint64) {
+	row := w.startRow()
+	for _, value := range values {
+		row = append(strconv.AppendUint(row, value, 10), ',')
+	}
+	w.endRow(row[:len(row)-1])
+}
