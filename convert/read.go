@@ -102,9 +102,9 @@ func readComments(profile *heap.Heap, comments []string) {
 }
 
 func labelsOf(sample *pprof.Sample) (labels heap.Labels) {
-	for key, field := range textLabels(&labels) {
-		if values := sample.Label[key]; len(values) > 0 {
-			*field = values[0]
+	for _, label := range textLabels {
+		if values := sample.Label[label.key]; len(values) > 0 {
+			*label.of(&labels) = values[0]
 		}
 	}
 	if pid := sample.Label["pid"]; len(pid) > 0 {

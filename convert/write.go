@@ -2,11 +2,12 @@
 package convert
 
 import (
+	"bufio"
 	"cmp"
+	"compress/gzip"
 	"fmt"
 	"io"
-
-	pprof "github.com/google/pprof/profile"
+	"strconv"
 
 	"github.com/heapspy/heapspy/internal/heap"
 )
@@ -45,89 +46,162 @@ func WritePprof(w io.Writer, heap *heap.Heap) error {
 	if err := heap.Validate(); err != nil {
 		return err
 	}
-	out := &pprof.Profile{
-		PeriodType: &pprof.ValueType{Type: "space", Unit: "bytes"}, Period: heap.Interval,
-		DurationNanos: heap.Duration.Nanoseconds(),
-	}
-	mappingFor(out, "")
-	if !heap.Start.IsZero() {
-		out.TimeNanos = heap.Start.UnixNano()
-	}
-	for _, c := range columns[heap.Mode] {
-		out.SampleType, out.DefaultSampleType = append(out.SampleType, &pprof.ValueType{Type: c.name, Unit: c.unit}), c.name
-	}
-	for _, target := range heap.OutOfMemory {
-		out.Comments = append(out.Comments, fmt.Sprintf(outOfMemoryComment, target.PID, target.Target))
-	}
-	for _, warning := range heap.Warnings {
-		out.Comments = append(out.Comments, warningComment+warning)
-	}
-
-	locations := locationTable{}
+	packed := gzip.NewWriter(w)
+	e := newEncoder(packed)
+	e.header(heap)
 	for _, sample := range heap.Samples {
-		converted := &pprof.Sample{Location: make([]*pprof.Location, len(sample.Stack))}
-		for i, function := range sample.Stack {
-			if locations[function] == nil {
-				locations[function] = addLocation(out, function)
-			}
-			converted.Location[i] = locations[function]
-		}
-		for _, c := range columns[heap.Mode] {
-			converted.Value = append(converted.Value, *c.of(&sample.Values))
-		}
-		setLabels(converted, sample.Labels)
-		out.Sample = append(out.Sample, converted)
+		e.sample(sample, columns[heap.Mode])
 	}
-	return out.Write(w)
-}
-
-// locationTable gives each function one location.
-type locationTable map[*heap.Function]*pprof.Location
-
-func addLocation(out *pprof.Profile, f *heap.Function) *pprof.Location {
-	id := uint64(len(out.Location) + 1)
-	// SystemName stays empty, or pprof would take a name with brackets for C++ and shorten it.
-	function := &pprof.Function{ID: id, Name: f.Name, Filename: f.File, StartLine: int64(f.Line)}
-	location := &pprof.Location{ID: id, Mapping: mappingFor(out, f.Package), Line: []pprof.Line{{Function: function, Line: int64(f.Line)}}}
-	out.Function, out.Location = append(out.Function, function), append(out.Location, location)
-	return location
-}
-
-// mappingFor keeps a function's package where pprof keeps a native function's library, so -focus and -hide match it.
-func mappingFor(out *pprof.Profile, pkg string) *pprof.Mapping {
-	name := cmp.Or(pkg, mappingName)
-	for _, mapping := range out.Mapping {
-		if mapping.File == name {
-			return mapping
-		}
+	if err := e.out.Flush(); err != nil {
+		return err
 	}
-	// With any of these unset, pprof goes looking for a binary.
-	mapping := &pprof.Mapping{HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}
-	mapping.ID = uint64(len(out.Mapping) + 1)
-	mapping.File = name
-	out.Mapping = append(out.Mapping, mapping)
-	return mapping
+	return packed.Close()
 }
 
-func setLabels(sample *pprof.Sample, labels heap.Labels) {
-	sample.Label, sample.NumLabel, sample.NumUnit = map[string][]string{}, map[string][]int64{}, map[string][]string{}
-	for key, field := range textLabels(&labels) {
-		if *field != "" {
-			sample.Label[key] = []string{*field}
-		}
+// An encoder writes each part of a profile as it comes, since protobuf takes fields in any order.
+// The writer in pprof's own package holds three more copies of every stack.
+type encoder struct {
+	// out keeps its first error for Flush.
+	out *bufio.Writer
+	// These give the ids of what has been written. A function's id is also that of its one location.
+	strings, mappings map[string]int64
+	functions         map[*heap.Function]int64
+	// scratch and list are reused from sample to sample.
+	scratch, list message
+}
+
+func newEncoder(w io.Writer) *encoder {
+	e := &encoder{out: bufio.NewWriter(w), strings: map[string]int64{}, mappings: map[string]int64{}, functions: map[*heap.Function]int64{}}
+	// pprof wants the empty string first, and takes the first mapping for the program's.
+	e.text("")
+	e.mapping(mappingName)
+	return e
+}
+
+func (e *encoder) writeNumber(field, value int64) {
+	_, _ = e.out.Write(message(e.out.AvailableBuffer()).number(field, value))
+}
+
+func (e *encoder) writeBytes(field int64, value []byte) {
+	_, _ = e.out.Write(message(e.out.AvailableBuffer()).bytes(field, value))
+}
+
+func (e *encoder) header(profile *heap.Heap) {
+	types := columns[profile.Mode]
+	for _, c := range types {
+		e.writeBytes(profileSampleType, e.valueType(c.name, c.unit))
+	}
+	e.writeNumber(profileDefaultSampleType, e.text(types[len(types)-1].name))
+	e.writeBytes(profilePeriodType, e.valueType("space", "bytes"))
+	e.writeNumber(profilePeriod, profile.Interval)
+	e.writeNumber(profileDurationNanos, profile.Duration.Nanoseconds())
+	if !profile.Start.IsZero() {
+		e.writeNumber(profileTimeNanos, profile.Start.UnixNano())
+	}
+	for _, target := range profile.OutOfMemory {
+		e.writeNumber(profileComment, e.text(fmt.Sprintf(outOfMemoryComment, target.PID, target.Target)))
+	}
+	for _, warning := range profile.Warnings {
+		e.writeNumber(profileComment, e.text(warningComment+warning))
+	}
+}
+
+func (e *encoder) valueType(name, unit string) message {
+	return message{}.number(valueTypeType, e.text(name)).number(valueTypeUnit, e.text(unit))
+}
+
+func (e *encoder) sample(sample heap.Sample, types []column) {
+	e.list = e.list[:0]
+	for _, function := range sample.Stack {
+		e.list = e.list.varint(e.function(function))
+	}
+	e.scratch = e.scratch[:0].bytes(sampleLocationID, e.list)
+	for _, c := range types {
+		e.scratch = e.scratch.number(sampleValue, *c.of(&sample.Values))
+	}
+	e.labels(sample.Labels)
+	e.writeBytes(profileSample, e.scratch)
+}
+
+func (e *encoder) labels(labels heap.Labels) {
+	for _, label := range textLabels {
+		e.textLabel(label.key, *label.of(&labels))
 	}
 	if labels.PID != 0 {
-		sample.Label["pid"] = []string{fmt.Sprint(labels.PID)}
+		e.textLabel("pid", strconv.Itoa(labels.PID))
 	}
-	// Without a unit, a numeric label of 0 is lost on the way through the file.
 	if labels.Timed {
-		sample.NumLabel["second"], sample.NumUnit["second"] = []int64{int64(labels.Second)}, []string{"seconds"}
+		e.numberLabel("second", int64(labels.Second), "seconds")
 	}
 	if labels.Interval != 0 {
-		sample.NumLabel["interval"], sample.NumUnit["interval"] = []int64{labels.Interval}, []string{"bytes"}
+		e.numberLabel("interval", labels.Interval, "bytes")
 	}
 }
 
-func textLabels(l *heap.Labels) map[string]*string {
-	return map[string]*string{"target": &l.Target, "heap": &l.Heap, "mark": &l.Mark, "class": &l.Class}
+func (e *encoder) textLabel(key, value string) {
+	if value != "" {
+		e.list = e.list[:0].number(labelKey, e.text(key)).number(labelText, e.text(value))
+		e.scratch = e.scratch.bytes(sampleLabel, e.list)
+	}
+}
+
+// numberLabel needs a unit: without one, pprof loses a label of 0.
+func (e *encoder) numberLabel(key string, value int64, unit string) {
+	e.list = e.list[:0].number(labelKey, e.text(key)).number(labelNumber, value).number(labelNumUnit, e.text(unit))
+	e.scratch = e.scratch.bytes(sampleLabel, e.list)
+}
+
+// text returns a string's index in the table, to which it adds a new one.
+func (e *encoder) text(text string) int64 {
+	index, known := e.strings[text]
+	if !known {
+		index = int64(len(e.strings))
+		e.strings[text] = index
+		e.writeBytes(profileStringTable, []byte(text))
+	}
+	return index
+}
+
+// function gives no system name, or pprof would take a name with brackets for C++ and shorten it.
+func (e *encoder) function(f *heap.Function) int64 {
+	if id, known := e.functions[f]; known {
+		return id
+	}
+	id := int64(len(e.functions) + 1)
+	e.functions[f] = id
+	function := message{}.number(functionID, id).number(functionName, e.text(f.Name))
+	function = function.number(functionFilename, e.text(f.File)).number(functionStartLine, int64(f.Line))
+	e.writeBytes(profileFunction, function)
+
+	mapping := e.mapping(cmp.Or(f.Package, mappingName))
+	line := message{}.number(lineFunctionID, id).number(lineLine, int64(f.Line))
+	e.writeBytes(profileLocation, message{}.number(locationID, id).number(locationMappingID, mapping).bytes(locationLine, line))
+	return id
+}
+
+// mapping keeps a package where pprof keeps a native function's library, so that -focus and -hide match it.
+func (e *encoder) mapping(name string) int64 {
+	if id, known := e.mappings[name]; known {
+		return id
+	}
+	id := int64(len(e.mappings) + 1)
+	e.mappings[name] = id
+	mapping := message{}.number(mappingID, id).number(mappingFilename, e.text(name))
+	// With any of these unset, pprof goes looking for a binary.
+	for _, field := range []int64{mappingHasFunctions, mappingHasFilenames, mappingHasLineNumbers, mappingHasInlineFrames} {
+		mapping = mapping.number(field, 1)
+	}
+	e.writeBytes(profileMapping, mapping)
+	return id
+}
+
+// textLabels are the labels whose value is text.
+var textLabels = []struct {
+	key string
+	of  func(*heap.Labels) *string
+}{
+	{"target", func(l *heap.Labels) *string { return &l.Target }},
+	{"heap", func(l *heap.Labels) *string { return &l.Heap }},
+	{"mark", func(l *heap.Labels) *string { return &l.Mark }},
+	{"class", func(l *heap.Labels) *string { return &l.Class }},
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/capture/sampler"
+	"github.com/heapspy/heapspy/internal/format/heapprofile"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target/scripts"
@@ -64,7 +65,7 @@ func Record(ctx context.Context, session *cdpclient.Session, options *Options) (
 	if actionErr != nil {
 		heap.Warnings = append(heap.Warnings, "the action failed: "+actionErr.Error())
 	}
-	sampled := named(ctx, set, heap.Mode, options.SourceMaps)
+	sampled := set.Profile(heap.Mode, namer(ctx, options.SourceMaps))
 	heap.Samples = sampled.Samples
 	heap.Sources = sampled.Sources
 	heap.Warnings = append(heap.Warnings, sampled.Warnings...)
@@ -90,14 +91,10 @@ func (o *Options) wait(ctx context.Context, session *cdpclient.Session) error {
 // Read reads a .heapprofile, as --heap-prof and DevTools write it, bare or in a protocol reply.
 // Names come from the scripts and source maps that are on this disk.
 func Read(r io.Reader) (*Heap, error) {
-	set := &stacks.Set{}
-	if err := sampler.ReadFile(r, set); err != nil {
-		return nil, err
-	}
-	return named(context.Background(), set, Live, nil), nil
+	return heapprofile.Read(r, namer(context.Background(), nil))
 }
 
-// named turns what was gathered into a Heap, with names from the scripts and their source maps.
-func named(ctx context.Context, set *stacks.Set, mode Mode, mapDirs []string) *Heap {
-	return set.Profile(mode, stacks.Resolver(ctx, symbol.Options{MapDirs: mapDirs, Root: "."}))
+// namer names functions from their scripts and source maps.
+func namer(ctx context.Context, mapDirs []string) stacks.Namer {
+	return stacks.Resolver(ctx, symbol.Options{MapDirs: mapDirs, Root: "."})
 }

@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"github.com/heapspy/heapspy/convert"
-	"github.com/heapspy/heapspy/internal/capture/sampler"
+	"github.com/heapspy/heapspy/internal/format/heapprofile"
 	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/mask"
@@ -68,11 +68,8 @@ func readProfile(ctx context.Context, file *load.File, o FileOptions) (*heap.Hea
 		profile, err := convert.ReadPprof(file)
 		return profile, file.Explain(err)
 	case file.Kind == load.HeapProfile:
-		set := &stacks.Set{}
-		if err := sampler.ReadFile(file, set); err != nil {
-			return nil, file.Explain(err)
-		}
-		return set.Profile(heap.Live, stacks.Resolver(ctx, o.names())), nil
+		profile, err := heapprofile.Read(file, stacks.Resolver(ctx, o.names()))
+		return profile, file.Explain(err)
 	case file.Kind.IsHeap():
 		opened, err := readHeap(ctx, file, o)
 		if err != nil {

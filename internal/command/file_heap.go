@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/heapspy/heapspy/internal/capture/timeline"
+	"github.com/heapspy/heapspy/internal/analysis/timeline"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/format/load"
 	"github.com/heapspy/heapspy/internal/heap"

@@ -41,6 +41,9 @@ func IsPreload(url string) bool {
 	return strings.HasPrefix(name, PreloadPrefix)
 }
 
+// IsRuntime reports whether a script's URL is that of one of Node's own modules.
+func IsRuntime(url string) bool { return strings.HasPrefix(url, nodeScheme) }
+
 // OriginOf judges a function that has been named, or read back from pprof. Only this can see into a bundle.
 func OriginOf(f Function) Origin {
 	switch {
@@ -83,7 +86,7 @@ func OriginOfURL(url string) Origin {
 		return Action
 	case strings.HasPrefix(url, OwnScheme), IsPreload(url):
 		return Heapspy
-	case strings.HasPrefix(url, nodeScheme):
+	case IsRuntime(url):
 		return Runtime
 	case packageInPath(locate(url)) != "":
 		return Library

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/format/heapprofile"
 )
 
 const (
@@ -15,8 +16,6 @@ const (
 	DefaultInterval = 128 << 10
 	// MaxInterval is well inside what V8 can count.
 	MaxInterval = 1 << 30
-	// maxDepth is V8's default. Node 26 aborts when it is given 148 or more, so it is never sent.
-	maxDepth = 128
 )
 
 var (
@@ -25,6 +24,14 @@ var (
 		"and V8 has only one sampler; stop that first")
 	// ErrStopped means that another tool ended the sampling, and took the samples.
 	ErrStopped = errors.New("another tool stopped V8's sampler and took its samples")
+)
+
+// The parts of what V8 returns.
+type (
+	Profile   = heapprofile.Profile
+	Node      = heapprofile.Node
+	CallFrame = heapprofile.CallFrame
+	Sample    = heapprofile.Sample
 )
 
 // Config is what to sample.
@@ -79,6 +86,7 @@ func SendRotate(session *cdpclient.Session, next Config) func(context.Context) (
 	return func(ctx context.Context) (*Profile, error) { return await(ctx, stopped) }
 }
 
+// sendStart leaves the depth of stacks at V8's 128: Node 26 aborts when it is given 148 or more.
 func sendStart(session *cdpclient.Session, config Config) func(context.Context, any) error {
 	return session.Send("HeapProfiler.startSampling", map[string]any{
 		"samplingInterval":                 config.Interval,

@@ -1,3 +1,4 @@
+// Package timeline tracks every allocation of a running target. Package analysis/timeline turns that into amounts by stack.
 package timeline
 
 import (
@@ -11,11 +12,11 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/analysis/timeline"
 	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 // signalGap is how soon after a read an isolate's end is taken to have lost nothing.
@@ -222,7 +223,8 @@ func (s *Source) gone(i *target.Isolate) {
 
 func (s *Source) read(ctx context.Context, t *tracker, f *followed) {
 	i, start := t.isolate, s.run.Start()
-	origin := Origin{Scripts: i.Scripts, Labels: record.LabelsOf(i), Began: t.began.Sub(start), Remedy: "start Chrome with " + NoCompact + ", as --open does"}
+	origin := timeline.Origin{Scripts: i.Scripts, Labels: record.LabelsOf(i), Began: t.began.Sub(start)}
+	origin.Remedy = "start Chrome with " + NoCompact + ", as --open does"
 	if i.Kind.InNode() {
 		origin.Remedy = "start it with node --no-compact"
 	}
@@ -243,12 +245,8 @@ func (s *Source) read(ctx context.Context, t *tracker, f *followed) {
 		origin.FirstTick = t.firstTick.Load().Sub(start)
 	}
 
-	var refs []scripts.Ref
-	for _, function := range g.Trace().Functions {
-		refs = append(refs, scriptOf(function))
-	}
-	i.Scripts.Load(ctx, refs)
-	for _, warning := range Add(&s.run.Set, g, origin) {
+	i.Scripts.Load(ctx, timeline.Scripts(g))
+	for _, warning := range timeline.Add(&s.run.Set, g, origin) {
 		i.Warn("%s: %s", i.Name(), warning)
 	}
 	if f.restarted != "" {

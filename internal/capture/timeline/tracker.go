@@ -3,6 +3,7 @@ package timeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,9 @@ const (
 	// checkInterval is that of the sampler which runs alongside, only to tell gigabytes apart.
 	checkInterval = 8 << 20
 )
+
+var errNoTraces = errors.New("V8's timeline is empty: it wipes the traces when any other client of the inspector disconnects, " +
+	"so keep DevTools and other tools away while recording")
 
 // tracker follows the allocations of one isolate, from one start to one read.
 type tracker struct {

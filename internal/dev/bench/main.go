@@ -19,6 +19,7 @@ import (
 // benchmarks holds each benchmark by name.
 var benchmarks = map[string]func(*bench){
 	"record":        benchRecord,
+	"convert":       benchConvert,
 	"churn":         benchChurn,
 	"launch":        benchLaunch,
 	"leaks":         benchLeaks,

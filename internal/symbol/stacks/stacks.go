@@ -4,6 +4,7 @@ package stacks
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/heapspy/heapspy/internal/heap"
@@ -56,7 +57,8 @@ func (t *table[K]) intern(key K) int32 {
 			t.index = map[K]int32{}
 		}
 		i = int32(len(t.keys))
-		t.index[key], t.keys = i, append(t.keys, key)
+		t.index[key] = i
+		t.keys = append(t.keys, key)
 	}
 	return i
 }
@@ -131,11 +133,16 @@ func (s *Set) names(name Namer) *Names {
 }
 
 // Of returns the functions of a stack, the innermost first.
-func (n *Names) Of(stack Stack) (functions []*heap.Function) {
-	for ; stack != 0; stack = n.calls[stack-1].caller {
-		functions = append(functions, n.functions[n.calls[stack-1].frame])
+func (n *Names) Of(stack Stack) []*heap.Function {
+	depth := 0
+	for at := stack; at != 0; at = n.calls[at-1].caller {
+		depth++
 	}
-	return functions
+	functions := slices.Grow([]*heap.Function(nil), depth)
+	for at := stack; at != 0; at = n.calls[at-1].caller {
+		functions = append(functions, n.functions[n.calls[at-1].frame])
+	}
+	return slices.Clip(functions)
 }
 
 // Profile names every frame, and returns all that was added.
@@ -143,13 +150,26 @@ func (s *Set) Profile(mode heap.Mode, name Namer) *heap.Heap {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	names := s.names(name)
+	functions := names.allStacks()
 	profile := &heap.Heap{Mode: mode, Sources: names.Sources, Warnings: names.Warnings}
-	shared := map[Stack][]*heap.Function{}
+	profile.Samples = make([]heap.Sample, len(s.values))
 	for i, e := range s.entries.keys {
-		if shared[e.stack] == nil {
-			shared[e.stack] = names.Of(e.stack)
-		}
-		profile.Samples = append(profile.Samples, heap.Sample{Stack: shared[e.stack], Labels: s.labels.keys[e.labels], Values: s.values[i]})
+		profile.Samples[i] = heap.Sample{Stack: functions[e.stack], Labels: s.labels.keys[e.labels], Values: s.values[i]}
 	}
 	return profile
+}
+
+// allStacks is Of for every Stack. A caller's functions are the tail of a callee's, and share their memory.
+func (n *Names) allStacks() [][]*heap.Function {
+	all := make([][]*heap.Function, len(n.calls)+1)
+	// A callee is pushed after its caller, so going backwards meets it first.
+	for stack := Stack(len(n.calls)); stack > 0; stack-- {
+		if all[stack] == nil {
+			all[stack] = n.Of(stack)
+		}
+		if caller := n.calls[stack-1].caller; caller != 0 {
+			all[caller] = all[stack][1:]
+		}
+	}
+	return all
 }

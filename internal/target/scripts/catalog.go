@@ -47,7 +47,7 @@ type Options struct {
 }
 
 // Ref is how a frame of V8's names its script.
-type Ref struct{ ID, URL string }
+type Ref = symbol.ScriptRef
 
 // announcement is a Debugger.scriptParsed event.
 type announcement struct {

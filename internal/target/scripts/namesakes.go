@@ -17,7 +17,7 @@ func (c *Catalog) linkNamesakes(refs []Ref) (others []Ref) {
 	byName := map[string][]Ref{}
 	for id, a := range c.announced {
 		if name := symbol.FileName(a.URL); name != "" {
-			byName[name] = append(byName[name], Ref{id, a.URL})
+			byName[name] = append(byName[name], Ref{ID: id, URL: a.URL})
 		}
 	}
 	linked := map[string][]*symbol.Script{}
