@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,7 @@ import (
 	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/server"
-	"github.com/heapspy/heapspy/internal/server/viewer"
+	"github.com/heapspy/heapspy/internal/server/explorer"
 )
 
 type viewOptions struct {
@@ -33,12 +32,16 @@ func viewCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "view FILE",
 		GroupID: fileGroup,
-		Short:   "Open the flame graph: pprof's web UI, with no Go installed",
-		Long: `Serve pprof's web UI for a profile, a .heapprofile, a .heaptimeline or a .heapsnapshot, until
-Ctrl-C. From a terminal it opens a browser. Only the call graph needs Graphviz.`,
-		Example: `  heapspy view heap.pb.gz`,
-		Args:    files(1, 1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.view(cmd.Context(), args[0], o) },
+		Short:   "Explore a heap, a leak or a profile in the browser",
+		Long: `Serve a file to the browser until Ctrl-C. From a terminal it opens one.
+
+A heap, or a recording of leaks, opens in the explorer: holders, classes, objects and retainers.
+A profile opens as a flame graph, in pprof's web UI. That needs no Go, and only its call graph needs Graphviz.`,
+		Example: `  heapspy view heap.heapsnapshot
+  heapspy view leaks.jsonl
+  heapspy view heap.pb.gz`,
+		Args: files(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.view(cmd.Context(), args[0], o) },
 	}
 	addListen(cmd, &o.address, "127.0.0.1:0")
 	cmd.Flags().BoolVar(&o.noBrowser, "no-browser", false, "only print the address")
@@ -53,13 +56,9 @@ func (a *app) view(ctx context.Context, path string, o *viewOptions) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(sources) }()
-	encoded, warnings, err := command.Pprof(ctx, path, sources, o.FileOptions)
+	view, err := command.OpenView(ctx, path, sources, o.FileOptions)
 	if err != nil {
 		return err
-	}
-	pages, err := viewer.Handler(encoded, sources+string(filepath.ListSeparator)+filepath.Dir(path))
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
 	}
 	ctx, stop := interruptible()
 	defer stop()
@@ -67,15 +66,22 @@ func (a *app) view(ctx context.Context, path string, o *viewOptions) error {
 	if err != nil {
 		return err
 	}
-	url := "http://" + listener.Addr().String() + viewer.Home
-	result := viewJSON{report.NewEnvelope("view", warnings), url}
-	if err := a.show(&report.Document{Headline: "Serving " + url + " until Ctrl-C", Warnings: warnings, JSON: result}); err != nil {
+	defer func() { _ = listener.Close() }()
+	site, err := explorer.New(view, explorer.Options{
+		File: path, Sources: sources, Address: listener.Addr(), Masked: !o.Mask.ShowKeys,
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	url := "http://" + listener.Addr().String() + site.Home
+	result := viewJSON{report.NewEnvelope("view", site.Warnings), url}
+	if err := a.show(&report.Document{Headline: "Serving " + url + " until Ctrl-C", Warnings: site.Warnings, JSON: result}); err != nil {
 		return err
 	}
 	if !o.noBrowser && term.IsTerminal(int(a.stdout.Fd())) {
 		openInBrowser(url)
 	}
-	return server.Run(ctx, listener, server.GuardHost(listener.Addr(), pages))
+	return server.Run(ctx, listener, site)
 }
 
 // openInBrowser may fail in silence, since the address has been printed.

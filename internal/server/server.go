@@ -1,5 +1,5 @@
-// Package server holds what heapspy's two HTTP servers share. They are in the packages below it:
-// sidecar for a process that a debugger reaches, and field for the tabs of real users.
+// Package server holds what heapspy's HTTP servers share. They are in the packages below it: sidecar for a
+// process that a debugger reaches, field for the tabs of real users, and explorer for a saved file.
 package server
 
 import (
@@ -40,8 +40,12 @@ func Run(ctx context.Context, listener net.Listener, handler http.Handler) error
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
 				open.Add(-1)
-			} else if state == http.StateNew && open.Add(1) > maxConnections {
-				_ = conn.Close()
+			}
+			if state == http.StateNew {
+				count := open.Add(1)
+				if count > maxConnections {
+					_ = conn.Close()
+				}
 			}
 		},
 	}
