@@ -135,8 +135,8 @@ func (h *Heap) preview(n heapgraph.Node, length int) string {
 		return "/" + g.ShownText(n, length) + "/"
 	case kind == heapgraph.Closure:
 		return cmp.Or(g.ShownName(n), "(anonymous)")
-	case g.Anchor(n) != "":
-		return g.Anchor(n)
+	case g.Anchors()[n] != "":
+		return g.Anchors()[n]
 	case g.IsScope(n):
 		return "variables that closures keep"
 	case kind == heapgraph.Object:

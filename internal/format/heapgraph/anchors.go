@@ -3,6 +3,8 @@ package heapgraph
 import (
 	"path"
 	"strings"
+
+	"github.com/heapspy/heapspy/internal/symbol"
 )
 
 // An anchor is where a programmer would start a chain: a global object, or the
@@ -17,32 +19,37 @@ const (
 	nativeContextPrefix = "system / NativeContext"
 )
 
-// anchors returns each anchor with its name.
-func (g *Graph) anchors() map[Node]string {
+// Anchors returns each anchor with its name. Do not change the map.
+func (g *Graph) Anchors() map[Node]string {
 	g.anchorsOnce.Do(func() {
 		g.anchorNames = map[Node]string{}
+		g.preloadScopes = map[Node]bool{}
 		realms := g.rootedRealms()
 		for realm := range realms {
-			for _, slot := range []string{"global_object", "extension"} { // as V8 11 calls it
-				if global, ok := g.Child(realm, InternalEdge, slot); ok && g.nodeType[global] == Object {
-					g.anchorNames[global] = globalName(g.Name(global))
-				}
-			}
-			if table, ok := g.Child(realm, InternalEdge, "script_context_table"); ok {
-				for e := range g.Edges(table) {
-					if g.IsScope(g.edgeTo[e]) {
-						g.anchorNames[g.edgeTo[e]] = "script"
-					}
-				}
-			}
+			g.anchorRealm(realm)
 		}
 		g.anchorModules(realms)
 	})
 	return g.anchorNames
 }
 
-// Anchor names n if it is a global object or a module's scope.
-func (g *Graph) Anchor(n Node) string { return g.anchors()[n] }
+// anchorRealm adds the global object, and the scopes of the classic scripts.
+func (g *Graph) anchorRealm(realm Node) {
+	for _, slot := range []string{"global_object", "extension"} { // as V8 11 calls it
+		if global, ok := g.Child(realm, InternalEdge, slot); ok && g.nodeType[global] == Object {
+			g.anchorNames[global] = globalName(g.Name(global))
+		}
+	}
+	table, ok := g.Child(realm, InternalEdge, "script_context_table")
+	if !ok {
+		return
+	}
+	for e := range g.Edges(table) {
+		if g.IsScope(g.edgeTo[e]) {
+			g.anchorNames[g.edgeTo[e]] = "script"
+		}
+	}
+}
 
 func globalName(name string) string {
 	switch {
@@ -69,7 +76,9 @@ func (g *Graph) rootedRealms() map[Node]bool {
 		}
 		for group := range g.Edges(g.edgeTo[top]) {
 			for e := range g.Edges(g.edgeTo[group]) {
-				if to := g.edgeTo[e]; g.nodeType[to] != String && strings.HasPrefix(g.Name(to), nativeContextPrefix) && g.Holds(e) {
+				to := g.edgeTo[e]
+				isRealm := g.nodeType[to] != String && strings.HasPrefix(g.Name(to), nativeContextPrefix)
+				if isRealm && g.Holds(e) {
 					realms[to] = true
 				}
 			}
@@ -83,18 +92,18 @@ func (g *Graph) rootedRealms() map[Node]bool {
 func (g *Graph) anchorModules(realms map[Node]bool) {
 	const several = Root
 	scopeOf := map[string]Node{}
-	for i, kind := range g.nodeType {
-		if kind != Closure {
-			continue
-		}
-		scope, ok := g.Child(Node(i), InternalEdge, "context")
+	for closure := range g.nodesOfType(Closure) {
+		scope, ok := g.Child(closure, InternalEdge, "context")
 		if !ok || !g.IsScope(scope) {
 			continue
 		}
 		if outer, ok := g.Child(scope, InternalEdge, "previous"); !ok || !realms[outer] {
 			continue
 		}
-		script := g.scriptOf(Node(i))
+		script := g.scriptOf(closure)
+		if symbol.IsPreload(script) {
+			g.preloadScopes[scope] = true
+		}
 		switch known, seen := scopeOf[script]; {
 		case script == "":
 		case strings.HasPrefix(g.anchorNames[scope], "script"):

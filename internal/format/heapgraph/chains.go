@@ -113,7 +113,7 @@ func (g *Graph) isKey(from Node, e Edge) bool {
 		return false
 	}
 	if first, end := g.EdgeRange(from); end-first > mostFields {
-		_, isGlobal := g.anchors()[from]
+		_, isGlobal := g.Anchors()[from]
 		if !isGlobal {
 			return true
 		}

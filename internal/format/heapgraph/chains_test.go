@@ -80,3 +80,14 @@ func TestTheGlobalObjectIsAHolderOnlyOfMoreThanTheRuntime(t *testing.T) {
 		expectWords(t, m.graph(t).Analyze().Holders(5)[0].Words, want)
 	}
 }
+
+func TestAnAvoidedNodeExplainsOnlyWhatNothingElseHolds(t *testing.T) {
+	m, _, global := newRealm()
+	reloader := m.object(global, "hot", "Reloader", 8)
+	shared := m.object(reloader, "modules", "Shared", 8)
+	alone := m.object(reloader, "history", "History", 8)
+	m.link(m.object(m.object(global, "app", "App", 8), "view", "View", 8), PropertyEdge, "model", shared)
+	paths := m.graph(t).PathsAvoiding(map[Node]bool{reloader: true})
+	expectWords(t, paths.Words(shared), "global → app (App) → view (View) → model (Shared)")
+	expectWords(t, paths.Words(alone), "global → hot (Reloader) → history (History)")
+}

@@ -118,7 +118,7 @@ func (a *Analysis) opensFrame(n Node, nearRoot bool) bool {
 	if g.nodeType[n] == Synthetic {
 		return n != Root && g.Name(n) != "(GC roots)"
 	}
-	return nearRoot && g.nodeType[n] != Hidden || g.nodeType[n] == Code || g.IsScope(n) && g.anchors()[n] != "" || !g.isPlumbing(n)
+	return nearRoot && g.nodeType[n] != Hidden || g.nodeType[n] == Code || g.IsScope(n) && g.Anchors()[n] != "" || !g.isPlumbing(n)
 }
 
 // flameStep has all that decides which frame an object opens below another.
@@ -136,7 +136,7 @@ func (a *Analysis) flameStep(frame uint32, n Node, label Edge) flameStep {
 		key.name = g.place(n)
 	} else if kind == Closure || kind == Synthetic {
 		key.name = g.nodeName[n]
-	} else if kind == Object && g.anchors()[n] != "" {
+	} else if kind == Object && g.Anchors()[n] != "" {
 		key.name = uint32(n)
 	}
 	return key
@@ -144,7 +144,7 @@ func (a *Analysis) flameStep(frame uint32, n Node, label Edge) flameStep {
 
 func (a *Analysis) frameName(n Node, label Edge) string {
 	g := a.g
-	if name, ok := g.anchors()[n]; ok {
+	if name, ok := g.Anchors()[n]; ok {
 		return name
 	}
 	s := step{noun: a.Class(n)}

@@ -99,8 +99,9 @@ type Graph struct {
 	trace        Trace
 
 	naming
-	anchorsOnce sync.Once
-	anchorNames map[Node]string
+	anchorsOnce   sync.Once
+	anchorNames   map[Node]string
+	preloadScopes map[Node]bool // the anchors that are heapspy's own
 }
 
 const hugeSize = math.MaxUint32

@@ -37,7 +37,7 @@ func (a *Analysis) Holders(limit int) []Holder {
 		for _, part := range below {
 			bytes += a.retained(part)
 		}
-		if len(below) > limit && a.g.anchors()[a.nodeAt[s]] == "" {
+		if len(below) > limit && a.g.Anchors()[a.nodeAt[s]] == "" {
 			found = append(found, s)
 			continue
 		}
@@ -71,7 +71,7 @@ func (a *Analysis) Holders(limit int) []Holder {
 func (a *Analysis) isBareGlobal(s slot, below uint64) bool {
 	const runtimeBytes = 4 << 20
 	n := a.nodeAt[s]
-	return below > 0 && a.retained(s)-below < runtimeBytes && a.g.anchors()[n] != "" && !a.g.IsScope(n)
+	return below > 0 && a.retained(s)-below < runtimeBytes && a.g.Anchors()[n] != "" && !a.g.IsScope(n)
 }
 
 // largeBelow returns the nearest objects under top that a program can see and

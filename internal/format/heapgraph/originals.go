@@ -30,7 +30,7 @@ type edgeKey struct {
 // or return nil: the script is then sought on this disk. Call it before the Graph is analysed or shared.
 func (g *Graph) RestoreNames(ctx context.Context, options symbol.Options, script func(id uint32) *symbol.Script) (warnings []string) {
 	scripts := map[uint32]*symbol.Script{}
-	for id, url := range g.scriptNames() {
+	for id, url := range g.ScriptNames() {
 		if script != nil {
 			scripts[id] = script(id)
 		}

@@ -11,9 +11,8 @@ import (
 // How a node was reached. Unreached is 0 so that a search which stops early
 // never touches most of its memory.
 const (
-	unreached Edge = iota
-	pathStart
-	viaEdge // and above: by the edge that is this much less
+	pathStart Edge = iota + 1
+	viaEdge        // and above: by the edge that is this much less
 )
 
 // Paths gives each object that the program holds one chain of edges: the
@@ -23,12 +22,20 @@ type Paths struct {
 	g     *Graph
 	via   []Edge
 	order []Node
+	seen  bitset // what via says too, but this fits the processor's cache
 	// wanted, unless nil, are the nodes that are still missing: the search ends with the last.
 	wanted map[Node]bool
+	// avoided are the nodes that are entered last, and postponed the ways into them that were met.
+	avoided   map[Node]bool
+	postponed []Edge
 }
 
 // Paths finds the chains, in time and memory linear in the size of the graph.
-func (g *Graph) Paths() *Paths { return g.searchPaths(nil) }
+func (g *Graph) Paths() *Paths { return g.searchPaths(nil, nil) }
+
+// PathsAvoiding is Paths, but a chain leads through an avoided node only to what nothing else holds.
+// The scope of heapspy's own preload is always avoided.
+func (g *Graph) PathsAvoiding(avoided map[Node]bool) *Paths { return g.searchPaths(nil, avoided) }
 
 // pathsTo is Paths for a few nodes. They are usually near a root, and quick to find.
 func (g *Graph) pathsTo(nodes []Node) *Paths {
@@ -36,16 +43,18 @@ func (g *Graph) pathsTo(nodes []Node) *Paths {
 	for _, n := range nodes {
 		wanted[n] = true
 	}
-	return g.searchPaths(wanted)
+	return g.searchPaths(wanted, nil)
 }
 
-func (g *Graph) searchPaths(wanted map[Node]bool) *Paths {
-	p := &Paths{g: g, via: make([]Edge, g.NodeCount()), order: make([]Node, 0, g.NodeCount()), wanted: wanted}
-	// Of two chains as short, the one from the program's own code wins.
-	anchors := g.anchors()
-	isNodes := func(n Node) int { return oneIf(strings.HasPrefix(anchors[n], "module node:")) }
-	for _, n := range slices.SortedFunc(maps.Keys(anchors), func(a, b Node) int { return cmp.Or(isNodes(a)-isNodes(b), cmp.Compare(a, b)) }) {
-		p.reach(n, pathStart)
+func (g *Graph) searchPaths(wanted, avoided map[Node]bool) *Paths {
+	anchors := g.sortedAnchors()
+	p := &Paths{g: g, via: make([]Edge, g.NodeCount()), order: make([]Node, 0, g.NodeCount()), seen: newBitset(g.NodeCount()), wanted: wanted}
+	p.avoided = maps.Clone(g.preloadScopes)
+	maps.Copy(p.avoided, avoided)
+	for _, n := range anchors {
+		if !p.avoided[n] {
+			p.reach(n, pathStart)
+		}
 	}
 	// What an inline cache or a stack slot holds, something else usually holds
 	// too, and explains better. So those wait until all else is searched.
@@ -53,25 +62,46 @@ func (g *Graph) searchPaths(wanted map[Node]bool) *Paths {
 	next := len(p.order)
 	p.reach(Root, pathStart)
 	later = p.search(next, later, true)
-	next = len(p.order)
-	for _, e := range later {
-		p.reach(g.edgeTo[e], e+viaEdge)
-	}
-	p.search(next, nil, false)
+	p.searchThrough(later)
 
 	// The root's shortcuts are no references, but may be all that a realm has.
+	p.searchThrough(slices.DeleteFunc(slices.Collect(g.Edges(Root)), func(e Edge) bool { return !g.Holds(e) }))
+
 	next = len(p.order)
-	for e := range g.Edges(Root) {
-		if g.Holds(e) {
-			p.reach(g.edgeTo[e], e+viaEdge)
-		}
+	for _, n := range anchors {
+		p.reach(n, pathStart)
 	}
+	p.avoided = nil
 	p.search(next, nil, false)
+	p.searchThrough(p.postponed)
 	return p
 }
 
+// sortedAnchors puts the program's own before Node's, so that of two chains as short that one wins.
+// Names decide the rest, since the order of the nodes differs between two runs.
+func (g *Graph) sortedAnchors() []Node {
+	names := g.Anchors()
+	isNodes := func(n Node) int { return oneIf(strings.HasPrefix(names[n], "module node:")) }
+	return slices.SortedFunc(maps.Keys(names), func(a, b Node) int {
+		return cmp.Or(isNodes(a)-isNodes(b), strings.Compare(names[a], names[b]), cmp.Compare(a, b))
+	})
+}
+
+func (p *Paths) searchThrough(edges []Edge) {
+	next := len(p.order)
+	for _, e := range edges {
+		if p.avoided[p.g.edgeTo[e]] {
+			p.postponed = append(p.postponed, e)
+		} else {
+			p.reach(p.g.edgeTo[e], e+viaEdge)
+		}
+	}
+	p.search(next, nil, false)
+}
+
 func (p *Paths) reach(n Node, via Edge) {
-	if p.via[n] == unreached {
+	if !p.seen.has(uint32(n)) {
+		p.seen.add(uint32(n))
 		p.via[n] = via
 		p.order = append(p.order, n)
 	}
@@ -80,22 +110,29 @@ func (p *Paths) reach(n Node, via Edge) {
 // search goes breadth first from order[next:]. If choosy, it appends the edges
 // that explain little to later, in place of following them.
 func (p *Paths) search(next int, later []Edge, choosy bool) []Edge {
+	const checkEvery = 1024
 	g := p.g
 	if p.foundAll() {
 		return nil
 	}
 	for ; next < len(p.order); next++ {
-		if next%1024 == 0 && p.foundAll() {
+		if next%checkEvery == 0 && p.foundAll() {
 			break
 		}
 		from := p.order[next]
 		for e := range g.Edges(from) {
 			to := g.edgeTo[e]
-			if p.via[to] != unreached || !g.Holds(e) || from == Root && g.edgeType[e] == ShortcutEdge {
+			if p.seen.has(uint32(to)) {
+				continue
+			}
+			isRootsShortcut := from == Root && g.edgeType[e] == ShortcutEdge
+			if isRootsShortcut || !g.Holds(e) {
 				continue
 			}
 			switch kind := g.nodeType[to]; {
 			case kind == Synthetic && g.Name(to) == "(Debugger)":
+			case len(p.avoided) > 0 && p.avoided[to]:
+				p.postponed = append(p.postponed, e)
 			case choosy && (kind == Code || kind == Synthetic && isTransientRoot(g.Name(to))):
 				later = append(later, e)
 			default:
@@ -117,7 +154,7 @@ func isTransientRoot(name string) bool {
 
 // Reached reports whether the program holds n. If not, only weak references or
 // the inspector do.
-func (p *Paths) Reached(n Node) bool { return p.via[n] != unreached }
+func (p *Paths) Reached(n Node) bool { return p.seen.has(uint32(n)) }
 
 // Order returns the reached nodes, each after its holder. Do not change it.
 func (p *Paths) Order() []Node { return p.order }

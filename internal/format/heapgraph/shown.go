@@ -92,7 +92,7 @@ func (g *Graph) Place(n Node) (script string, line int) {
 	if original, ok := g.originals.functions[g.place(n)]; ok {
 		return original.File, original.Line
 	}
-	return g.shownScript(g.scriptNames()[at.ScriptID]), int(at.Line) + 1
+	return g.shownScript(g.ScriptNames()[at.ScriptID]), int(at.Line) + 1
 }
 
 func (g *Graph) shownScript(script string) string {
@@ -102,8 +102,8 @@ func (g *Graph) shownScript(script string) string {
 	return script
 }
 
-// scriptNames returns the URL or path of each script that has a function, by id.
-func (g *Graph) scriptNames() map[uint32]string {
+// ScriptNames returns the URL or path of each script that has a function, by id.
+func (g *Graph) ScriptNames() map[uint32]string {
 	g.functionsOnce.Do(g.findFunctions)
 	return g.scripts
 }

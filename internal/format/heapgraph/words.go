@@ -41,7 +41,7 @@ func (g *Graph) links(path []Edge, nameless map[Edge]bool) []Link {
 	if len(path) == 0 {
 		return nil
 	}
-	anchors, start := g.anchors(), g.From(path[0])
+	anchors, start := g.Anchors(), g.From(path[0])
 	for i, e := range slices.Backward(path) {
 		if _, ok := anchors[g.edgeTo[e]]; ok {
 			start, path = g.edgeTo[e], path[i+1:]
@@ -144,7 +144,7 @@ func leadingLoop(steps []step) (length, times int) {
 }
 
 func (g *Graph) startWord(n Node) string {
-	if name, ok := g.anchors()[n]; ok {
+	if name, ok := g.Anchors()[n]; ok {
 		return clip(name)
 	}
 	switch name := g.Name(n); {
