@@ -111,8 +111,8 @@ func (b *Builder) WeakMapText(key, value, table Node, keyName, valueName Text) T
 		clip(b.Spell(keyName)), builtID(key), clip(b.Spell(valueName)), builtID(value), weakMapEnd, builtID(table)))
 }
 
-// builtID is odd, as V8's ids of heap objects are.
-func builtID(n Node) uint32 { return 2*uint32(n) + 1 }
+// builtID is even, which in V8's snapshots too marks an id that does not last.
+func builtID(n Node) uint32 { return 2*uint32(n) + 2 }
 
 // Finish returns the Graph. The Builder cannot be used afterwards.
 func (b *Builder) Finish() (*Graph, error) {

@@ -102,3 +102,12 @@ func (m *Image) MappingAt(address uint64) (Mapping, bool) {
 	}
 	return m.Mappings[i], true
 }
+
+// NextHeld returns the first address from address on that lies in a Region, or math.MaxInt64.
+func (m *Image) NextHeld(address uint64) uint64 {
+	i := sort.Search(len(m.Regions), func(i int) bool { return m.Regions[i].End() > address })
+	if i == len(m.Regions) {
+		return math.MaxInt64
+	}
+	return max(address, m.Regions[i].Start)
+}

@@ -1,0 +1,149 @@
+package v8heap
+
+import (
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+)
+
+// A field is a word of an object that may point to another.
+type field struct {
+	at   int
+	kind heapgraph.EdgeType
+	name uint32
+	// unsure is set where other data may lie, such as a native address. The word counts only if it leads to an object.
+	unsure bool
+}
+
+// A link is an edge whose target is known from the map alone.
+type link struct {
+	kind   heapgraph.EdgeType
+	name   uint32
+	target uint64
+}
+
+// fieldNames are by offset. They are those of V8's snapshots, on which the analysis relies.
+type fieldNames map[int]string
+
+// namedFields returns the names of the strong and the weak fields of a shape. The others get a number.
+func (l *layout) namedFields(s *shape) (strong, weak fieldNames) {
+	switch {
+	case s.form == formString:
+		return stringFields[s.typ&representationMask], nil
+	case s.form == formFunction:
+		return fieldNames{l.functionShared: "shared", l.functionContext: "context", l.functionContext + wordSize: "feedback_cell"}, nil
+	}
+	switch s.class {
+	case "AccessorPair":
+		return fieldNames{8: "getter", 16: "setter"}, nil
+	case "AllocationSite":
+		return nil, fieldNames{40: "weak_next"}
+	case "Cell", "ContextCell", "FeedbackCell":
+		return fieldNames{8: "value"}, nil
+	case "JSAsyncFunctionObject", "JSAsyncGeneratorObject", "JSGeneratorObject":
+		return fieldNames{24: "function", 32: "context", 40: "receiver", 72: "parameters_and_registers"}, nil
+	case "JSBoundFunction":
+		return fieldNames{24: "bound_function", 32: "bound_this", boundArgumentsAt: "bindings"}, nil
+	case "JSDataView", "JSRabGsabDataView", "JSTypedArray", "JSDetachedTypedArray":
+		return fieldNames{l.viewBuffer: "buffer"}, nil
+	case "JSMap", "JSSet", "JSWeakMap", "JSWeakSet":
+		return fieldNames{ownFieldsAt: "table"}, nil
+	case "JSPromise":
+		return fieldNames{ownFieldsAt: "reactions_or_result"}, nil
+	case "JSWeakRef":
+		return nil, fieldNames{ownFieldsAt: "target"}
+	case "Map":
+		return fieldNames{mapPrototypeAt: "prototype", mapConstructorAt: "constructor", mapDescriptorsAt: "descriptors"}, nil
+	case "PropertyCell":
+		return fieldNames{24: "value"}, nil
+	case "Script":
+		return fieldNames{scriptSourceAt: "source", scriptNameAt: "name"}, nil
+	case "SharedFunctionInfo":
+		return fieldNames{l.sharedName: "name_or_scope_info", l.sharedScript: "script"}, nil
+	case "Symbol":
+		return fieldNames{symbolDescriptionAt: "name"}, nil
+	case "WeakCell":
+		return nil, fieldNames{l.weakCellTargetAt: "target", l.weakCellTargetAt + wordSize: "unregister_token"}
+	}
+	return nil, nil
+}
+
+var stringFields = map[instanceType]fieldNames{
+	consString:   {firstPartAt: "first", secondPartAt: "second"},
+	slicedString: {firstPartAt: "parent"},
+	thinString:   {firstPartAt: "actual"},
+}
+
+// describe works out once what the objects of a shape are called, and which of their words point where.
+func (w *walker) describe(s *shape) {
+	s.described = true
+	switch {
+	case s.form == formString:
+		w.describeString(s)
+		w.describeFields(s, itemsAt, s.header*oneIf(s.typ&representationMask != externalString))
+	case object{shape: s}.isJavaScript():
+		w.describeJavaScript(s)
+	default:
+		nodeType, name := w.internalNode(s)
+		s.nodeType, s.name = nodeType, w.text(name)
+		w.describeFields(s, wordSize, s.header*oneIf(s.class != "HeapNumber"))
+		// Other maps of V8's own objects are constants that hold nothing.
+		if s.typ == w.mapType || s.typ == w.jsProxy || s.typ == w.nativeContext {
+			s.shared = append(s.shared, link{heapgraph.InternalEdge, w.names.shape, s.mapPointer})
+		}
+	}
+}
+
+func (w *walker) describeString(s *shape) {
+	switch s.typ & representationMask {
+	case consString:
+		s.nodeType, s.name = heapgraph.ConsString, w.text("(concatenated string)")
+	case slicedString:
+		s.nodeType, s.name = heapgraph.SlicedString, w.text("(sliced string)")
+	default:
+		s.nodeType = heapgraph.String
+	}
+}
+
+func (w *walker) describeJavaScript(s *shape) {
+	headerEnd := s.firstPropertyAt()
+	if headerEnd < ownFieldsAt || headerEnd > s.fixed {
+		w.fail("a map puts properties outside its objects")
+		return
+	}
+	if !w.isDictionary(s) {
+		w.describeProperties(s)
+	}
+	switch s.form {
+	case formFunction:
+		s.nodeType = heapgraph.Closure
+		headerEnd = min(headerEnd, w.functionPrototype)
+	case formBoundFunction:
+		s.nodeType, s.name = heapgraph.Closure, w.text("native_bind")
+	default:
+		w.describeClass(s)
+	}
+	if s.class == "JSRegExp" {
+		s.nodeType = heapgraph.RegExp
+	}
+	w.describeFields(s, ownFieldsAt, headerEnd)
+
+	// The map leads to the prototype too. Leaving out the edge to the two commonest saves a fifth of a typical graph.
+	if s.name != w.names.object && s.name != w.names.array {
+		s.shared = append(s.shared, link{heapgraph.PropertyEdge, uint32(w.text("__proto__")), s.mapFields.word(mapPrototypeAt)})
+	}
+	s.shared = append(s.shared, link{heapgraph.InternalEdge, w.names.shape, s.mapPointer})
+}
+
+// describeFields lists the words between two offsets, which are V8's own.
+func (w *walker) describeFields(s *shape, start, end int) {
+	strong, weak := w.namedFields(s)
+	for at := start; at < end; at += wordSize {
+		switch {
+		case strong[at] != "":
+			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.InternalEdge, name: uint32(w.text(strong[at]))})
+		case weak[at] != "":
+			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.WeakEdge, name: uint32(w.text(weak[at]))})
+		default:
+			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.HiddenEdge, name: uint32(at / wordSize), unsure: true})
+		}
+	}
+}

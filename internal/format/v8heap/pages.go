@@ -1,0 +1,103 @@
+package v8heap
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/format/memimage"
+)
+
+// Every page of V8's starts at a multiple of pageSize. A page for one large object is longer.
+const (
+	pageBits = 18
+	pageSize = 1 << pageBits
+)
+
+// A Page is memory that holds V8's objects.
+type Page struct {
+	memimage.Range
+	// Heap is the same as the Heap of the Isolate that owns the page. It is 0 for the read-only objects that all share.
+	Heap uint64
+}
+
+// Pages finds V8's pages by their headers, among the mappings that are of no file. The Ranges are sorted, and can be read whole.
+func Pages(image *memimage.Image) []Page {
+	var pages []Page
+	var last Page
+	for _, mapping := range image.Mappings {
+		if !isAnonymous(mapping) {
+			continue
+		}
+		// A page has several mappings if parts of it are protected differently.
+		if last.End > mapping.Start {
+			pages = append(pages, last.within(mapping))
+		}
+		for start := alignUp(max(mapping.Start, last.End), pageSize); mapping.Contains(start); {
+			page, ok := readPage(image, start)
+			if !ok {
+				start = nextPageStart(image, start)
+				continue
+			}
+			last = page
+			pages = append(pages, page.within(mapping))
+			start = alignUp(page.End, pageSize)
+		}
+	}
+	return pages
+}
+
+// nextPageStart passes over what an image lacks, which may be terabytes of reserved addresses.
+func nextPageStart(image *memimage.Image, start uint64) uint64 {
+	if image.Rest != nil {
+		return start + pageSize
+	}
+	return alignUp(image.NextHeld(start+pageSize), pageSize)
+}
+
+func isAnonymous(mapping memimage.Mapping) bool {
+	return mapping.Path == "" || strings.HasPrefix(mapping.Path, "[anon")
+}
+
+func (p Page) within(mapping memimage.Mapping) Page {
+	p.Start = max(p.Start, mapping.Start)
+	p.End = min(p.End, mapping.End)
+	return p
+}
+
+func alignUp(address, unit uint64) uint64 { return (address + unit - 1) &^ (unit - 1) }
+
+// readPage looks for the page's description: at its start up to V8 12.4, and since then where its second word points.
+// The description has the heap and then the start of the objects, and near them the end of the objects.
+func readPage(image *memimage.Image, start uint64) (Page, bool) {
+	const descriptionWords, maxHeader, maxPage = 12, 1 << 16, 1 << 36
+	isEnd := func(word uint64) bool { return word > start && word-start < maxPage }
+	words := readWords(image, start, descriptionWords)
+	if words == nil {
+		return Page{}, false
+	}
+	first, end := 3, 4
+	switch describedAt := words[1]; {
+	case describedAt == start:
+		first, end = 4, 5
+	case words[3]-start >= maxHeader:
+		words = readWords(image, describedAt, descriptionWords)
+		first, end = 9, 7
+	}
+	if words == nil || words[first]-start-1 >= maxHeader || !isEnd(words[end]) || words[end] <= words[first] {
+		return Page{}, false
+	}
+	return Page{memimage.Range{Start: start, End: words[end]}, words[first-1]}, true
+}
+
+// readWords returns nil if any of the words is missing.
+func readWords(image *memimage.Image, address uint64, count int) []uint64 {
+	data := image.Bytes(address, count*wordSize)
+	if data == nil {
+		return nil
+	}
+	words := make([]uint64, count)
+	for i := range words {
+		words[i] = binary.LittleEndian.Uint64(data[i*wordSize:])
+	}
+	return words
+}
