@@ -44,15 +44,15 @@ func (g *Graph) ShownEdge(e Edge) string {
 	switch {
 	case g.isWeakMapEdge(e):
 		return weakMapLabel
-	case g.Mask.ShowKeys || kind == ContextEdge || kind == HiddenEdge:
-		return name
 	case kind == ElementEdge:
 		return g.shownIndex(e)
-	case kind != PropertyEdge && trimDigits(name) == "":
+	case kind != PropertyEdge || g.Mask.ShowKeys:
 		return name
 	}
 	masked := g.Mask.Key(name)
-	if masked == name && kind == PropertyEdge && !strings.Contains(name, "/") && g.isDictionaryEntry(e) {
+	// A path says which module or route it is, and shows as any other key does.
+	readsLikeWord := masked == name && !strings.Contains(name, "/")
+	if readsLikeWord && g.isDictionaryEntry(e) {
 		return keyShape
 	}
 	return masked

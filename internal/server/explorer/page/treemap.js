@@ -51,7 +51,8 @@ function draw(branch, box, style) {
     const isMost = style.hue === undefined && child.retained > style.total * 0.7;
     const hue = style.hue ?? HUES[(i + 3 * style.depth) % HUES.length];
     const tile = drawTile(child, boxes[i], hue, style);
-    if (width < SMALLEST_LABELLED || height < LABEL + 2 * SMALLEST + MARGIN) return [tile];
+    if (!child.children || width < SMALLEST_LABELLED || height < 2 * LABEL) return [tile];
+    tile.classList.add("parent");
     const inside = { x: boxes[i].x + MARGIN, y: boxes[i].y + LABEL, width: width - 2 * MARGIN, height: height - LABEL - MARGIN };
     return [tile, ...draw(child, inside, { total: style.total, depth: style.depth + 1, hue: isMost ? undefined : hue })];
   });
