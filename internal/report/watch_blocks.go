@@ -16,7 +16,11 @@ const (
 	shownCharts    = 24
 	shownMarks     = 10
 	shownFunctions = 10
-	trendWidth     = 16
+	trendWidth     = 12
+	// widestError leaves out a function with only one or two samples of small objects, which are chance.
+	widestError = 1.25
+	// shortestForSlope is the least number of seconds that is scaled up to a minute for what does not grow.
+	shortestForSlope = 20
 )
 
 func seriesName(s trend.Series) string {
@@ -40,7 +44,8 @@ func formatOfMetric(metric string) func(float64) string {
 }
 
 func signed(format func(float64) string, change float64) string {
-	switch change = math.Round(change); {
+	change = math.Round(change)
+	switch {
 	case change > 0:
 		return "+" + format(change)
 	case change == 0:
@@ -61,17 +66,14 @@ func (r *WatchJSON) seriesTables() (blocks []Block) {
 	}
 	for _, name := range names[:min(len(names), shownTargets)] {
 		table := Table{Title: r.describe(name), Columns: []Column{
-			{Name: "metric"}, {Name: "last", Numeric: true}, {Name: "peak", Numeric: true}, {Name: "per minute", Numeric: true},
-			{Name: "trend", TextOnly: true}, {Name: "verdict"}, {},
+			{Name: "metric"}, {Name: "last", Numeric: true}, {Name: "peak", Numeric: true, Optional: true},
+			{Name: "per minute", Numeric: true}, {Name: "trend", TextOnly: true}, {Name: "verdict"},
 		}}
 		slices.SortStableFunc(byTarget[name], byMetric)
 		for _, s := range byTarget[name] {
-			format, slope := formatOf(s), "-"
-			// A few seconds of noise, scaled up to a minute, would contradict the verdict beside it.
-			if s.Readings >= 3 && (s.Verdict == trend.Growing || s.Seconds >= 20 || s.PerMinute == 0) {
-				slope = signed(format, s.PerMinute)
-			}
-			table.Rows = append(table.Rows, []string{seriesName(s), format(s.Last), format(s.Peak), slope, trendLine(s), string(s.Verdict), remark(s)})
+			format := formatOf(s)
+			table.Rows = append(table.Rows,
+				[]string{seriesName(s), format(s.Last), format(s.Peak), slopeOf(s), trendLine(s), verdictOf(s)})
 		}
 		blocks = append(blocks, table)
 	}
@@ -79,6 +81,15 @@ func (r *WatchJSON) seriesTables() (blocks []Block) {
 		blocks = append(blocks, Text{Lines: []string{fmt.Sprintf("and %d more targets, which --json lists", len(names)-shownTargets)}})
 	}
 	return blocks
+}
+
+// slopeOf leaves out a few seconds of noise, which scaled up to a minute would contradict the verdict beside it.
+func slopeOf(s trend.Series) string {
+	telling := s.Verdict == trend.Growing || s.Seconds >= shortestForSlope || s.PerMinute == 0
+	if s.Readings < 3 || !telling {
+		return "-"
+	}
+	return signed(formatOf(s), s.PerMinute)
 }
 
 func (r *WatchJSON) describe(name string) string {
@@ -97,22 +108,25 @@ func (r *WatchJSON) describe(name string) string {
 	return name
 }
 
-func remark(s trend.Series) string {
-	if s.SecondsToLimit != nil {
-		return fmt.Sprintf("%s limit in %s", units.Bytes(s.Limit), roughly(*s.SecondsToLimit))
+// verdictOf adds the reason where that says more than the verdict does.
+func verdictOf(s trend.Series) string {
+	switch {
+	case s.SecondsToLimit != nil:
+		return fmt.Sprintf("%s: limit in %s", s.Verdict, roughly(*s.SecondsToLimit))
+	case slices.Contains([]string{trend.Level, trend.RisesSteadily, trend.TooFewReadings}, s.Reason):
+		return string(s.Verdict)
 	}
-	return s.Reason
+	return string(s.Verdict) + ": " + s.Reason
 }
 
-// trendLine draws from the lowest value up, or a leak would not show on a large heap. It spans at
-// least a few times the least rise that counts, or creep would look like one.
+// trendLine draws from the lowest value up, or a leak would not show on a large heap.
 func trendLine(s trend.Series) string {
 	low := slices.MinFunc(s.Floor, func(a, b trend.Point) int { return cmp.Compare(a.Value, b.Value) }).Value
 	values := make([]float64, len(s.Floor))
 	for i, point := range s.Floor {
 		values[i] = point.Value - low
 	}
-	return sparkline(values, trendWidth, max(slices.Max(values), 3*trend.Material(s.Metric, s.Last)))
+	return sparkline(values, trendWidth, max(slices.Max(values), leastSpan(s)))
 }
 
 func (r *WatchJSON) charts(marks []trend.MarkEvent) (blocks []Block) {
@@ -120,17 +134,7 @@ func (r *WatchJSON) charts(marks []trend.MarkEvent) (blocks []Block) {
 		if len(blocks) == shownCharts || s.Peak == 0 {
 			continue
 		}
-		chart := Chart{Title: seriesName(s) + " of " + s.Target, Caption: string(s.Verdict), Format: formatOf(s), Zoom: 3 * trend.Material(s.Metric, s.Last)}
-		switch s.Verdict {
-		case trend.Growing:
-			chart.Tone, chart.Caption = Bad, "growing, "+signed(chart.Format, s.PerMinute)+" a minute"
-		case trend.Inconclusive:
-			chart.Tone = Unsure
-		case trend.Plateau:
-		}
-		for _, point := range s.Outline {
-			chart.Points = append(chart.Points, Point(point))
-		}
+		chart := chartOf(s)
 		for _, mark := range marks {
 			if mark.Target == s.Target {
 				chart.Marks = append(chart.Marks, Mark{mark.Second, mark.Name})
@@ -140,6 +144,25 @@ func (r *WatchJSON) charts(marks []trend.MarkEvent) (blocks []Block) {
 	}
 	return blocks
 }
+
+func chartOf(s trend.Series) Chart {
+	chart := Chart{Title: seriesName(s) + " of " + s.Target, Caption: string(s.Verdict), Format: formatOf(s), Zoom: leastSpan(s)}
+	switch s.Verdict {
+	case trend.Growing:
+		chart.Tone = Bad
+		chart.Caption = "growing, " + signed(chart.Format, s.PerMinute) + " a minute"
+	case trend.Inconclusive:
+		chart.Tone = Unsure
+	case trend.Plateau:
+	}
+	for _, point := range s.Outline {
+		chart.Points = append(chart.Points, Point(point))
+	}
+	return chart
+}
+
+// leastSpan is a few times the least rise that counts. On an axis of less, creep would look like a leak.
+func leastSpan(s trend.Series) float64 { return 3 * trend.Material(s.Metric, s.Last) }
 
 func milliseconds(ms float64) string {
 	if ms >= 1000 {
@@ -162,7 +185,8 @@ func (r *WatchJSON) gcTable() []Block {
 			if t.GCs > 0 {
 				own = []string{units.Count(t.GCs), milliseconds(t.GCPauseMS), milliseconds(t.LongestMS)}
 			}
-			table.Rows = append(table.Rows, append(own, units.Count(t.Forced), milliseconds(t.ForcedMS), units.Share(t.ForcedMS, max(t.Seconds*1000, t.ForcedMS)), t.Name))
+			share := units.Share(t.ForcedMS, max(t.Seconds*1000, t.ForcedMS))
+			table.Rows = append(table.Rows, append(own, units.Count(t.Forced), milliseconds(t.ForcedMS), share, t.Name))
 		}
 	}
 	return unlessEmpty(table)
@@ -175,7 +199,8 @@ func (r *WatchJSON) markTable() []Block {
 	for _, mark := range r.Marks[:min(len(r.Marks), shownMarks)] {
 		change, each := "-", "-"
 		if mark.Measured > 0 {
-			change, each = units.BytesDelta(mark.Change), units.BytesDelta(mark.Change/float64(mark.Count))
+			change = units.BytesDelta(mark.Change)
+			each = units.BytesDelta(mark.Change / float64(mark.Count))
 		}
 		if mark.Measured < mark.Count {
 			table.Note = "Where marks come faster than collections, the last one before a collection gets the whole change."
@@ -190,9 +215,9 @@ func (r *WatchJSON) functionTable() []Block {
 		{Name: "bytes", Numeric: true}, {Name: "error", Numeric: true}, {Name: "function"}, {Name: "place"}, {Name: "target"},
 	}}
 	for _, f := range r.Functions[:min(len(r.Functions), shownFunctions)] {
-		// One or two samples of small objects are chance.
-		if f.Error < 1.25 {
-			table.Rows = append(table.Rows, []string{units.Bytes(f.Bytes), fmt.Sprintf("±%.0f%%", 100*f.Error), f.Name, Place(f.File, f.Line), f.Target})
+		if f.Error < widestError {
+			margin := fmt.Sprintf("±%.0f%%", 100*f.Error)
+			table.Rows = append(table.Rows, []string{units.Bytes(f.Bytes), margin, f.Name, Place(f.File, f.Line), f.Target})
 		}
 	}
 	return unlessEmpty(table)

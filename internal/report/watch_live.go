@@ -4,31 +4,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
-// remarksWidth is the least width at which a series' remark fits beside it.
-const remarksWidth = 99
-
 // WatchScreen is the report so far, as the lines of a screen of that size. The status comes last.
 func WatchScreen(history *trend.History, status string, width, height int) []string {
 	d := Watch(history)
-	var tables []Table
-	for _, block := range d.Blocks {
-		if table, ok := block.(Table); ok {
-			table.Note = ""
-			// The headline has the time to the limit too.
-			if isSeries(table) && width < remarksWidth {
-				for _, row := range table.Rows {
-					row[len(row)-1] = ""
-				}
-			}
-			tables = append(tables, table)
-		}
-	}
-	head, foot := wrap(Printable(d.Headline), width), []string{Printable(status)}
+	tables := liveTables(d)
+	head := wrap(Printable(d.Headline), width)
+	foot := []string{Printable(status)}
 	if n := len(d.Warnings); n > 0 {
 		foot = slices.Insert(foot, 0, "warning: "+Printable(d.Warnings[n-1]))
 	}
@@ -38,7 +23,12 @@ func WatchScreen(history *trend.History, status string, width, height int) []str
 		if spaced {
 			t.line("")
 		}
-		table.writeText(t)
+		// A row that is too wide is cut, since the screen has no line to spare.
+		t.line(table.Title)
+		layout := table.layout()
+		for _, row := range layout.rows {
+			t.line(layout.align(row))
+		}
 	}
 	if spaced {
 		t.line("")
@@ -46,65 +36,88 @@ func WatchScreen(history *trend.History, status string, width, height int) []str
 	body := strings.Split(t.String(), "\n")
 	lines := slices.Concat(head, body[:len(body)-1], foot)
 	for i, line := range lines {
-		lines[i] = shorten(line, width)
+		lines[i] = Clip(line, width)
 	}
 	return lines[:min(len(lines), height)]
 }
 
+// liveTables are the report's tables without what a screen has no room for.
+func liveTables(d *Document) (tables []Table) {
+	for _, block := range d.Blocks {
+		table, ok := block.(Table)
+		if !ok {
+			continue
+		}
+		if isParts(table) {
+			table.Rows = slices.DeleteFunc(table.Rows, func(row []string) bool { return !slices.Contains(row, string(trend.Growing)) })
+		}
+		if len(table.Rows) > 0 {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
 func isSeries(table Table) bool { return table.Columns[0].Name == "metric" }
+func isParts(table Table) bool  { return table.Columns[0].Name == "part" }
 
 // fit cuts tables down to a number of lines, and tells whether there is room for space between them.
 // Long tables lose rows first, and then the less important targets go.
 func fit(tables []Table, room int) (_ []Table, spaced bool) {
-	const headLines, fewestRows = 2, 3
-	height := func() (lines int) {
-		for _, table := range tables {
-			lines += headLines + len(table.Rows)
-		}
-		return lines
-	}
-	trim := func(floor int, series bool) bool {
-		longest := -1
-		for i, table := range tables {
-			if isSeries(table) == series && len(table.Rows) > floor && (longest < 0 || len(table.Rows) > len(tables[longest].Rows)) {
-				longest = i
+	const fewRows = 3
+	isOther := func(table Table) bool { return !isSeries(table) }
+	stages := []struct {
+		of   func(Table) bool
+		keep int
+	}{{isOther, fewRows}, {isSeries, 2 * fewRows}, {isOther, 1}, {isSeries, 1}}
+	for _, stage := range stages {
+		for heightOf(tables) > room {
+			longest := longestOf(tables, stage.of)
+			if longest == nil || len(longest.Rows) <= stage.keep {
+				break
 			}
-		}
-		if longest >= 0 {
-			rows := tables[longest].Rows
-			last := len(rows) - 1
-			// RSS says least about a leak, but it is what gets a process killed.
-			if series && last > 1 && rows[last][0] == trend.RSS {
-				last--
-			}
-			tables[longest].Rows = slices.Delete(rows, last, last+1)
-		}
-		return longest >= 0
-	}
-	dropTarget := func() bool {
-		last := slices.IndexFunc(tables, func(table Table) bool { return !isSeries(table) }) - 1
-		if last > 0 {
-			tables = slices.Delete(tables, last, last+1)
-		}
-		return last > 0
-	}
-	for height() > room {
-		if !trim(fewestRows, false) && !trim(2*fewestRows, true) && !trim(1, false) && !trim(1, true) && !dropTarget() {
-			break
+			dropRow(longest)
 		}
 	}
-	return tables, height()+len(tables) < room
+	for last := slices.IndexFunc(tables, isOther) - 1; last > 0 && heightOf(tables) > room; last-- {
+		tables = slices.Delete(tables, last, last+1)
+	}
+	return tables, heightOf(tables)+len(tables) < room
+}
+
+func heightOf(tables []Table) (lines int) {
+	const headLines = 2
+	for _, table := range tables {
+		lines += headLines + len(table.Rows)
+	}
+	return lines
+}
+
+func longestOf(tables []Table, matches func(Table) bool) (longest *Table) {
+	for i, table := range tables {
+		if matches(table) && (longest == nil || len(table.Rows) > len(longest.Rows)) {
+			longest = &tables[i]
+		}
+	}
+	return longest
+}
+
+func dropRow(table *Table) {
+	last := len(table.Rows) - 1
+	// RSS says least about a leak, but it is what gets a process killed.
+	if isSeries(*table) && last > 1 && table.Rows[last][0] == trend.RSS {
+		last--
+	}
+	table.Rows = slices.Delete(table.Rows, last, last+1)
 }
 
 func wrap(text string, width int) []string {
-	lines := []string{""}
+	var lines []string
 	for word := range strings.FieldsSeq(text) {
-		switch last := &lines[len(lines)-1]; {
-		case *last == "":
-			*last = word
-		case utf8.RuneCountInString(*last+word) < width:
-			*last += " " + word
-		default:
+		last := len(lines) - 1
+		if last >= 0 && Width(lines[last]+word) < width {
+			lines[last] += " " + word
+		} else {
 			lines = append(lines, word)
 		}
 	}

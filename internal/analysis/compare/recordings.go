@@ -108,6 +108,8 @@ func (r *Result) addSeries(id seriesID, before, after *trend.Series) {
 		c.Ungated = "only in old"
 	case id.metric == trend.JSHeapTotal:
 		c.Ungated = "V8's reserve"
+	case id.metric == trend.MallocFree:
+		c.Ungated = "malloc's reserve"
 	}
 	r.Changes = append(r.Changes, c)
 	if id.metric == trend.JSHeap {
@@ -126,8 +128,10 @@ const withGarbage = "before GC"
 // was compiled, and how far V8 and the allocator happened to expand.
 func betweenRuns(metric string, level float64) float64 {
 	switch metric {
-	case trend.RSS, trend.JSHeapTotal:
+	case trend.RSS, trend.JSHeapTotal, trend.MallocFree:
 		return max(48<<20, level/2)
+	case trend.MallocInUse:
+		return max(4<<20, level/4)
 	case trend.JSHeap, trend.External, trend.PageTotal, trend.PageMeasured:
 		return 384 << 10
 	}

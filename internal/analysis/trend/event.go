@@ -5,7 +5,11 @@
 // they cannot disagree. A History's size is bounded however long the run.
 package trend
 
-import "github.com/heapspy/heapspy/internal/format/recording"
+import (
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/format/recording"
+)
 
 // Header and Event are the lines of a recording.
 type (
@@ -23,6 +27,9 @@ const (
 	TypeFunctions = "functions"
 	TypeWarning   = "warning"
 	TypeEnd       = "end"
+	// TypeDisturbance says that heapspy did something that moves a process's native memory, such as a
+	// snapshot. The step from the reading before it to the one after is not the program's.
+	TypeDisturbance = "disturbance"
 )
 
 // The metrics of a series.
@@ -39,6 +46,20 @@ const (
 	WasmCounter  = "wasm_counter"
 	PageTotal    = "page_total"
 	PageMeasured = "page_measured"
+	MallocInUse  = "malloc_in_use"
+	MallocFree   = "malloc_free"
+)
+
+// The parts of a Node process's RSS. MallocInUse and MallocFree are two more.
+const (
+	PartHeapUsed  = "js_heap_used"
+	PartHeapSpare = "js_heap_spare"
+	PartBuffers   = "buffers"
+	PartWasm      = "wasm"
+	PartStacks    = "thread_stacks"
+	PartFiles     = "code_and_files"
+	// PartOther is what native code mapped by itself and, where malloc cannot be read, malloc's memory too.
+	PartOther = "other"
 )
 
 // IsCount reports whether a metric counts things. All others are in bytes.
@@ -51,6 +72,11 @@ type Reading struct {
 	Values []Value `json:"values"`
 	// ForcedMS is how long the target paused for a collection that was forced for this reading.
 	ForcedMS float64 `json:"forced_ms,omitempty"`
+}
+
+// HasGarbage reports whether the reading was taken without a collection.
+func (r Reading) HasGarbage() bool {
+	return slices.ContainsFunc(r.Values, func(v Value) bool { return v.Metric == JSHeap && v.BeforeGC })
 }
 
 // Value is one point of a series. Its target, Metric, Instance and Method say of which.

@@ -170,6 +170,11 @@ func (h *History) apply(event Event) error {
 		return decodeAnd(event, func(_ Event, w Warning) error { h.warn(w.Text); return nil })
 	case TypeGone:
 		return decodeAnd(event, h.addGone)
+	case TypeDisturbance:
+		for _, a := range h.series {
+			a.disturb()
+		}
+		return nil
 	case TypeEnd:
 		h.ended = true
 		return nil
@@ -234,10 +239,15 @@ func (h *History) addReading(event Event, reading Reading) error {
 		target.ForcedMS = roundSecond(target.ForcedMS + reading.ForcedMS)
 	}
 	for _, value := range reading.Values {
-		if math.Abs(value.Value) > maxNumber || value.Limit > maxNumber {
+		hugePart := slices.ContainsFunc(value.Parts, func(part Part) bool { return math.Abs(part.Bytes) > maxNumber })
+		if math.Abs(value.Value) > maxNumber || value.Limit > maxNumber || hugePart {
 			return errOutOfRange
 		}
-		h.accumulator(seriesKey{event.Target, value.Metric, value.Instance, value.Method}).add(event.Second, value)
+		a := h.accumulator(seriesKey{event.Target, value.Metric, value.Instance, value.Method})
+		a.add(event.Second, value)
+		if value.Metric == RSS {
+			a.addParts(event.Second, value.Parts, reading.HasGarbage())
+		}
 		if value.Metric == JSHeap && !value.BeforeGC {
 			h.marks.heapIs(event.Target, value.Value)
 		}

@@ -1,12 +1,16 @@
 package trend
 
 import (
+	"maps"
 	"math"
 	"slices"
 )
 
 // maxBuckets bounds a series. When it is reached, neighbours merge and the resolution halves.
 const maxBuckets = 512
+
+// maxParts is more than RSS has.
+const maxParts = 16
 
 // Point is a value at a moment.
 type Point struct{ Second, Value float64 }
@@ -34,8 +38,10 @@ type Series struct {
 	BeforeGC bool `json:"before_gc,omitempty"`
 	// Parts is the breakdown of the last value.
 	Parts []Part `json:"parts,omitempty"`
-	// Floor has every reading of a short run, and the lowest of each stretch of a long one. The
-	// verdict rests on it.
+	// PartSeries has each of the Parts of RSS over time, with the part's name as its Instance.
+	PartSeries []Series `json:"-"`
+	// Floor has every reading of a short run, and the lowest of each stretch of a long one, without
+	// the steps that heapspy caused. The verdict rests on it.
 	Floor []Point `json:"-"`
 	// Outline has the highest of each stretch as well, for charts.
 	Outline []Point `json:"-"`
@@ -51,9 +57,15 @@ type accumulator struct {
 	every    track
 	beforeGC bool
 	limit    float64
-	parts    []Part
 	// updated is the second of the last value, whether or not it was kept.
 	updated float64
+
+	parts []Part
+	// byPart follows each part of RSS, by its name.
+	byPart map[string]*accumulator
+	// disturbed is set from a disturbance to the next value, and steps are the changes across each.
+	disturbed bool
+	steps     []Point
 }
 
 func (a *accumulator) add(second float64, value Value) {
@@ -68,56 +80,111 @@ func (a *accumulator) add(second float64, value Value) {
 	}
 	switch {
 	case a.count == 0 || a.beforeGC && !value.BeforeGC:
-		a.track, a.beforeGC = track{}, value.BeforeGC
+		a.track = track{}
+		a.beforeGC = value.BeforeGC
+		a.steps = nil
 	case value.BeforeGC && !a.beforeGC:
 		return
+	case a.disturbed && len(a.steps) < maxBuckets:
+		a.steps = append(a.steps, Point{second, value.Value - a.last.Value})
 	}
-	a.parts = value.Parts
+	a.disturbed = false
+	// A large process is not looked into at every reading.
+	if value.Parts != nil || a.metric != RSS {
+		a.parts = value.Parts
+	}
 	a.track.add(Point{second, value.Value})
+}
+
+func (a *accumulator) addParts(second float64, parts []Part, hasGarbage bool) {
+	if a.byPart == nil {
+		a.byPart = map[string]*accumulator{}
+	}
+	a.parts = a.parts[:min(len(a.parts), maxParts)]
+	for _, part := range parts[:min(len(parts), maxParts)] {
+		if a.byPart[part.Name] == nil {
+			if len(a.byPart) > maxParts {
+				maps.DeleteFunc(a.byPart, func(name string, _ *accumulator) bool { return !hasPart(a.parts, name) })
+			}
+			a.byPart[part.Name] = &accumulator{seriesKey: seriesKey{a.target, RSS, part.Name, a.method}}
+		}
+		a.byPart[part.Name].add(second, Value{Value: part.Bytes, BeforeGC: hasGarbage})
+	}
+}
+
+func hasPart(parts []Part, name string) bool {
+	return slices.ContainsFunc(parts, func(part Part) bool { return part.Name == name })
+}
+
+func (a *accumulator) disturb() {
+	a.disturbed = slices.Contains([]string{RSS, JSHeapTotal, MallocInUse, MallocFree}, a.metric)
+	for _, part := range a.byPart {
+		part.disturb()
+	}
+}
+
+// withoutSteps takes the steps that heapspy caused out of the points.
+func (a *accumulator) withoutSteps(points []Point) []Point {
+	for _, step := range a.steps {
+		for i := range points {
+			if points[i].Second >= step.Second {
+				points[i].Value -= step.Value
+			}
+		}
+	}
+	return points
 }
 
 func (a *accumulator) series() Series {
 	s := Series{
 		Target: a.target, Metric: a.metric, Instance: a.instance, Method: a.method,
-		First: a.first.Value, Last: a.last.Value, Peak: a.first.Value, Limit: a.limit,
+		First: a.first.Value, Last: a.last.Value, Limit: a.limit,
 		Readings: a.count, Seconds: roundSecond(a.last.Second - a.first.Second), BeforeGC: a.beforeGC, Parts: a.parts,
-		Floor: a.floor(),
+		Floor: a.withoutSteps(a.floor()), Outline: a.outline(),
 	}
-	for _, b := range a.buckets {
-		s.Peak = max(s.Peak, b.high.Value)
-		if b.high.Second < b.low.Second {
-			s.Outline = append(s.Outline, b.high, b.low)
-		} else {
-			s.Outline = append(s.Outline, b.low, b.high)
-		}
-	}
-	s.Outline = slices.Compact(append(s.Outline, a.last))
-	judged := Judge(s.Floor, Material(s.Metric, s.Last))
-	if !s.BeforeGC && s.Readings < MinReadings {
-		judged = judgeSparse(s.Floor, a.every.floor(), Material(s.Metric, s.Last))
-	}
-	if s.Metric == JSHeap && judged.Verdict == Growing && curve(s.Floor).regains(Material(s.Metric, s.Last)) {
-		judged = Judgement{Plateau, "level", curve(s.Floor).slope()}
-	}
-	if s.BeforeGC && judged.Verdict == Growing {
-		judged.Verdict, judged.Reason = Inconclusive, "rising, but read with its garbage"
-	}
-	s.Verdict, s.Reason = judged.Verdict, judged.Reason
+	s.Peak = slices.MaxFunc(s.Outline, byValue).Value
+	judged := a.judge(s.Floor)
+	s.Verdict = judged.Verdict
+	s.Reason = judged.Reason
 	s.PerMinute = math.Round(judged.Slope*60*100)/100 + 0 // Adding zero turns -0 into 0.
 	if s.Verdict == Growing && s.Limit > 0 && judged.Slope > 0 {
 		s.SecondsToLimit = new(math.Round(max(s.Limit-s.Last, 0)/judged.Slope*10) / 10)
 	}
+	if a.byPart != nil {
+		for _, part := range a.parts {
+			s.PartSeries = append(s.PartSeries, a.byPart[part.Name].series())
+		}
+	}
 	return s
 }
 
+func (a *accumulator) judge(floor curve) Judgement {
+	material := Material(a.metric, a.last.Value)
+	judged := Judge(floor, material)
+	if !a.beforeGC && a.count < MinReadings {
+		judged = judgeSparse(floor, a.withoutSteps(a.every.floor()), material)
+	}
+	switch {
+	case judged.Verdict != Growing:
+		return judged
+	case a.metric == JSHeap && floor.regains(material):
+		return Judgement{Plateau, Level, floor.slope()}
+	case a.beforeGC:
+		return Judgement{Inconclusive, "rising, but read with its garbage", judged.Slope}
+	}
+	return judged
+}
+
 // Material is the least rise that counts as growth in a metric at that level. Healthy programs
-// creep by less: compiled code and type feedback in the heap, and the allocator's slack in RSS.
+// creep by less: compiled code and type feedback in the heap, V8's own tables in malloc, and the allocator's slack in RSS.
 func Material(metric string, level float64) float64 {
 	switch {
 	case IsCount(metric):
 		return 5
-	case metric == RSS || metric == JSHeapTotal:
+	case metric == RSS || metric == JSHeapTotal || metric == MallocFree:
 		return max(4<<20, level/50)
+	case metric == MallocInUse:
+		return max(1<<20, level/200)
 	case metric == WasmInUse:
 		return 4 << 10
 	}
@@ -172,6 +239,18 @@ func (t *track) floor() []Point {
 		points[i] = b.low
 	}
 	return points
+}
+
+// outline has the lowest and the highest point of each stretch, in the order of time.
+func (t *track) outline() (points []Point) {
+	for _, b := range t.buckets {
+		if b.high.Second < b.low.Second {
+			points = append(points, b.high, b.low)
+		} else {
+			points = append(points, b.low, b.high)
+		}
+	}
+	return slices.Compact(append(points, t.last))
 }
 
 func roundSecond(second float64) float64 { return math.Round(second*1e4) / 1e4 }

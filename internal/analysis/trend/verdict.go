@@ -15,6 +15,13 @@ const (
 	Inconclusive Verdict = "inconclusive"
 )
 
+// The usual reason for each verdict.
+const (
+	RisesSteadily  = "rises steadily"
+	Level          = "level"
+	TooFewReadings = "too few readings"
+)
+
 // MinReadings is the fewest readings that get a verdict.
 const MinReadings = 12
 
@@ -37,7 +44,7 @@ type Judgement struct {
 func Judge(points []Point, material float64) Judgement {
 	all := curve(points)
 	if len(all) < MinReadings {
-		return Judgement{Inconclusive, "too few readings", all.slope()}
+		return Judgement{Inconclusive, TooFewReadings, all.slope()}
 	}
 	// The first fifth is start-up.
 	settled := all.last(0.8)
@@ -56,7 +63,7 @@ func (c curve) judgeShape(settled curve, material float64) Judgement {
 	for _, window := range []curve{settled, c.last(0.5), c.last(0.3)} {
 		before := settled[:len(settled)-len(window)]
 		if window.climbs(material) && window.tops(before) && !window.fades(before) {
-			return Judgement{Growing, "rises steadily", window.slope()}
+			return Judgement{Growing, RisesSteadily, window.slope()}
 		}
 	}
 	if slope, ok := c.last(0.9).stairs(material); ok {
@@ -65,7 +72,7 @@ func (c curve) judgeShape(settled curve, material float64) Judgement {
 	level := c.judgeLevel(material)
 	// Long pauses between readings, as for snapshots, bend a line that is straight from reading to reading.
 	if level.Reason == roseLate && settled.evenlySpaced().climbs(8*material) {
-		return Judgement{Growing, "rises steadily", settled.slope()}
+		return Judgement{Growing, RisesSteadily, settled.slope()}
 	}
 	return level
 }
@@ -93,7 +100,7 @@ func judgeSparse(collected, all curve, material float64) Judgement {
 	}
 	slope := settled.slope()
 	if settled.quantile(1)-settled.quantile(0) < material/2 {
-		return Judgement{Plateau, "level", slope}
+		return Judgement{Plateau, Level, slope}
 	}
 	for i := 1; i < len(settled); i++ {
 		if step := settled[i-1 : i+1]; step.slope() < 0.8*slope || step[1].Value-step[0].Value < material {
@@ -124,7 +131,7 @@ func (c curve) judgeLevel(material float64) Judgement {
 	if rising && late+margin > pace/2 && (late+margin)*tail.span() > material/4 && settled.lifted(material) {
 		return Judgement{Inconclusive, "may be rising", overall}
 	}
-	reason := "level"
+	reason := Level
 	switch change := tail.quantile(0.5) - c[:2].quantile(0.5); {
 	case math.Abs(change) <= max(material, settled.quantile(0.9)-settled.quantile(0.1)) && !rising:
 	case change > 0 && settled.monotony() > certain && late > max(overall/2, margin):

@@ -8,6 +8,8 @@ const (
 	pausePerMiB = 1500 * time.Microsecond
 	// savings is the most time whose budget is kept, so that a quiet hour buys no burst of pauses.
 	savings = 20 * time.Second
+	// mostGrowth is the most by which a pause is expected to outlast the one before.
+	mostGrowth = 2
 )
 
 // budget spaces out forced collections. A pause is earned before it is spent, so the share holds
@@ -34,14 +36,19 @@ func (b *budget) allows(now time.Time, heap float64) bool {
 	return b.earned >= expected
 }
 
+// isInDebt reports that a collection was taken before it was earned, and is not yet paid off.
+func (b *budget) isInDebt() bool { return b.earned < 0 }
+
 // spend notes a collection, and the heap that it left.
 func (b *budget) spend(now time.Time, pause time.Duration, heap float64) {
 	b.earn(now)
 	b.growth = 1
 	if b.heap > 0 {
-		b.growth = min(max(heap/b.heap, 1), 2)
+		b.growth = min(max(heap/b.heap, 1), mostGrowth)
 	}
-	b.earned, b.pause, b.heap = b.earned-pause, pause, heap
+	b.earned -= pause
+	b.pause = pause
+	b.heap = heap
 }
 
 func (b *budget) earn(now time.Time) {

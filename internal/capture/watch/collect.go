@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/target"
 )
 
 // busyAfter is how long a collection may wait for the event loop.
@@ -18,7 +19,8 @@ var errBusy = errors.New("its event loop does not turn")
 // Reading the sampler collects once, at once, and leaves the heap's sizing alone, which is the cheapest
 // way. But a page lets go of DOM nodes only in a thorough collection, so that comes first.
 func (m *meter) collect(ctx context.Context) (func() error, error) {
-	session, hasDOM := m.isolate.Session, m.isolate.Kind.HasDOM()
+	session := m.isolate.Session
+	hasDOM := m.isolate.Kind.HasDOM()
 	if !hasDOM {
 		if wait := m.readSampler(ctx); wait != nil {
 			return wait, nil
@@ -87,11 +89,11 @@ func collectWhenIdle(ctx context.Context, session *cdpclient.Session) error {
 // It returns the function that waits for it.
 func collectNow(ctx context.Context, session *cdpclient.Session) (func(context.Context, any) error, error) {
 	const group = "heapspy-collect"
-	var prototype struct{ Result struct{ ObjectID string } }
-	if err := session.Call(ctx, "Runtime.evaluate", map[string]any{"expression": "({})", "objectGroup": group}, &prototype); err != nil {
+	var prototype struct{ ObjectID string }
+	if err := target.Evaluate(session, target.Evaluation{Expression: "({})", ObjectGroup: group})(ctx, &prototype); err != nil {
 		return nil, err
 	}
-	wait := session.Send("Runtime.queryObjects", map[string]string{"prototypeObjectId": prototype.Result.ObjectID, "objectGroup": group})
+	wait := session.Send("Runtime.queryObjects", map[string]string{"prototypeObjectId": prototype.ObjectID, "objectGroup": group})
 	session.Send("Runtime.releaseObjectGroup", map[string]string{"objectGroup": group})
 	return wait, nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
@@ -21,6 +20,7 @@ const (
 	rankedFunctions = 20
 	// A ranking is a long line, so it is recorded less often as the run gets longer.
 	quickestRanking, slowestRanking = 2 * time.Second, time.Minute
+	rankingsPerAge                  = 30
 	namingTimeout                   = 10 * time.Second
 )
 
@@ -62,18 +62,20 @@ func (h *holders) recordIfDue(ctx context.Context, name string) {
 		return cmp.Or(cmp.Compare(sums[b].Bytes, sums[a].Bytes), cmp.Compare(a.URL, b.URL), cmp.Compare(a.LineNumber, b.LineNumber))
 	})
 	sites = sites[:min(len(sites), rankedFunctions)]
-	if h.name(ctx, sites); ctx.Err() != nil {
+	h.name(ctx, sites)
+	if ctx.Err() != nil {
 		return
 	}
 	ranking := trend.Functions{Interval: h.options.Interval, Functions: []trend.Function{}}
 	for _, site := range sites {
-		function, named := sums[site], h.names[site]
-		function.Name, function.File, function.Line = named.Name, named.File, named.Line
-		ranking.Functions = append(ranking.Functions, function)
+		sum, named := sums[site], h.names[site]
+		ranking.Functions = append(ranking.Functions,
+			trend.Function{Name: named.Name, File: named.File, Line: named.Line, Bytes: sum.Bytes, Samples: sum.Samples})
 	}
 	h.recorder.Add(trend.TypeFunctions, name, ranking)
 	age := time.Duration(h.recorder.Now() * float64(time.Second))
-	h.latest, h.due = nil, time.Now().Add(min(max(age/30, quickestRanking), slowestRanking))
+	h.latest = nil
+	h.due = time.Now().Add(min(max(age/rankingsPerAge, quickestRanking), slowestRanking))
 }
 
 // name names all the sites together if any is new, since a name is unique only among the others.
@@ -114,10 +116,10 @@ func sumBySite(profile *sampler.Profile) map[sampler.CallFrame]trend.Function {
 		if node == nil {
 			return
 		}
-		if ownership(node.CallFrame) >= ownership(site) {
+		if takesOver(node.CallFrame, site) {
 			site = node.CallFrame
 		}
-		if node.SelfSize > 0 && !isOurs(site) {
+		if node.SelfSize > 0 && originOf(site) != symbol.Heapspy {
 			sum := sums[site]
 			sum.Bytes += int64(node.SelfSize)
 			sum.Samples += samples[node.ID]
@@ -131,21 +133,22 @@ func sumBySite(profile *sampler.Profile) map[sampler.CallFrame]trend.Function {
 	return sums
 }
 
-// isOurs knows the probe by its functions' names, since Node gives evaluated code no URL.
-func isOurs(frame sampler.CallFrame) bool {
-	return strings.HasPrefix(frame.URL, scripts.OwnScheme) || scripts.IsPreload(frame.URL) ||
-		frame.URL == "" && strings.HasPrefix(frame.FunctionName, "heapspy")
+func originOf(frame sampler.CallFrame) symbol.Origin {
+	named := symbol.Frame{Name: frame.FunctionName}
+	if isBuiltin := frame.URL == "" && (frame.ScriptID == "" || frame.ScriptID == "0"); !isBuiltin {
+		named.Script = &symbol.Script{URL: frame.URL}
+	}
+	return symbol.OriginOfFrame(named)
 }
 
-// ownership ranks a frame by how much it is the program's own.
-func ownership(frame sampler.CallFrame) int {
-	switch {
-	case frame.URL == "" && (frame.ScriptID == "" || frame.ScriptID == "0"):
-		return 0
-	case strings.HasPrefix(frame.URL, "node:"):
-		return 1
-	case frame.URL == "" || isOurs(frame) || strings.Contains(strings.ReplaceAll(frame.URL, `\`, "/"), "/node_modules/"):
-		return 2
+// takesOver reports whether a frame, rather than the site that its callers gave, is charged. What heapspy's own
+// code allocates through Node's is heapspy's, but not what the program does when heapspy's preload calls it.
+func takesOver(frame, site sampler.CallFrame) bool {
+	rank := func(f sampler.CallFrame) symbol.Origin {
+		if origin := originOf(f); origin != symbol.Heapspy && origin != symbol.Action {
+			return origin
+		}
+		return symbol.Library
 	}
-	return 3
+	return rank(frame) <= rank(site)
 }

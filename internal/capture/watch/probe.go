@@ -4,15 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/capture/eventlog"
+	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 //go:embed probe.js
@@ -77,18 +76,8 @@ func (p *probe) install(ctx context.Context, options Options) (err error) {
 
 // send calls a method of the probe without waiting. The result is left as it is if the probe is gone.
 func (p *probe) send(method string) func(ctx context.Context, result any) error {
-	expression := fmt.Sprintf("globalThis[Symbol.for(%q)]?.%s()\n//# sourceURL=%sprobe", p.id, method, scripts.OwnScheme)
-	wait := p.isolate.Session.Send("Runtime.evaluate", map[string]any{"expression": expression, "returnByValue": true, "silent": true})
-	return func(ctx context.Context, result any) error {
-		var reply struct {
-			Result           struct{ Value json.RawMessage }
-			ExceptionDetails *struct{}
-		}
-		if err := wait(ctx, &reply); err != nil || reply.Result.Value == nil || reply.ExceptionDetails != nil || result == nil {
-			return err
-		}
-		return json.Unmarshal(reply.Result.Value, result)
-	}
+	expression := fmt.Sprintf("globalThis[Symbol.for(%q)]?.%s()\n//# sourceURL=%sprobe", p.id, method, symbol.OwnScheme)
+	return p.isolate.Send(expression)
 }
 
 func (p *probe) noteForced(pause span) {
@@ -98,12 +87,14 @@ func (p *probe) noteForced(pause span) {
 // recordEvents records what the probe saw up to that second of the recording.
 func (p *probe) recordEvents(recorder *eventlog.Recorder, name string, state *probed, second float64) {
 	if state.Origin != p.origin {
-		p.origin, p.known = state.Origin, 0
+		p.origin = state.Origin
+		p.known = 0
 	}
 	p.read = state.Now
 	for _, mark := range state.Marks {
 		// A mark may claim any time, and the buffer has those from before heapspy came.
-		if at := second - (state.Now-min(mark.At, state.Now))/1000; at >= 0 && mark.At >= p.known {
+		at := second - (state.Now-min(mark.At, state.Now))/1000
+		if at >= 0 && mark.At >= p.known {
 			recorder.AddEvent(trend.Event{Type: trend.TypeMark, Second: at, Target: name}, trend.Mark{Name: mark.Name})
 		}
 	}
@@ -113,8 +104,9 @@ func (p *probe) recordEvents(recorder *eventlog.Recorder, name string, state *pr
 	if state.Stalled {
 		recorder.Warn(name + " did not return to its event loop for seconds, and its own collections in that time are not counted")
 	}
-	minor, major := state.Minor, trend.GC{Kind: "major"}
+	minor := state.Minor
 	minor.Kind = "minor"
+	major := trend.GC{Kind: "major"}
 	for _, gc := range state.Major {
 		if !slices.ContainsFunc(p.forced, func(pause span) bool { return gc.At <= pause.to && gc.At+gc.MS >= pause.from }) {
 			major.Add(gc.MS)
@@ -126,7 +118,8 @@ func (p *probe) recordEvents(recorder *eventlog.Recorder, name string, state *pr
 func recordGCs(recorder *eventlog.Recorder, name string, second float64, sums ...trend.GC) {
 	for _, gc := range sums {
 		if gc.Count > 0 {
-			gc.PauseMS, gc.LongestMS = roundMS(gc.PauseMS), roundMS(gc.LongestMS)
+			gc.PauseMS = roundMS(gc.PauseMS)
+			gc.LongestMS = roundMS(gc.LongestMS)
 			recorder.AddEvent(trend.Event{Type: trend.TypeGC, Second: second, Target: name}, gc)
 		}
 	}

@@ -22,9 +22,9 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
 
   // The program may replace the globals, with fake timers for one.
   const { performance, PerformanceObserver } = inNode ? require("node:perf_hooks") : globals;
-  const { setInterval, clearInterval } = inNode ? require("node:timers") : globals;
+  const { setInterval, clearInterval, setImmediate } = inNode ? require("node:timers") : globals;
   const now = performance.now.bind(performance);
-  const limit = inNode ? require("node:v8").getHeapStatistics().heap_size_limit : performance.memory?.jsHeapSizeLimit;
+  const limit = inNode ? heapspyHeapLimit() : performance.memory?.jsHeapSizeLimit;
   const memoryUsage = inNode ? process.memoryUsage : undefined;
 
   const noCollections = { count: 0, pause_ms: 0, longest_ms: 0 };
@@ -74,7 +74,9 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
   timer.unref?.();
 
   function leave() {
-    clearInterval(timer);
+    // This call may have interrupted Node inside its queue of timers.
+    if (inNode) setImmediate(clearInterval, timer);
+    else clearInterval(timer);
     marks?.disconnect();
     collections?.disconnect();
     delete globals[key];
@@ -103,4 +105,13 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
   }
 
   Object.defineProperty(globals, key, { value: { now, read: heapspyRead, leave: heapspyLeave }, configurable: true });
+}
+
+/** The size at which a Node isolate dies. V8's own figure includes the young generation, where nothing stays. */
+function heapspyHeapLimit() {
+  const MIB = 1 << 20;
+  const options = `${process.env.NODE_OPTIONS} ${process.execArgv.join(" ")}`;
+  const flags = [...options.matchAll(/--max[-_]old[-_]space[-_]size[= ](\d+)/g)];
+  const asked = Number(flags.at(-1)?.[1]) || require("node:worker_threads").resourceLimits.maxOldGenerationSizeMb;
+  return Math.min(require("node:v8").getHeapStatistics().heap_size_limit, (asked || Infinity) * MIB);
 }

@@ -20,9 +20,10 @@ import (
 const (
 	// Chrome hands a trace over only at its end, so it is taken in slices.
 	traceSlice = 4 * time.Second
-	// stampPatience bounds a slice that finds threads, whose category is far more talkative.
-	stampPatience = time.Second
-	stampTries    = 3
+	// stampTimeout bounds a slice that finds threads, whose category is far more talkative.
+	stampTimeout   = time.Second
+	traceBufferKiB = 8 << 10
+	stampTries     = 3
 )
 
 // forcedTypes are Chrome's reasons for the collections that heapspy causes.
@@ -75,11 +76,14 @@ func (t *tracer) find(isolate *target.Isolate, name, stamp string) {
 		t.subjects[isolate] = &subject{}
 	}
 	s := t.subjects[isolate]
-	s.name, s.stamp, s.tries = name, stamp, stampTries
+	s.name = name
+	s.stamp = stamp
+	s.tries = stampTries
 	if t.carrier == nil && isolate.Kind == target.Tab {
 		var ctx context.Context
 		ctx, t.stop = context.WithCancel(context.Background())
-		t.carrier, t.stopped = isolate, make(chan struct{})
+		t.carrier = isolate
+		t.stopped = make(chan struct{})
 		go t.run(ctx, isolate.Session, t.stopped)
 	}
 	select {
@@ -91,7 +95,8 @@ func (t *tracer) find(isolate *target.Isolate, name, stamp string) {
 // leave ends the trace, and waits for its last slice, if the isolate carries it.
 func (t *tracer) leave(isolate *target.Isolate) {
 	t.mu.Lock()
-	carries, stop, stopped := t.carrier == isolate, t.stop, t.stopped
+	carries := t.carrier == isolate
+	stop, stopped := t.stop, t.stopped
 	if s := t.subjects[isolate]; s != nil {
 		s.tries = 0
 	}
@@ -143,13 +148,14 @@ func (t *tracer) slice(ctx context.Context, session *cdpclient.Session) error {
 	defer session.On("Tracing.tracingComplete", func(json.RawMessage) { completed() })()
 
 	// A trace that has started must be ended, so these calls outlast ctx.
-	calls, cancel := context.WithTimeout(context.WithoutCancel(ctx), traceSlice+patience)
+	calls, cancel := context.WithTimeout(context.WithoutCancel(ctx), traceSlice+readTimeout)
 	defer cancel()
-	sought, category := t.sought(), "v8"
+	sought := t.sought()
+	category := "v8"
 	if len(sought) > 0 {
 		category = "devtools.timeline"
 	}
-	config := map[string]any{"includedCategories": []string{category}, "excludedCategories": []string{"*"}, "traceBufferSizeInKb": 8 << 10}
+	config := map[string]any{"includedCategories": []string{category}, "excludedCategories": []string{"*"}, "traceBufferSizeInKb": traceBufferKiB}
 	if err := session.Call(calls, "Tracing.start", map[string]any{"traceConfig": config}, nil); err != nil {
 		return err
 	}
@@ -196,7 +202,7 @@ func (t *tracer) sought() map[*target.Isolate]string {
 
 // stampAll has each isolate write its stamp into the trace, where it stands beside its thread.
 func stampAll(ctx context.Context, stamps map[*target.Isolate]string) {
-	ctx, cancel := context.WithTimeout(ctx, stampPatience)
+	ctx, cancel := context.WithTimeout(ctx, stampTimeout)
 	defer cancel()
 	var all sync.WaitGroup
 	for isolate, stamp := range stamps {
@@ -210,7 +216,9 @@ func (t *tracer) account(ctx context.Context, events []traceEvent, goesOn bool) 
 	defer t.mu.Unlock()
 	for isolate, s := range t.subjects {
 		if i := slices.IndexFunc(events, func(e traceEvent) bool { return e.Args.Data.Message == s.stamp }); i >= 0 {
-			s.thread, s.tries, s.renderer = events[i].thread, 0, localRenderer(ctx, events[i].PID)
+			s.thread = events[i].thread
+			s.tries = 0
+			s.renderer = localRenderer(ctx, events[i].PID)
 		}
 		minor, major := trend.GC{Kind: "minor"}, trend.GC{Kind: "major"}
 		for _, e := range events {

@@ -100,9 +100,7 @@ func (w *Watcher) Hooks() target.Hooks {
 
 // ReadAll reads all isolates now, side by side, and records the readings.
 func (w *Watcher) ReadAll(ctx context.Context, collection Collection) []Result {
-	w.mu.Lock()
-	meters := slices.Clone(w.meters)
-	w.mu.Unlock()
+	meters := w.allMeters()
 	results := make([]Result, len(meters))
 	var all sync.WaitGroup
 	for i, m := range meters {
@@ -110,6 +108,12 @@ func (w *Watcher) ReadAll(ctx context.Context, collection Collection) []Result {
 	}
 	all.Wait()
 	return results
+}
+
+func (w *Watcher) allMeters() []*meter {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.meters)
 }
 
 // Pause waits for the readings that are under way, and holds back all others until resume is called.
@@ -136,10 +140,12 @@ func (w *Watcher) attached(ctx context.Context, isolate *target.Isolate) error {
 
 // keepReading gives each isolate a clock of its own, so that a silent one holds up no other.
 func (w *Watcher) keepReading(ctx context.Context, m *meter) {
-	wait, why := time.Duration(0), due
+	var wait time.Duration
+	why := due
 	// An isolate that has run nothing yet has nothing to show.
 	if m.isolate.Held {
-		wait, why = min(w.pace(m), quickPace), opening
+		wait = min(w.pace(m), quickPace)
+		why = opening
 	}
 	for {
 		select {
@@ -150,7 +156,8 @@ func (w *Watcher) keepReading(ctx context.Context, m *meter) {
 		began := time.Now()
 		m.read(ctx, w.Collection(), why)
 		// However slow a collection is, the program gets to run between two of them.
-		wait, why = max(w.pace(m)-time.Since(began), w.pace(m)/4), due
+		wait = max(w.pace(m)-time.Since(began), w.pace(m)/4)
+		why = due
 	}
 }
 
@@ -174,7 +181,13 @@ func (w *Watcher) Collection() Collection {
 
 func (w *Watcher) ending(ctx context.Context, isolate *target.Isolate, ending target.Ending) {
 	switch ending {
-	case target.Signalled, target.Navigating:
+	case target.Navigating:
+	case target.Signalled:
+		for _, m := range w.allMeters() {
+			if m.isolate.Top() == isolate.Top() {
+				m.signalled.Store(true)
+			}
+		}
 	case target.Exiting, target.Exited, target.OutOfMemory, target.Leaving:
 		if m := w.remove(isolate); m != nil {
 			m.finish(ctx, ending)
@@ -193,7 +206,8 @@ func (w *Watcher) remove(isolate *target.Isolate) *meter {
 	w.mu.Lock()
 	var m *meter
 	if i := slices.IndexFunc(w.meters, func(m *meter) bool { return m.isolate == isolate }); i >= 0 {
-		m, w.meters = w.meters[i], slices.Delete(slices.Clone(w.meters), i, i+1)
+		m = w.meters[i]
+		w.meters = slices.Delete(w.meters, i, i+1)
 	}
 	w.mu.Unlock()
 	if m != nil {

@@ -182,3 +182,21 @@ func TestWatchEndsWhenItsReaderLeaves(t *testing.T) {
 	line := "heapspy watch " + testkit.Node(t, shapesProgram).Address + " | head -n 1"
 	testkit.Start(t, t.TempDir(), "sh", "-c", line).Wait().Expect(0, "js_heap", "saved watch.jsonl", "cut short")
 }
+
+func TestNodeWatchCallsAFullHeapALeak(t *testing.T) {
+	t.Parallel()
+	program := testkit.Data("watch", "out-of-memory.js")
+	result := testkit.Heapspy(t, t.TempDir(), "watch", "--", "node", "--max-old-space-size=128", program, "auto")
+	result.Expect(0, "Leak: main filled its heap and died", "keepBatch (")
+}
+
+func TestWatchDoesNotCallAKillAFullHeap(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, "--max-old-space-size=256", testkit.Data("watch", "out-of-memory.js"), "auto")
+	watch := testkit.Start(t, t.TempDir(), testkit.Binary, "watch", node.Address, "--json", "--every", "100ms")
+	watch.Await(`(?s)(js_heap .*?){4}`)
+	node.KillAlone()
+	if result := watch.Wait().Expect(0, `"gone": true`); strings.Contains(result.Stdout, "out_of_memory\":") {
+		t.Errorf("got %s", result)
+	}
+}

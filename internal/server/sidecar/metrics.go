@@ -24,6 +24,8 @@ var meanings = map[string]string{
 	trend.WasmInUse:    "What the allocator has handed out of a Wasm memory",
 	trend.PageTotal:    "A page's isolates and Wasm memories together",
 	trend.PageMeasured: "A page's size by the browser's own measure",
+	trend.MallocInUse:  "What malloc has handed out, other than for Buffers",
+	trend.MallocFree:   "What malloc has got back and keeps resident",
 }
 
 func (s *sidecar) serveMetrics(w http.ResponseWriter, r *http.Request) {
@@ -31,7 +33,8 @@ func (s *sidecar) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	up := 0.0
 	if a, err := s.attached(); err == nil {
 		if read, err := a.rounds.level(r.Context()); err == nil {
-			up, metrics = 1, slices.Clone(read.metrics)
+			up = 1
+			metrics = slices.Clone(read.metrics)
 		}
 	}
 	own := func(name, help string, kind prometheus.ValueType, value float64) {
@@ -57,25 +60,39 @@ func (s *sidecar) serveMetrics(w http.ResponseWriter, r *http.Request) {
 func (i *isolate) metrics(values []trend.Value) (metrics []prometheus.Metric) {
 	i.labelMemories(values)
 	for _, v := range values {
-		names, labels := []string{"target", "method"}, []string{i.label, v.Method}
+		labels := prometheus.Labels{"target": i.label, "method": v.Method}
 		if v.Instance != "" {
-			// Prometheus keeps the name "instance" for itself.
-			if names, labels = append(names, "memory"), append(labels, i.memories[v.Instance]); i.memories[v.Instance] == "" {
+			if i.memories[v.Instance] == "" {
 				continue
 			}
+			// Prometheus keeps the name "instance" for itself.
+			labels["memory"] = i.memories[v.Instance]
 		}
-		gauge := func(name, help string, value float64) {
-			if !trend.IsCount(v.Metric) {
-				name += "_bytes"
-			}
-			metrics = append(metrics, prometheus.MustNewConstMetric(prometheus.NewDesc("heapspy_"+name, help+".", names, nil), prometheus.GaugeValue, value, labels...))
+		unit := "_bytes"
+		if trend.IsCount(v.Metric) {
+			unit = ""
 		}
-		gauge(v.Metric, cmp.Or(meanings[v.Metric], v.Metric), v.Value)
+		metrics = append(metrics, gauge(v.Metric+unit, cmp.Or(meanings[v.Metric], v.Metric), labels, v.Value))
 		if v.Limit > 0 {
-			gauge(v.Metric+"_limit", "The most that "+v.Metric+" can reach", v.Limit)
+			metrics = append(metrics, gauge(v.Metric+"_limit"+unit, "The most that "+v.Metric+" can reach", labels, v.Limit))
+		}
+		if v.Metric == trend.RSS {
+			metrics = append(metrics, i.partMetrics(v.Parts)...)
 		}
 	}
 	return metrics
+}
+
+func (i *isolate) partMetrics(parts []trend.Part) (metrics []prometheus.Metric) {
+	for _, part := range parts {
+		labels := prometheus.Labels{"target": i.label, "part": part.Name}
+		metrics = append(metrics, gauge("rss_part_bytes", "One of the parts that sum to the process's resident size", labels, part.Bytes))
+	}
+	return metrics
+}
+
+func gauge(name, help string, labels prometheus.Labels, value float64) prometheus.Metric {
+	return prometheus.MustNewConstMetric(prometheus.NewDesc("heapspy_"+name, help+".", nil, labels), prometheus.GaugeValue, value)
 }
 
 // labelMemories gives the Wasm memories of a reading their labels, and frees those of any others.
