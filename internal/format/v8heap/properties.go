@@ -122,19 +122,21 @@ func (w *walker) describeProperties(s *shape) {
 		case d.at != 0:
 			s.inObject = append(s.inObject, f)
 		default:
-			s.shared = append(s.shared, link{f.kind, f.name, d.value})
-			s.shared = append(s.shared, w.accessors(name, d.value)...)
+			s.shared = w.appendProperty(s.shared, name, d.value)
 		}
 	}
 }
 
-// accessors returns the edges to a property's getter and setter, if its value is a pair of them.
-func (w *walker) accessors(name heapgraph.Text, value uint64) []link {
+// appendProperty adds the edges for a property that may have a getter and a setter. One that V8 computes gets none.
+func (w *walker) appendProperty(links []link, name heapgraph.Text, value uint64) []link {
 	pair := w.object(w.current(value))
-	if !pair.is("AccessorPair") {
-		return nil
+	if pair.is("AccessorInfo") {
+		return links
 	}
-	var links []link
+	links = append(links, link{heapgraph.PropertyEdge, uint32(name), value})
+	if !pair.is("AccessorPair") {
+		return links
+	}
 	for i, prefix := range []string{"get ", "set "} {
 		if at := wordSize * (1 + i); w.child(pair.fields, at).isJavaScript() {
 			links = append(links, link{heapgraph.PropertyEdge, uint32(w.text(prefix + w.graph.Spell(name))), pair.word(at)})
@@ -179,9 +181,8 @@ func (w *walker) visitDictionary(o, store object) {
 		if isSmi(value) {
 			continue
 		}
-		name := w.keyText(key)
-		w.followValue(heapgraph.PropertyEdge, uint32(name), value)
-		for _, l := range w.accessors(name, value) {
+		var links [3]link
+		for _, l := range w.appendProperty(links[:0], w.keyText(key), value) {
 			w.followValue(l.kind, l.name, l.target)
 		}
 	}

@@ -115,7 +115,7 @@ func (w *walker) visitContext(o object) {
 		w.follow(heapgraph.InternalEdge, w.names.extension, o.word(at))
 	}
 	for i, name := range names {
-		w.follow(heapgraph.ContextEdge, uint32(name), o.word(first+i*wordSize))
+		w.followValue(heapgraph.ContextEdge, uint32(name), o.word(first+i*wordSize))
 	}
 }
 

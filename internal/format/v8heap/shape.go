@@ -148,10 +148,22 @@ func (h *objects) followMove(word uint64) uint64 {
 // movedTo returns the new address of an object that a collection has moved, or 0.
 func (h *objects) movedTo(pointer uint64) uint64 {
 	address := fields(h.from(pointer)).word(0)
-	if address%wordSize != 0 || !isPointer(fields(h.from(address+strongTag)).word(0)) {
+	if address == 0 || address%wordSize != 0 {
+		return 0
+	}
+	// The object's map may have moved too.
+	itsMap := fields(h.from(fields(h.from(address + strongTag)).word(0)))
+	if moved := itsMap.word(0); moved%wordSize == 0 {
+		itsMap = h.from(moved + strongTag)
+	}
+	if !h.describesMaps(h.from(itsMap.word(0))) {
 		return 0
 	}
 	return address
+}
+
+func (l *layout) describesMaps(mapFields fields) bool {
+	return instanceType(mapFields.number(mapTypeAt, 2)) == l.mapType
 }
 
 // child returns the object that a field points to.
@@ -179,8 +191,7 @@ func (h *objects) isMap(pointer uint64) bool {
 	data := fields(h.from(pointer))
 	meta := fields(h.from(h.current(data.word(0))))
 	top := h.current(meta.word(0))
-	describesMaps := instanceType(meta.number(mapTypeAt, 2)) == h.mapType
-	return len(data) >= mapSize && describesMaps && isPointer(top) && h.current(fields(h.from(top)).word(0)) == top
+	return len(data) >= mapSize && h.describesMaps(meta) && isPointer(top) && h.current(fields(h.from(top)).word(0)) == top
 }
 
 func (h *objects) newShape(mapPointer uint64) *shape {
