@@ -46,6 +46,7 @@ func reportCommand(a *app) *cobra.Command {
 // addFileOptions adds the flags of every command that reads saved files.
 func (a *app) addFileOptions(cmd *cobra.Command, o *command.FileOptions) {
 	addSourceMaps(cmd, &o.MapDirs)
+	cmd.Flags().StringVar(&o.Exe, "exe", "", "for a core file, the `PATH` of the node that made it, if that has moved")
 	cmd.PreRun = func(*cobra.Command, []string) { o.Mask = a.mask }
 }
 

@@ -26,7 +26,9 @@ func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(for
 type FileOptions struct {
 	// MapDirs hold source maps that were not deployed.
 	MapDirs []string
-	Mask    mask.Policy
+	// Exe is the Node that made a core file, if it is no longer where it ran.
+	Exe  string
+	Mask mask.Policy
 	// root is the folder that a profile will be written to, if any.
 	root string
 }

@@ -35,6 +35,8 @@ func readHeap(ctx context.Context, file *load.File, o FileOptions) (*HeapFile, e
 	switch file.Kind {
 	case load.Snapshot, load.Timeline:
 		opened.Graph, err = heapgraph.Read(file, file.Size)
+	case load.Core:
+		opened.Graph, opened.Warnings, err = readCore(file, o.Exe)
 	default:
 		return nil, fmt.Errorf("%s is a %s, which holds no heap; take one with heapspy snapshot", file.Path, file.Kind)
 	}

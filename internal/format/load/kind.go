@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+
+	"github.com/heapspy/heapspy/internal/format/memimage"
 )
 
-const kindsTaken = "heapspy reads pprof files, .heapprofile, .heapsnapshot, .heaptimeline and its own .jsonl recordings"
+const kindsTaken = "heapspy reads pprof files, .heapprofile, .heapsnapshot, .heaptimeline, core files of Node and its own .jsonl recordings"
 
 var hasTraces = regexp.MustCompile(`"trace_function_count"\s*:\s*[1-9]`)
 
@@ -17,6 +19,8 @@ func kindOf(head []byte) (Kind, error) {
 	switch {
 	case len(text) == 0:
 		return "", errors.New("the file is empty; capture it again")
+	case memimage.IsCore(head):
+		return Core, nil
 	case text[0] == '{' && !isProtobuf(head):
 		return kindOfJSON(text)
 	case isProtobuf(head):

@@ -26,10 +26,12 @@ const (
 	Snapshot  Kind = "heap snapshot"
 	Timeline  Kind = "allocation timeline"
 	Recording Kind = "recording"
+	// Core is the memory of a process, as Linux or gcore saves it.
+	Core Kind = "core file"
 )
 
 // IsHeap reports whether a file of this kind holds a whole heap, with every object and reference.
-func (k Kind) IsHeap() bool { return k == Snapshot || k == Timeline }
+func (k Kind) IsHeap() bool { return k == Snapshot || k == Timeline || k == Core }
 
 // headSize is how much of a file is looked at to tell its kind.
 const headSize = 64 << 10

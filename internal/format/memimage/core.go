@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 )
@@ -28,8 +29,8 @@ func IsCore(start []byte) bool {
 }
 
 // OpenCore maps a core file into memory. Its bytes are valid until Close.
-func OpenCore(path string) (*Core, error) {
-	file, err := mapFile(path)
+func OpenCore(source *os.File) (*Core, error) {
+	file, err := mapFile(source)
 	if err != nil {
 		return nil, err
 	}
@@ -118,6 +119,10 @@ func (c *Core) addSegment(segment elf.Prog64, contents []byte) {
 		return
 	}
 	c.Mappings = append(c.Mappings, Mapping{Range: Range{segment.Vaddr, segment.Vaddr + segment.Memsz}})
+	if elf.ProgFlag(segment.Flags)&elf.PF_X != 0 {
+		// Nothing reads machine code, for which V8 reserves hundreds of megabytes. A binary's header may come before it.
+		contents = contents[:min(len(contents), headerPage)]
+	}
 	if len(contents) > 0 {
 		c.Regions = append(c.Regions, Region{segment.Vaddr, contents})
 	}
@@ -136,7 +141,12 @@ var ErrWrongBinary = errors.New("it is not the build that made this core")
 // AddBinary checks that the file at path is the one that the process had mapped under the name mapped, and adds its
 // constant data, which a core leaves out. It returns the file's contents.
 func (c *Core) AddBinary(mapped, path string) ([]byte, error) {
-	file, err := mapFile(path)
+	source, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	file, err := mapFile(source)
 	if err != nil {
 		return nil, err
 	}
@@ -163,11 +173,13 @@ func (c *Core) AddBinary(mapped, path string) ([]byte, error) {
 	return file.data, nil
 }
 
+const headerPage = 4096
+
 // sameHeader compares the first page of a binary, which a core keeps because it has the segments' sizes and the build id.
 // The fields about sections are passed over, since strip changes them.
 func sameHeader(held, file []byte) bool {
-	const fileHeader, page = 64, 4096
-	length := min(len(held), page)
+	const fileHeader = 64
+	length := min(len(held), headerPage)
 	if length <= fileHeader {
 		return true
 	}

@@ -2,12 +2,16 @@
 
 package memimage
 
-import "os"
+import (
+	"io"
+	"math"
+	"os"
+)
 
 type mappedFile struct{ data []byte }
 
-func mapFile(path string) (*mappedFile, error) {
-	data, err := os.ReadFile(path)
+func mapFile(file *os.File) (*mappedFile, error) {
+	data, err := io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64))
 	return &mappedFile{data}, err
 }
 

@@ -12,22 +12,17 @@ import (
 // A mappedFile is a file's contents, which the system reads as they are used.
 type mappedFile struct{ data []byte }
 
-func mapFile(path string) (*mappedFile, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
+func mapFile(file *os.File) (*mappedFile, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() == 0 {
-		return nil, fmt.Errorf("%s is empty, or is not a regular file", path)
+		return nil, fmt.Errorf("%s is empty, or is not a regular file", file.Name())
 	}
 	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {
-		return nil, fmt.Errorf("cannot map %s into memory: %w", path, err)
+		return nil, fmt.Errorf("cannot map %s into memory: %w", file.Name(), err)
 	}
 	return &mappedFile{data}, nil
 }

@@ -16,6 +16,7 @@ type Heap struct {
 	Samples []Sample
 
 	walker *walker
+	isMain bool
 }
 
 // Graph walks the isolate's heap. The image's Regions must have the isolate's Pages and the read-only ones.
@@ -28,9 +29,13 @@ func (i *Isolate) Graph() (*Heap, error) {
 	if errors.Is(err, ErrTorn) && i.image.Frozen {
 		w := newWalker(i.image, i.layout)
 		w.followsMoves = true
-		return w.walk(found)
+		heap, err = w.walk(found)
 	}
-	return heap, err
+	if err != nil {
+		return nil, err
+	}
+	heap.isMain = i.Main
+	return heap, nil
 }
 
 // A rootGroup is one of the nodes under "(GC roots)".

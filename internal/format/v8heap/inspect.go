@@ -55,10 +55,14 @@ func (h *Heap) Position(scriptID, position int) (url string, line, column int, o
 
 // ThreadID returns the threadId that node:worker_threads gives the isolate, which is 0 for the main one.
 func (h *Heap) ThreadID() (int, bool) {
+	if h.isMain {
+		return 0, true
+	}
 	g := h.Graph
 	for e := range heapgraph.Edge(g.EdgeCount()) {
-		// Only Node's internal binding for workers has both of these properties.
-		if g.EdgeType(e) == heapgraph.PropertyEdge && g.EdgeName(e) == "ownsProcessState" {
+		// Only Node's own binding and module for workers have both of these names.
+		isNamed := g.EdgeType(e) == heapgraph.PropertyEdge || g.EdgeType(e) == heapgraph.ContextEdge
+		if isNamed && g.EdgeName(e) == "getEnvMessagePort" {
 			if id, ok := h.Numbers(g.From(e))["threadId"]; ok {
 				return int(id), true
 			}

@@ -12,6 +12,7 @@ import (
 type Isolate struct {
 	Address uint64
 	Heap    uint64 // see Page
+	Bytes   uint64 // of its pages, when Read found it
 	Main    bool
 	Stack   memimage.Range
 
@@ -32,14 +33,13 @@ func Read(image *memimage.Image, symbols Symbols) ([]*Isolate, error) {
 		return nil, err
 	}
 	var isolates []*Isolate
-	tried := map[uint64]bool{0: true}
+	heapBytes := map[uint64]uint64{}
 	for _, page := range Pages(image) {
-		if tried[page.Heap] {
-			continue
-		}
-		tried[page.Heap] = true
-		isolate := &Isolate{Heap: page.Heap, image: image, layout: l}
-		if isolate.locate() {
+		heapBytes[page.Heap] += page.End - page.Start
+	}
+	for heap, bytes := range heapBytes {
+		isolate := &Isolate{Heap: heap, Bytes: bytes, image: image, layout: l}
+		if heap != 0 && isolate.locate() {
 			isolates = append(isolates, isolate)
 		}
 	}
