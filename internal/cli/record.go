@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -61,11 +60,4 @@ func (a *app) record(o command.RecordOptions) error {
 func (a *app) showSaved(profile *heap.Heap, dest *outfile.Dest) error {
 	a.note("heapspy: saved %s", dest.Path)
 	return a.show(report.Profile(profile, report.ProfileOptions{Path: dest.Path, Pprof: true}))
-}
-
-func warningsAsErrors(warnings []string) (errs []error) {
-	for _, warning := range warnings {
-		errs = append(errs, errors.New("  "+warning))
-	}
-	return errs
 }

@@ -115,12 +115,3 @@ func Ask(file *HeapFile, h *query.Heap, o ReportOptions, page query.Page) (*repo
 	}
 	return report.Snapshot(h.Analysis, options)
 }
-
-// SummarizeSnapshot reads back a heap that has just been saved.
-func SummarizeSnapshot(ctx context.Context, options report.SnapshotOptions, o FileOptions) (*report.Document, error) {
-	opened, err := OpenHeap(ctx, options.File, o)
-	if err != nil {
-		return nil, err
-	}
-	return report.Snapshot(opened.Graph.Analyze(), options)
-}

@@ -1,10 +1,12 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/capture/memcopy"
 	"github.com/heapspy/heapspy/internal/units"
 )
 
@@ -13,10 +15,14 @@ const (
 	// V8 builds its snapshot outside the heap, and keeps most of that memory afterwards.
 	v8MemoryFactor, v8MemoryBase = 12, 32 << 20
 	v8BytesPerSecond             = 7 << 20
-	// A copy runs at the speed of memory, and at that of the page cache if it goes to a file.
-	copyBytesPerSecond = 2 << 30
+	// A copy from outside runs at the speed of memory. A process that reads itself writes to a file.
+	traceBytesPerSecond, selfReadBytesPerSecond = 4 << 30, 512 << 20
 	// graphFactor is what heapspy needs for a graph and its analysis, as a multiple of the heap.
 	graphFactor = 2
+	// ownShare is the part of its room that heapspy takes at most. A target in the same cgroup goes on growing.
+	ownShare = 0.8
+	// longestHold ends a copy that has gone wrong, where the target can afford any stall.
+	longestHold = time.Minute
 )
 
 // Cost is what one way is expected to cost the target.
@@ -36,10 +42,11 @@ type Reason string
 
 // The reasons. All but NoCopy are about V8's snapshot.
 const (
-	NoRoom    Reason = "no-room"
-	NearLimit Reason = "near-heap-limit"
-	TooSlow   Reason = "too-slow"
-	NoCopy    Reason = "no-copy"
+	NoRoom       Reason = "no-room"
+	NoRoomToRead Reason = "no-room-to-read"
+	NearLimit    Reason = "near-heap-limit"
+	TooSlow      Reason = "too-slow"
+	NoCopy       Reason = "no-copy"
 )
 
 // A Refusal says that no way to get a heap is both safe and allowed.
@@ -47,7 +54,7 @@ type Refusal struct {
 	Reason Reason
 	// Cost is that of the way that was refused. Its CopyError is set if a copy was wanted.
 	Cost
-	// Room is set for NoRoom, HeapLimit for NearLimit and MaxStall for TooSlow.
+	// Room is set for NoRoom and NoRoomToRead, HeapLimit for NearLimit and MaxStall for TooSlow.
 	Room      Room
 	HeapLimit int64
 	MaxStall  time.Duration
@@ -61,6 +68,8 @@ func (r *Refusal) Error() string {
 		return fmt.Sprintf("the heap cannot be copied: %v", r.CopyError)
 	case NoRoom:
 		text = fmt.Sprintf("V8's snapshot could take %s, and %s", units.Bytes(r.Memory), r.Room)
+	case NoRoomToRead:
+		return lackOfOwnRoom(r.Memory, r.Room)
 	case NearLimit:
 		text = fmt.Sprintf("its heap of %s is over half of its limit of %s", units.Bytes(r.Heap), units.Bytes(r.HeapLimit))
 	case TooSlow:
@@ -82,6 +91,8 @@ type measurements struct {
 	heap, heapLimit int64
 	// targetRoom is what the target may still take, and ownRoom what heapspy may. They can be the same memory.
 	targetRoom, ownRoom Room
+	// traceable is set if heapspy may read the process from outside.
+	traceable bool
 	// copyError is set if a copy is known to be impossible.
 	copyError error
 }
@@ -89,9 +100,9 @@ type measurements struct {
 // choose is the one guard of both leaks and snapshot.
 func (m measurements) choose(o Options) (Cost, error) {
 	viaV8 := Cost{Via: V8, Heap: m.heap, Stall: timeFor(m.heap, v8BytesPerSecond), Memory: v8MemoryFactor*m.heap + v8MemoryBase}
-	affordable := m.refuse(viaV8, o.MaxStall) == nil
+	affordable := m.refuseV8(viaV8, o.MaxStall) == nil
 	if o.Via == Copy || o.Via != V8 && !affordable {
-		viaCopy := Cost{Via: Copy, Heap: m.heap, Stall: timeFor(m.heap, copyBytesPerSecond), CopyError: m.whyNoCopy()}
+		viaCopy := m.costOfCopy(o)
 		if viaCopy.CopyError == nil {
 			return viaCopy, nil
 		}
@@ -102,35 +113,67 @@ func (m measurements) choose(o Options) (Cost, error) {
 			viaV8.CopyError = viaCopy.CopyError
 		}
 	}
-	if o.MayOverrun {
-		o.MaxStall = 0
-	}
-	if refusal := m.refuse(viaV8, o.MaxStall); refusal != nil && !o.Force {
+	if refusal := m.refuseV8(viaV8, o.stallLimit()); refusal != nil && !o.Force {
 		return Cost{}, refusal
 	}
 	return viaV8, nil
 }
 
-// refuse returns nil if the target can afford V8's snapshot.
-func (m measurements) refuse(cost Cost, maxStall time.Duration) *Refusal {
+// stallLimit is the stall that no way may exceed, or 0.
+func (o Options) stallLimit() time.Duration {
+	if o.MayOverrun || o.Force {
+		return 0
+	}
+	return o.MaxStall
+}
+
+// refuseV8 returns nil if the target can afford V8's snapshot.
+func (m measurements) refuseV8(cost Cost, maxStall time.Duration) *Refusal {
 	switch {
 	case m.heapLimit > 0 && 2*m.heap > m.heapLimit:
 		return &Refusal{Reason: NearLimit, Cost: cost, HeapLimit: m.heapLimit}
 	case cost.Memory > m.targetRoom.Bytes:
 		return &Refusal{Reason: NoRoom, Cost: cost, Room: m.targetRoom}
+	case m.graphMemory() > m.ownAllowance():
+		cost.Memory = m.graphMemory()
+		return &Refusal{Reason: NoRoomToRead, Cost: cost, Room: m.ownRoom}
 	case maxStall > 0 && cost.Stall > maxStall:
 		return &Refusal{Reason: TooSlow, Cost: cost, MaxStall: maxStall}
 	}
 	return nil
 }
 
-// whyNoCopy leaves out the copy's own bytes, since they can go to a file.
-func (m measurements) whyNoCopy() error {
-	if need := graphFactor * m.heap; m.copyError == nil && need > m.ownRoom.Bytes {
-		return fmt.Errorf("heapspy needs %s to read it, and %s; run heapspy in a container of its own, or on another machine",
-			units.Bytes(need), m.ownRoom)
+// costOfCopy has a CopyError if no copy may be made. The copy's own bytes need no room, since they can go to a file.
+func (m measurements) costOfCopy(o Options) Cost {
+	cost := Cost{Via: Copy, Heap: m.heap, Stall: timeFor(m.heap, selfReadBytesPerSecond)}
+	if m.traceable {
+		cost.Stall = timeFor(m.heap, traceBytesPerSecond)
 	}
-	return m.copyError
+	limit := o.stallLimit()
+	switch {
+	case m.copyError != nil:
+		cost.CopyError = m.copyError
+	case m.graphMemory() > m.ownAllowance():
+		cost.CopyError = errors.New(lackOfOwnRoom(m.graphMemory(), m.ownRoom))
+	case limit > 0 && cost.Stall > limit && !m.traceable:
+		cost.CopyError = fmt.Errorf("without the right to trace the process, that could stop it for %s", units.Seconds(cost.Stall.Seconds()))
+	case limit > 0 && cost.Stall > limit:
+		cost.CopyError = fmt.Errorf("that could stop it for %s", units.Seconds(cost.Stall.Seconds()))
+	}
+	return cost
+}
+
+func lackOfOwnRoom(need int64, room Room) string {
+	return fmt.Sprintf("heapspy needs %s to read the heap, and %s; run heapspy in a container of its own, or on another machine",
+		units.Bytes(float64(need)/ownShare), room)
+}
+
+func (m measurements) graphMemory() int64 { return graphFactor * m.heap }
+
+func (m measurements) ownAllowance() int64 { return int64(ownShare * float64(m.ownRoom.Bytes)) }
+
+func (m measurements) limits(o Options) memcopy.Limits {
+	return memcopy.Limits{Stall: cmp.Or(o.stallLimit(), longestHold), OwnRoom: m.ownAllowance(), TargetRoom: m.targetRoom.Bytes}
 }
 
 func timeFor(bytes, bytesPerSecond int64) time.Duration {

@@ -3,11 +3,12 @@ package snapshot
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/capture/memcopy"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -26,23 +27,23 @@ var errSilent = fmt.Errorf("the target did not answer in %s: it is stopped, or i
 	answerTimeout)
 
 func measure(ctx context.Context, isolate *target.Isolate) (measurements, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
-	defer cancel()
 	var usage struct{ UsedSize float64 }
-	err := isolate.Session.Call(ctx, "Runtime.getHeapUsage", nil, &usage)
-	if errors.Is(err, errSilent) {
-		return measurements{}, errSilent
-	}
-	if err != nil {
+	if err := callPromptly(ctx, isolate.Session, "Runtime.getHeapUsage", &usage); err != nil {
 		return measurements{}, err
 	}
-	m := measurements{heap: int64(usage.UsedSize), ownRoom: localRoom(ctx, os.Getpid()), copyError: errNoCopy}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	m := measurements{heap: int64(usage.UsedSize), ownRoom: localRoom(ctx, os.Getpid())}
 	switch {
 	case !isolate.Kind.InNode():
 		m.copyError = errBrowser
 		m.targetRoom = m.ownRoom // Chrome does not say which process runs a tab. One that heapspy launched shares its cgroup.
 	case isolate.Top().Local:
-		m.targetRoom = localRoom(ctx, isolate.PID)
+		m.targetRoom = localRoom(ctx, isolate.Top().PID)
+		m.traceable = memcopy.CanTrace(isolate.Top().PID) == nil
+		if runtime.GOOS != "linux" {
+			m.copyError = memcopy.ErrSystem
+		}
 	default:
 		m.targetRoom = remoteRoom(ctx, isolate.Top())
 	}

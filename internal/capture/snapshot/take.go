@@ -8,10 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/format/heapprofile"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -75,11 +76,32 @@ type Heap struct {
 	Stall time.Duration
 	// Profile has the live samples of V8's sampler at the moment of a copy, read with no garbage collection.
 	// It is nil for V8's snapshot, and if no sample is alive.
-	Profile *sampler.Profile
+	Profile *heapprofile.Profile
 	// Sampled gives the object of each of Profile's samples, by ordinal.
 	Sampled map[uint64]heapgraph.Node
 	// CopyError says why Auto wanted a copy and took V8's snapshot.
 	CopyError error
+
+	// mu guards numbers, which reads the copied memory.
+	mu      sync.Mutex
+	numbers func(heapgraph.Node) map[string]float64
+}
+
+// Numbers returns the properties of an object whose values are numbers, which a graph lacks, and the "length" of a
+// collection. It returns nil for V8's snapshot, and once the Round is closed.
+func (h *Heap) Numbers(n heapgraph.Node) map[string]float64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.numbers == nil {
+		return nil
+	}
+	return h.numbers(n)
+}
+
+func (h *Heap) forgetCopy() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.numbers = nil
 }
 
 // A Round gets the heaps of several isolates at about one moment. Those of one process share one
@@ -87,6 +109,8 @@ type Heap struct {
 type Round struct {
 	options Options
 	copies  copies
+	// single frees the copy as soon as it has been read.
+	single bool
 }
 
 // NewRound costs nothing until Take.
@@ -97,7 +121,7 @@ func (r *Round) Close() { r.copies.close() }
 
 // Take is a Round of one isolate.
 func Take(ctx context.Context, isolate *target.Isolate, options Options, request Request) (*Heap, error) {
-	round := NewRound(options)
+	round := &Round{options: options, single: true}
 	defer round.Close()
 	return round.Take(ctx, isolate, request)
 }
@@ -123,7 +147,10 @@ func (r *Round) Take(ctx context.Context, isolate *target.Isolate, request Reque
 	}
 	if cost.Via == Copy {
 		request.start(cost)
-		heap, err := r.copies.read(ctx, isolate, m)
+		heap, err := r.copies.read(ctx, isolate, m, r.options)
+		if r.single {
+			r.Close()
+		}
 		if err == nil {
 			return heap, request.save(heap)
 		}
@@ -137,7 +164,7 @@ func (r *Round) Take(ctx context.Context, isolate *target.Isolate, request Reque
 		}
 	}
 	request.start(cost)
-	heap, err := askV8(ctx, isolate.Session, request)
+	heap, err := AskV8(ctx, isolate.Session, request)
 	if err != nil {
 		return nil, err
 	}
@@ -151,4 +178,9 @@ func (r Request) start(cost Cost) {
 	}
 }
 
-func (r Request) save(*Heap) error { return nil }
+func (r Request) save(heap *Heap) error {
+	if r.File == nil {
+		return nil
+	}
+	return heap.Graph.Write(r.File)
+}

@@ -28,7 +28,7 @@ const headerSize = 4096
 
 var headerCounts = regexp.MustCompile(`"node_count":(\d+),"edge_count":(\d+)`)
 
-// Progress says how far a snapshot is. V8 first walks the heap, and then sends the bytes.
+// Progress says how far V8's snapshot is. V8 first walks the heap, and then sends the bytes.
 type Progress struct {
 	// Walked is the part of the heap that V8 has seen, from 0 to 1.
 	Walked float64
@@ -37,27 +37,48 @@ type Progress struct {
 	Bytes int64
 }
 
-// Write streams a snapshot to w, byte for byte as V8 sends it. The target collects its garbage and
-// pauses meanwhile. progress may be nil, and must return quickly.
+// AskV8 takes V8's snapshot with no guard. The target collects its garbage and pauses meanwhile. The bytes are
+// read as a graph while they arrive, which also shows that none was lost: Chrome drops messages when its queue is full.
 //
 // An object keeps its id from one snapshot to the next until any client disconnects. If the session
 // tracks allocations, that ends here, and the snapshot carries the traces.
-func Write(ctx context.Context, session *cdpclient.Session, w io.Writer, progress func(Progress)) error {
-	return write(ctx, session, atOnce, w, progress)
+func AskV8(ctx context.Context, session *cdpclient.Session, request Request) (*Heap, error) {
+	began := time.Now()
+	r, w := io.Pipe()
+	received := make(chan error, 1)
+	go func() {
+		err := receive(ctx, session, io.MultiWriter(cmp.Or(request.File, io.Discard), w), request)
+		_ = w.CloseWithError(err)
+		received <- err
+	}()
+	graph, err := heapgraph.Read(r, 0)
+	if err != nil {
+		err = fmt.Errorf("the snapshot that arrived is not whole: %w", err)
+	}
+	_ = r.CloseWithError(err)
+	if err := cmp.Or(<-received, err); err != nil {
+		return nil, err
+	}
+	return &Heap{Graph: graph, Via: V8, Stall: time.Since(began)}, nil
 }
 
-func write(ctx context.Context, session *cdpclient.Session, method string, w io.Writer, progress func(Progress)) error {
-	if err := ping(ctx, session); err != nil {
+// receive writes V8's bytes to w.
+func receive(ctx context.Context, session *cdpclient.Session, w io.Writer, request Request) error {
+	if err := callPromptly(ctx, session, "HeapProfiler.enable", nil); err != nil {
 		return err
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	s := &stream{w: w, report: progress, abort: abort}
+	s := &stream{w: w, report: request.Progress, abort: abort}
 	defer s.close()
 	defer session.On("HeapProfiler.addHeapSnapshotChunk", s.onChunk)()
 	defer session.On("HeapProfiler.reportHeapSnapshotProgress", s.onProgress)()
 
-	err := session.Call(ctx, method, map[string]bool{"reportProgress": progress != nil}, nil)
+	method := atOnce
+	if request.KeepDOMIDs {
+		method = betweenTasks
+	}
+	err := session.Call(ctx, method, map[string]bool{"reportProgress": request.Progress != nil}, nil)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -69,64 +90,15 @@ func write(ctx context.Context, session *cdpclient.Session, method string, w io.
 	return err
 }
 
-func ping(ctx context.Context, session *cdpclient.Session) error {
-	short, cancel := context.WithTimeout(ctx, answerTimeout)
+// callPromptly is for a call that costs the target nothing.
+func callPromptly(ctx context.Context, session *cdpclient.Session, method string, result any) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
 	defer cancel()
-	err := session.Call(short, "HeapProfiler.enable", nil, nil)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return fmt.Errorf("the target did not answer in %s: it is stopped, or in a loop that V8 cannot interrupt; try again when it runs", answerTimeout)
+	err := session.Call(ctx, method, nil, result)
+	if errors.Is(err, errSilent) {
+		return errSilent
 	}
 	return err
-}
-
-// HeapSize returns the bytes that the isolate uses, or 0 if it does not say at once.
-func HeapSize(ctx context.Context, session *cdpclient.Session) int64 {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	var usage struct{ UsedSize float64 }
-	_ = session.Call(ctx, "Runtime.getHeapUsage", nil, &usage)
-	return int64(usage.UsedSize)
-}
-
-// Read takes a snapshot straight into a graph, with no file between.
-func Read(ctx context.Context, session *cdpclient.Session, progress func(Progress)) (*heapgraph.Graph, error) {
-	return Tee(ctx, session, io.Discard, progress)
-}
-
-// ReadPage is Read for a page whose DOM nodes must keep their ids. It waits for the page's event loop.
-func ReadPage(ctx context.Context, session *cdpclient.Session, progress func(Progress)) (*heapgraph.Graph, error) {
-	return tee(ctx, session, betweenTasks, io.Discard, progress)
-}
-
-// Tee is Read that also writes V8's bytes to file.
-func Tee(ctx context.Context, session *cdpclient.Session, file io.Writer, progress func(Progress)) (*heapgraph.Graph, error) {
-	return tee(ctx, session, atOnce, file, progress)
-}
-
-func tee(ctx context.Context, session *cdpclient.Session, method string, file io.Writer, progress func(Progress)) (*heapgraph.Graph, error) {
-	r, w := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := write(ctx, session, method, io.MultiWriter(file, w), progress)
-		_ = w.CloseWithError(err)
-		written <- err
-	}()
-	graph, err := heapgraph.Read(r, 0)
-	_ = r.CloseWithError(err)
-	if err := <-written; err != nil {
-		return nil, err
-	}
-	return graph, err
-}
-
-func askV8(ctx context.Context, session *cdpclient.Session, request Request) (*Heap, error) {
-	method := atOnce
-	if request.KeepDOMIDs {
-		method = betweenTasks
-	}
-	began := time.Now()
-	graph, err := tee(ctx, session, method, cmp.Or(request.File, io.Discard), request.Progress)
-	return &Heap{Graph: graph, Via: V8, Stall: time.Since(began)}, err
 }
 
 // stream takes the events of one snapshot.

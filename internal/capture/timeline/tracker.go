@@ -105,9 +105,11 @@ func (t *tracker) close() {
 func (t *tracker) read(ctx context.Context, raw io.Writer) (g *heapgraph.Graph, allocated int64, err error) {
 	defer t.close()
 	session := t.isolate.Session
-	if g, err = snapshot.Tee(ctx, session, raw, nil); err != nil {
+	taken, err := snapshot.AskV8(ctx, session, snapshot.Request{File: raw})
+	if err != nil {
 		return nil, 0, err
 	}
+	g = taken.Graph
 	if len(g.Trace().Calls) == 0 {
 		return nil, 0, errNoTraces
 	}

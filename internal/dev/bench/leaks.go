@@ -101,7 +101,8 @@ func threeSnapshots(b *bench, p leaktest.Program, pages, dir string) (files []st
 		testkit.Must(b, session.Call(ctx, "Runtime.discardConsoleEntries", nil, nil))
 		file, err := os.Create(filepath.Join(dir, fmt.Sprintf("s%d.heapsnapshot", i+1)))
 		testkit.Must(b, err)
-		testkit.Must(b, snapshot.Write(ctx, session, file, func(snapshot.Progress) {}))
+		_, err = snapshot.AskV8(ctx, session, snapshot.Request{File: file})
+		testkit.Must(b, err)
 		testkit.Must(b, file.Close())
 		files = append(files, file.Name())
 	}

@@ -29,6 +29,9 @@ var benchmarks = map[string]func(*bench){
 	"huge-snapshot": benchHugeSnapshot,
 	"serve":         benchServe,
 	"collect":       benchCollect,
+	"copy":          benchCopy,
+	"copy-large":    benchCopyLarge,
+	"copy-stress":   benchCopyStress,
 	"stress":        benchStress,
 }
 

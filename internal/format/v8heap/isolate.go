@@ -59,11 +59,20 @@ func (i *Isolate) In(image *memimage.Image) *Isolate {
 	return &moved
 }
 
-// Native returns the memory outside the pages that Graph needs, as it is at this moment. It reads all of that memory.
+// Native returns the memory outside the pages that Graph and Profile need, as it is at this moment. It reads all of that memory.
 func (i *Isolate) Native() ([]memimage.Range, error) {
 	recorder := &recordingReader{image: i.image}
-	_, err := i.In(&memimage.Image{Mappings: i.image.Mappings, Threads: i.image.Threads, Rest: recorder}).readRoots()
-	return recorder.ranges, err
+	recorded := &memimage.Image{Mappings: i.image.Mappings, Threads: i.image.Threads, Rest: recorder}
+	found, err := i.In(recorded).readRoots()
+	if err != nil {
+		return recorder.ranges, err
+	}
+	samples := make([]Sample, len(found.samples))
+	for at, record := range found.samples {
+		samples[at] = record.Sample
+	}
+	readCalls(recorded, samples)
+	return recorder.ranges, nil
 }
 
 // A recordingReader notes what is read from an image.
