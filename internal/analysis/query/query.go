@@ -28,9 +28,11 @@ func New(a *heapgraph.Analysis) *Heap {
 
 // Prepare computes all that any question needs, so that none has to wait.
 func (h *Heap) Prepare() {
-	h.folded()
+	var folding sync.WaitGroup
+	folding.Go(func() { h.folded() })
 	h.Analysis.Chains()
-	h.g.ShownText(heapgraph.Root, 1)
+	h.g.FindSecrets()
+	folding.Wait()
 }
 
 // A Page is a part of a list.

@@ -43,30 +43,29 @@ type Class struct {
 	Distance int
 }
 
-// Analyze computes dominators, sizes and classes, on two cores.
+// Analyze computes dominators, sizes and classes. It takes six numbers of memory for each
+// node, since each step takes over a column that an earlier one is done with.
 func (g *Graph) Analyze() *Analysis {
 	a := &Analysis{g: g}
-	var distances *distanceSearch
-	var other sync.WaitGroup
-	other.Go(func() {
-		distances = g.searchUserRoots()
-		a.pageOwned = distances.pageOwned()
-	})
-	c := g.takeCensus()
+	distances := g.searchUserRoots()
+	a.pageOwned = distances.pageOwned()
+	var spare []uint32
+	a.tree, spare = g.dominate(a.pageOwned).layOut()
+
+	owners := g.findOwners(spare)
+	a.sized = g.sized(owners)
+	a.weigh(g, owners)
+	a.Bytes = a.retained(0) + g.extraNative
+
+	c := g.takeCensus(spare)
 	a.shapes = commonShapes(c.breeds, g.Mask)
 	classOfBreed := a.classes.classify(c.breeds, newShapeNames(a.shapes))
 	a.classOf = c.breedOf
 	for n, b := range c.breedOf {
 		a.classOf[n] = classOfBreed[b]
 	}
-	owners := g.findOwners()
-	a.sized = g.sized(owners)
-	other.Wait()
-
 	rows := a.emptyRows(slices.Clone(a.sized), distances)
-	a.tree = g.dominate(a.pageOwned, distances.order).layOut()
-	a.weigh(g, owners)
-	a.Bytes = a.retained(0) + g.extraNative
+	a.listNodes(distances.order)
 	a.fillRows(rows)
 	return a
 }

@@ -43,7 +43,7 @@ func (b *Builder) Reserve(nodes, edges, texts int) error {
 	g.nodeType = newColumn[NodeType](nodes)[:0]
 	g.nodeName = newColumn[uint32](nodes)
 	g.nodePlace = make([]uint32, nodes) // often sparse, so on small pages
-	g.selfSize = newColumn[uint32](nodes)[:0]
+	g.selfSize = newColumn[uint16](nodes)[:0]
 	g.firstEdge = newColumn[Edge](nodes + 1)[:0]
 	g.edgeType = newColumn[EdgeType](edges)[:0]
 	g.edgeName = newColumn[uint32](edges)[:0]
@@ -80,7 +80,7 @@ func (b *Builder) AddNode(kind NodeType, name Text, size uint64, place Place) {
 		g.hugeSizes[n] = size
 	}
 	g.nodeType = append(g.nodeType, kind)
-	g.selfSize = append(g.selfSize, uint32(min(size, hugeSize)))
+	g.selfSize = append(g.selfSize, uint16(min(size, hugeSize)))
 	g.firstEdge = append(g.firstEdge, Edge(len(g.edgeTo)))
 	if name != 0 {
 		g.nodeName[n] = uint32(name)

@@ -29,8 +29,9 @@ type census struct {
 	breedOf []uint32 // by node
 }
 
-func (g *Graph) takeCensus() census {
-	c := census{breedOf: newColumn[uint32](g.NodeCount())}
+// takeCensus takes over a column that has room for all nodes.
+func (g *Graph) takeCensus(column []uint32) census {
+	c := census{breedOf: column[:g.NodeCount()]}
 	for kind := range g.typeNames {
 		c.breeds = append(c.breeds, breed{classKey: classKey{name: g.typeClass(NodeType(kind))}})
 	}
@@ -98,9 +99,11 @@ func (f *shapeFinder) breed(n Node, base uint32) uint32 {
 			}
 		}
 		number = uint32(len(f.census.breeds))
-		f.breeds[string(f.key)], f.census.breeds = number, append(f.census.breeds, shape)
+		f.breeds[string(f.key)] = number
+		f.census.breeds = append(f.census.breeds, shape)
 	}
-	f.key, f.last, f.lastBreed = f.last, f.key, number
+	f.key, f.last = f.last, f.key
+	f.lastBreed = number
 	return number
 }
 
@@ -117,8 +120,9 @@ func (l *classList) classify(breeds []breed, names *shapeNames) []uint32 {
 		if b.properties != nil {
 			b.name = names.best(b.properties)
 		}
-		var isNew bool
-		if classes[i], isNew = l.numbers.number(b.classKey, uint32(len(b.name))); isNew {
+		number, isNew := l.numbers.number(b.classKey, uint32(len(b.name)))
+		classes[i] = number
+		if isNew {
 			b.name = strings.Clone(b.name)
 			l.keys = append(l.keys, b.classKey)
 		}

@@ -3,7 +3,6 @@ package heapgraph
 import (
 	"cmp"
 	"slices"
-	"strings"
 )
 
 // A Chain is one way in which objects are held.
@@ -120,5 +119,12 @@ func (g *Graph) isKey(from Node, e Edge) bool {
 	}
 	// A field may end in a digit, as in utf8 or v2. More of them make an id.
 	name := g.EdgeName(e)
-	return strings.ContainsAny(name[:max(len(name)-1, 0)], "0123456789")
+	for i := range len(name) - 1 {
+		if isDigit(name[i]) {
+			return true
+		}
+	}
+	return false
 }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }

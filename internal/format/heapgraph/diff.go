@@ -24,7 +24,8 @@ type item struct {
 
 // Inventory lists the objects that are in a class.
 func (g *Graph) Inventory() *Inventory {
-	c, owners := g.takeCensus(), g.findOwners()
+	c := g.takeCensus(newColumn[uint32](g.NodeCount()))
+	owners := g.findOwners(newColumn[uint32](g.NodeCount()))
 	inventory := &Inventory{Bytes: g.extraNative, breeds: c.breeds, shapes: commonShapes(c.breeds, g.Mask)}
 	items := make([]item, g.NodeCount())
 	for n := range Node(g.NodeCount()) {

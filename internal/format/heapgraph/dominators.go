@@ -15,7 +15,6 @@ type dominatorSearch struct {
 	regular   bitset // the nodes all of whose edges count
 
 	rank   []uint32 // by node; 0 until found
-	node   []Node
 	parent []uint32 // in the search tree, and at last in the dominator tree
 	links  []link
 	semis  []uint32 // takes over sources.last, rank by rank
@@ -51,18 +50,18 @@ func linkValue(l link) uint32        { return uint32(l) }
 
 const rootRank = 1
 
-// dominate takes over spare, which must have room for one more than all nodes.
-func (g *Graph) dominate(pageOwned bitset, spare []Node) *dominatorSearch {
+func (g *Graph) dominate(pageOwned bitset) *dominatorSearch {
 	count := g.NodeCount()
 	d := &dominatorSearch{
 		g: g, pageOwned: pageOwned, seen: newBitset(count), sources: newSourceLists(count+1, g.EdgeCount()),
-		rank: newColumn[uint32](count), node: spare[:count+1], parent: newColumn[uint32](count + 1), links: newColumn[link](count + 1),
+		rank: newColumn[uint32](count), parent: newColumn[uint32](count + 1), links: newColumn[link](count + 1),
 	}
 	d.semis = d.sources.last
 	d.regular = slices.Clone(pageOwned)
 	noneOwned := slices.Max(pageOwned) == 0
 	for i, irregular := range g.irregular {
-		if d.regular[i] &^= irregular; noneOwned {
+		d.regular[i] &^= irregular
+		if noneOwned {
 			d.regular[i] = ^irregular
 		}
 	}
@@ -90,7 +89,8 @@ func (g *Graph) counts(pageOwned bitset, from Node, e Edge) bool {
 func (d *dominatorSearch) visit(n Node, parent uint32) uint32 {
 	d.found++
 	d.seen.add(uint32(n))
-	d.rank[n], d.node[d.found], d.parent[d.found] = d.found, n, parent
+	d.rank[n] = d.found
+	d.parent[d.found] = parent
 	d.links[d.found] = makeLink(0, parent)
 	return d.found
 }
@@ -115,7 +115,8 @@ func (d *dominatorSearch) search(start Node) {
 			switch {
 			case !allCount && !d.counts(from, first+Edge(i)):
 			case seen.has(uint32(to)):
-				if d.backward = append(d.backward, backwardEdge{uint32(to), at, parent}); len(d.backward) == backwardBatch {
+				d.backward = append(d.backward, backwardEdge{uint32(to), at, parent})
+				if len(d.backward) == backwardBatch {
 					d.fileBackward()
 				}
 			default:
@@ -125,18 +126,19 @@ func (d *dominatorSearch) search(start Node) {
 			}
 		}
 	}
-	d.pending, d.touched = pending, touched
+	d.pending = pending
+	d.touched = touched
 	d.fileBackward()
 }
 
-// fileBackward adds the edges that were put aside to sources. Each takes three
+// fileBackward adds the edges that were put aside to sources. Each takes two
 // reads from memory that depend on each other, but those of different edges overlap.
 func (d *dominatorSearch) fileBackward() {
 	for i, e := range d.backward {
 		d.backward[i].to = d.rank[e.to]
 	}
 	for _, e := range d.backward {
-		d.touched += Node(d.sources.pool[d.sources.last[e.to]])
+		d.touched += Node(d.sources.last[e.to])
 	}
 	for _, e := range d.backward {
 		d.sources.add(e.to, e.from, e.parent)
@@ -181,27 +183,37 @@ func (d *dominatorSearch) findSemidominators() {
 	var sources []uint32
 	for rank := d.found; rank > rootRank; rank-- {
 		semi := linkValue(links[rank])
-		for block := d.sources.last[rank]; block != 0 && semi > rootRank; {
-			sources, block = d.sources.block(block)
+		for rest := d.sources.last[rank]; rest != 0 && semi > rootRank; {
+			sources, rest = d.sources.block(rest)
 			for _, source := range sources {
 				d.touched += Node(links[source])
 			}
 			for _, source := range sources {
-				// On the way up each link is turned round, which saves a stack as long as the heap is deep.
-				var below uint32
-				for up := linkUp(links[source]); up > rank; up = linkUp(links[source]) {
-					links[source], below, source = makeLink(below, linkValue(links[source])), source, up
-				}
-				top, lowest := linkUp(links[source]), linkValue(links[source])
-				for below != 0 {
-					lowest = min(lowest, linkValue(links[below]))
-					links[below], below = makeLink(top, lowest), linkUp(links[below])
-				}
-				semi = min(semi, lowest)
+				semi = min(semi, lowestAbove(links, source, rank))
 			}
 		}
-		links[rank], d.semis[rank] = makeLink(d.parent[rank], semi), semi
+		links[rank] = makeLink(d.parent[rank], semi)
+		d.semis[rank] = semi
 	}
+}
+
+// lowestAbove returns the lowest semidominator on the way up from source, among the ranks
+// over floor, and shortens that way for the next time.
+func lowestAbove(links []link, source, floor uint32) uint32 {
+	// On the way up each link is turned round, which saves a stack as long as the heap is deep.
+	var below uint32
+	for up := linkUp(links[source]); up > floor; up = linkUp(links[source]) {
+		links[source] = makeLink(below, linkValue(links[source]))
+		below, source = source, up
+	}
+	top, lowest := linkUp(links[source]), linkValue(links[source])
+	for below != 0 {
+		next := linkUp(links[below])
+		lowest = min(lowest, linkValue(links[below]))
+		links[below] = makeLink(top, lowest)
+		below = next
+	}
+	return lowest
 }
 
 // findDominators climbs from each node's parent to the first dominator that is

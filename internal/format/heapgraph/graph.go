@@ -77,7 +77,7 @@ type Graph struct {
 	nodeType  []NodeType
 	nodeName  []uint32
 	nodeID    []uint32
-	selfSize  []uint32 // hugeSize stands for an entry of hugeSizes
+	selfSize  []uint16 // hugeSize stands for an entry of hugeSizes
 	hugeSizes map[Node]uint64
 	firstEdge []Edge     // one entry longer than the other columns
 	domState  []domState // nil if no node has one
@@ -104,7 +104,7 @@ type Graph struct {
 	preloadScopes map[Node]bool // the anchors that are heapspy's own
 }
 
-const hugeSize = math.MaxUint32
+const hugeSize = math.MaxUint16
 
 // NodeCount returns the number of nodes, which is at least 1.
 func (g *Graph) NodeCount() int { return len(g.nodeType) }

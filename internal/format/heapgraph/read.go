@@ -86,7 +86,7 @@ func (r *reader) section(name string) {
 	case "snapshot":
 		r.once(name, r.readHeader)
 	case "strings":
-		r.once(name, func() { r.each('[', ']', func() { r.g.strings.add(r.text()) }) })
+		r.once(name, r.readStrings)
 	case "trace_tree":
 		r.once(name, func() { r.readTree(0) })
 	case "nodes", "edges", "locations", "trace_function_infos", "samples":
@@ -130,6 +130,12 @@ func (r *reader) readHeader() {
 	r.header = h
 	r.g.extraNative = h.ExtraNative
 	r.g.unstableIDs = h.UnstableIDs
+}
+
+func (r *reader) readStrings() {
+	// Growing the list would leave garbage four times its size. Each string is in use by a node or an edge.
+	r.g.strings.refs = make([]uint64, 0, min(r.stringsUsed, uint64(r.g.NodeCount()+r.g.EdgeCount())))
+	r.each('[', ']', func() { r.g.strings.add(r.text()) })
 }
 
 func (r *reader) readList(name string) {

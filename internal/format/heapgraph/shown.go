@@ -184,6 +184,9 @@ func (g *Graph) secretKey(n Node) uint32 {
 	return uint32(g.strings.count()) + uint32(n)
 }
 
+// FindSecrets does ahead of time what the first call of ShownText would.
+func (g *Graph) FindSecrets() { g.secretNodes() }
+
 // secretNodes marks, by secretKey, the strings that a name such as password holds.
 func (g *Graph) secretNodes() bitset {
 	g.secretsOnce.Do(func() {

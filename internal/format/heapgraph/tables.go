@@ -23,7 +23,13 @@ func errNoField(name string) error { return fmt.Errorf("the header lists no fiel
 
 // typeNames returns the names that the header gives to the values of a column.
 func (r *reader) typeNames(types []json.RawMessage, column int) (names []string) {
-	if column < 0 || column >= len(types) || json.Unmarshal(types[column], &names) != nil || len(names) > 200 {
+	const mostTypes = 200 // with those that heapspy knows, they must fit in a byte
+	if column < 0 || column >= len(types) {
+		r.failf("the header has no list of types")
+		return nil
+	}
+	err := json.Unmarshal(types[column], &names)
+	if err != nil || len(names) > mostTypes {
 		r.failf("the header has no usable list of types")
 	}
 	return names
@@ -36,73 +42,95 @@ func (r *reader) capacity(have int, claimed uint64, width int) int {
 	return int(min(claimed, max(uint64(r.size)/uint64(2*width), 16*uint64(have))))
 }
 
-// extend lengthens column to length, and returns the new part too.
-func extend[T any](column []T, length, capacity int) (whole, added []T) {
-	if length > cap(column) {
-		column = append(newColumn[T](max(length, capacity))[:0], column...)
+// extend lengthens a column, and returns the new part.
+func extend[T any](column *[]T, length, capacity int) (added []T) {
+	old := *column
+	if length > cap(old) {
+		old = append(newColumn[T](max(length, capacity))[:0], old...)
 	}
-	return column[:length], column[len(column):length]
+	*column = old[:length]
+	return old[len(old):length]
+}
+
+// nodeReader files the rows of "nodes" in a Graph's columns.
+type nodeReader struct {
+	*reader
+	width int
+	// The positions of the fields. The last two are -1 if the file lacks them.
+	typeAt, nameAt, idAt, sizeAt, edgesAt, stateAt, traceAt int
+	// types is by the file's numbers. The last is for those that its header does not list, as in old versions of V8.
+	types     []NodeType
+	hugeBytes uint64
 }
 
 func (r *reader) nodeTable() table {
 	g, fields := r.g, r.header.Meta.NodeFields
-	typeAt, nameAt, idAt := r.column(fields, "type"), r.column(fields, "name"), r.column(fields, "id")
-	sizeAt, edgesAt := r.column(fields, "self_size"), r.column(fields, "edge_count")
-	stateAt, traceAt := slices.Index(fields, "detachedness"), slices.Index(fields, "trace_node_id")
+	n := &nodeReader{
+		reader: r, width: len(fields), typeAt: r.column(fields, "type"), nameAt: r.column(fields, "name"), idAt: r.column(fields, "id"),
+		sizeAt: r.column(fields, "self_size"), edgesAt: r.column(fields, "edge_count"),
+		stateAt: slices.Index(fields, "detachedness"), traceAt: slices.Index(fields, "trace_node_id"),
+	}
 	g.typeNames = slices.Clone(nodeTypeNames)
-	// Old versions of V8 gave some nodes a type that their header did not list. The last name is for those.
-	var types []NodeType
-	for _, name := range append(r.typeNames(r.header.Meta.NodeTypes, typeAt), unknownType) {
+	for _, name := range append(r.typeNames(r.header.Meta.NodeTypes, n.typeAt), unknownType) {
 		if !slices.Contains(g.typeNames, name) {
 			g.typeNames = append(g.typeNames, name)
 		}
-		types = append(types, NodeType(slices.Index(g.typeNames, name)))
+		n.types = append(n.types, NodeType(slices.Index(g.typeNames, name)))
 	}
+	return table{n.width, n.take}
+}
 
-	width, claimed := len(fields), r.header.NodeCount
-	var hugeBytes uint64
-	return table{width, func(rows []uint64) error {
-		first := g.NodeCount()
-		end := first + len(rows)/width
-		if uint64(end) > claimed {
-			return fmt.Errorf("it holds more than the %d nodes that its header claims", claimed)
-		}
-		room := r.capacity(end, claimed, width)
-		var kinds []NodeType
-		var names, ids, sizes []uint32
-		var edgeEnds []Edge
-		g.nodeType, kinds = extend(g.nodeType, end, room)
-		g.nodeName, names = extend(g.nodeName, end, room)
-		g.nodeID, ids = extend(g.nodeID, end, room)
-		g.selfSize, sizes = extend(g.selfSize, end, room)
-		g.firstEdge, edgeEnds = extend(g.firstEdge, end+1, room+1)
+func (r *nodeReader) take(rows []uint64) error {
+	g, claimed := r.g, r.header.NodeCount
+	first := g.NodeCount()
+	end := first + len(rows)/r.width
+	if uint64(end) > claimed {
+		return fmt.Errorf("it holds more than the %d nodes that its header claims", claimed)
+	}
+	room := r.capacity(end, claimed, r.width)
+	kinds := extend(&g.nodeType, end, room)
+	names := extend(&g.nodeName, end, room)
+	ids := extend(&g.nodeID, end, room)
+	sizes := extend(&g.selfSize, end, room)
+	edgeEnds := extend(&g.firstEdge, end+1, room+1)
 
-		edges, lastName := uint64(g.firstEdge[first]), uint64(0)
-		for i := range kinds {
-			row := rows[i*width:][:width]
-			kind, name, size := min(row[typeAt], uint64(len(types)-1)), row[nameAt], row[sizeAt]
-			edges += row[edgesAt]
-			if name|row[idAt]|row[edgesAt]|edges > math.MaxUint32 {
-				return fmt.Errorf("node %d has a name, id or edge count out of range", first+i)
-			}
-			if size >= hugeSize {
-				if hugeBytes += size; size > maxNumber || hugeBytes > maxNumber {
-					return fmt.Errorf("node %d has a size out of range", first+i)
-				}
-				if g.hugeSizes == nil {
-					g.hugeSizes = map[Node]uint64{}
-				}
-				g.hugeSizes[Node(first+i)], size = size, hugeSize
-			}
-			kinds[i], names[i], ids[i] = types[kind], uint32(name), uint32(row[idAt])
-			sizes[i], edgeEnds[i] = uint32(size), Edge(edges)
-			lastName = max(lastName, name)
+	edges := uint64(g.firstEdge[first])
+	var lastName uint64
+	for i := range kinds {
+		row := rows[i*r.width:][:r.width]
+		name, size := row[r.nameAt], row[r.sizeAt]
+		edges += row[r.edgesAt]
+		if name|row[r.idAt]|row[r.edgesAt]|edges > math.MaxUint32 {
+			return fmt.Errorf("node %d has a name, id or edge count out of range", first+i)
 		}
-		r.stringsUsed = max(r.stringsUsed, lastName+1)
-		g.domState = sparseColumn(g.domState, rows, width, stateAt, end, room)
-		g.traceID = sparseColumn(g.traceID, rows, width, traceAt, end, room)
-		return nil
-	}}
+		if size >= hugeSize {
+			if err := r.keepHugeSize(Node(first+i), size); err != nil {
+				return err
+			}
+		}
+		kinds[i] = r.types[min(row[r.typeAt], uint64(len(r.types)-1))]
+		names[i] = uint32(name)
+		ids[i] = uint32(row[r.idAt])
+		sizes[i] = uint16(min(size, hugeSize))
+		edgeEnds[i] = Edge(edges)
+		lastName = max(lastName, name)
+	}
+	r.stringsUsed = max(r.stringsUsed, lastName+1)
+	g.domState = sparseColumn(g.domState, rows, r.width, r.stateAt, end, room)
+	g.traceID = sparseColumn(g.traceID, rows, r.width, r.traceAt, end, room)
+	return nil
+}
+
+func (r *nodeReader) keepHugeSize(n Node, size uint64) error {
+	r.hugeBytes += size
+	if size > maxNumber || r.hugeBytes > maxNumber {
+		return fmt.Errorf("node %d has a size out of range", n)
+	}
+	if r.g.hugeSizes == nil {
+		r.g.hugeSizes = map[Node]uint64{}
+	}
+	r.g.hugeSizes[n] = size
+	return nil
 }
 
 // sparseColumn adds the field at of each row to a column that stays nil for as
@@ -120,7 +148,7 @@ func sparseColumn[T domState | uint32](column []T, rows []uint64, width, at, end
 			return nil
 		}
 	}
-	column, _ = extend(column, end, room)
+	extend(&column, end, room)
 	added := column[end-len(rows)/width:]
 	for i := range added {
 		added[i] = T(rows[i*width+at])
@@ -132,12 +160,14 @@ func (r *reader) edgeTable() table {
 	g, fields := r.g, r.header.Meta.EdgeFields
 	typeAt, nameAt, toAt := r.column(fields, "type"), r.column(fields, "name_or_index"), r.column(fields, "to_node")
 	var types []EdgeType
+	var nameMasks []uint64 // 0 where the name is a number: a branch on the type would often be mispredicted
 	for _, name := range r.typeNames(r.header.Meta.EdgeTypes, typeAt) {
 		kind := InternalEdge // a type that V8 adds is most likely named and strong
 		if known := slices.Index(edgeTypeNames, name); known >= 0 {
 			kind = EdgeType(known)
 		}
 		types = append(types, kind)
+		nameMasks = append(nameMasks, math.MaxUint64*uint64(oneIf(!kind.numbered())))
 	}
 
 	width, claimed, offsets := len(fields), r.header.EdgeCount, r.nodeOffsets()
@@ -148,12 +178,9 @@ func (r *reader) edgeTable() table {
 			return fmt.Errorf("it holds more than the %d edges that its header claims", claimed)
 		}
 		room := r.capacity(end, claimed, width)
-		var kinds []EdgeType
-		var names []uint32
-		var targets []Node
-		g.edgeType, kinds = extend(g.edgeType, end, room)
-		g.edgeName, names = extend(g.edgeName, end, room)
-		g.edgeTo, targets = extend(g.edgeTo, end, room)
+		kinds := extend(&g.edgeType, end, room)
+		names := extend(&g.edgeName, end, room)
+		targets := extend(&g.edgeTo, end, room)
 
 		var lastName uint64
 		for i := range kinds {
@@ -166,13 +193,12 @@ func (r *reader) edgeTable() table {
 			if kind >= uint64(len(types)) {
 				return fmt.Errorf("edge %d has a type out of range", first+i)
 			}
-			kinds[i], names[i], targets[i] = types[kind], uint32(name), to
-			if types[kind].numbered() {
-				name = 0
-			}
-			lastName = max(lastName, min(name, math.MaxUint32))
+			kinds[i] = types[kind]
+			names[i] = uint32(name)
+			targets[i] = to
+			lastName = max(lastName, name&nameMasks[kind])
 		}
-		r.stringsUsed = max(r.stringsUsed, lastName+1)
+		r.stringsUsed = max(r.stringsUsed, min(lastName, math.MaxUint32)+1)
 		return nil
 	}}
 }
@@ -197,7 +223,8 @@ func optionalTable(fields, wanted []string, take func(values []uint64) error) ta
 	columns, values := make([]int, len(wanted)), make([]uint64, len(wanted))
 	return table{width, func(rows []uint64) (err error) {
 		for i, name := range wanted {
-			if columns[i] = slices.Index(fields, name); columns[i] < 0 {
+			columns[i] = slices.Index(fields, name)
+			if columns[i] < 0 {
 				return errNoField(name)
 			}
 		}

@@ -17,8 +17,8 @@ type tree struct {
 	before []uint64 // the shallow bytes of all earlier slots
 }
 
-// layOut turns the search's columns into a tree whose sizes are still 0.
-func (d *dominatorSearch) layOut() tree {
+// layOut turns the search's columns into a tree that still lacks its sizes and nodeAt. One column is left over.
+func (d *dominatorSearch) layOut() (t tree, spare []uint32) {
 	// Each link now holds the next free slot below a node, and its subtree's length.
 	links, slots := d.links, d.semis
 	clear(links)
@@ -26,7 +26,8 @@ func (d *dominatorSearch) layOut() tree {
 		links[rank]++
 		links[d.parent[rank]] += links[rank]
 	}
-	slots[rootRank], links[rootRank] = 0, makeLink(1, d.found)
+	slots[rootRank] = 0
+	links[rootRank] = makeLink(1, d.found)
 	for rank := uint32(rootRank + 1); rank <= d.found; rank++ {
 		length, above := linkValue(links[rank]), &links[d.parent[rank]]
 		slots[rank] = linkUp(*above)
@@ -34,15 +35,23 @@ func (d *dominatorSearch) layOut() tree {
 		links[rank] = makeLink(slots[rank]+1, length)
 	}
 
-	t := tree{slotOf: d.rank, nodeAt: d.node[:d.found], end: d.parent[:d.found], before: links}
+	t = tree{slotOf: d.rank, end: d.parent[:d.found], before: links}
 	for rank := uint32(rootRank); rank <= d.found; rank++ {
 		t.end[slots[rank]] = slots[rank] + linkValue(links[rank])
 	}
 	for n, rank := range d.rank {
-		t.slotOf[n], t.nodeAt[slots[rank]] = slots[rank], Node(n)
+		t.slotOf[n] = slots[rank]
 	}
 	clear(t.before)
-	return t
+	return t, slots
+}
+
+// listNodes fills in nodeAt. It takes over a column that has room for all nodes.
+func (t *tree) listNodes(column []Node) {
+	t.nodeAt = column[:len(t.slotOf)]
+	for n, s := range t.slotOf {
+		t.nodeAt[s] = Node(n)
+	}
 }
 
 // weigh fills in the sizes.
