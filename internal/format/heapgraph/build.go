@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"math/bits"
 	"slices"
 )
 
@@ -137,18 +138,23 @@ func (b *Builder) Finish() (*Graph, error) {
 type textIndex struct {
 	table *stringTable
 	seed  maphash.Seed
-	slots []uint32 // open addressing; 0 is free, since the empty text is never looked up
+	// slots use open addressing. Each has a Text in the bits of textMask, and in the others some bits of its hash, which
+	// spare most comparisons. 0 is free, since the empty text is never looked up.
+	slots    []uint32
+	textMask uint32
 }
 
 // resize makes room for count texts, with a third of the slots left free.
 func (x *textIndex) resize(count int) {
 	x.slots = newColumn[uint32](count*3/2 + 1024)
+	x.textMask = 1<<bits.Len(uint(len(x.slots))) - 1
 	for i := 1; i < x.table.count(); i++ {
-		at := x.home(maphash.String(x.seed, x.table.at(uint32(i))))
+		hash := maphash.String(x.seed, x.table.at(uint32(i)))
+		at := x.home(hash)
 		for x.slots[at] != 0 {
 			at = x.after(at)
 		}
-		x.slots[at] = uint32(i)
+		x.slots[at] = uint32(hash)&^x.textMask | uint32(i)
 	}
 }
 
@@ -168,13 +174,16 @@ func (x *textIndex) add(text []byte) Text {
 	if x.table.count() >= len(x.slots)*3/4 {
 		x.resize(2 * x.table.count())
 	}
-	at := x.home(maphash.Bytes(x.seed, text))
+	hash := maphash.Bytes(x.seed, text)
+	at, check := x.home(hash), uint32(hash)&^x.textMask
 	for ; x.slots[at] != 0; at = x.after(at) {
-		if x.table.at(x.slots[at]) == string(text) {
-			return Text(x.slots[at])
+		found := x.slots[at] ^ check
+		if found <= x.textMask && x.table.at(found) == string(text) {
+			return Text(found)
 		}
 	}
-	x.slots[at] = uint32(x.table.count())
+	added := uint32(x.table.count())
+	x.slots[at] = check | added
 	x.table.add(text)
-	return Text(x.slots[at])
+	return Text(added)
 }

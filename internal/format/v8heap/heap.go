@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
@@ -72,8 +73,19 @@ func (w *walker) markAll(found *roots) []rootGroup {
 	for _, region := range w.image.Regions {
 		w.bytesLeft += len(region.Data)
 	}
+	w.traced = found.traced
 	table := w.rootTable(found.isolate)
 	w.noteConstants(table)
+	// The table has the microtask that is running, which a programmer knows as a running function.
+	isTask := func(word uint64) bool {
+		o := w.object(w.current(word))
+		return o.ok() && strings.HasSuffix(o.class, "Task")
+	}
+	guesses := slices.Clone(found.stack)
+	if at := slices.IndexFunc(table, isTask); at >= 0 {
+		guesses = append(guesses, table[at])
+		table = slices.Concat(table[:at], table[at+1:])
+	}
 	groups := []rootGroup{
 		{name: "(Strong root list)", strong: table},
 		{name: "(Global handles)", strong: found.strong, weak: found.weak},
@@ -86,7 +98,7 @@ func (w *walker) markAll(found *roots) []rootGroup {
 		w.drain()
 	}
 	stack := rootGroup{name: "(Stack roots)"}
-	for _, word := range slices.Compact(slices.Sorted(slices.Values(found.stack))) {
+	for _, word := range slices.Compact(slices.Sorted(slices.Values(guesses))) {
 		if w.markGuess(word) {
 			stack.strong = append(stack.strong, word)
 		}
@@ -106,7 +118,6 @@ func (w *walker) rootTable(isolate []uint64) []uint64 {
 			end++
 		}
 		if end-start >= fewestRoots && w.isRoot(isolate[start+fewestRoots/2]) {
-			// It starts with the maps of the gaps between objects, or else with constants.
 			return isolate[start:end]
 		}
 		start = end

@@ -20,7 +20,7 @@ type Isolate struct {
 	layout *layout
 
 	// Addresses that stay the same for as long as the isolate lives.
-	threadState, globalHandles, eternalHandles, handleScopes, microtasks uint64
+	threadState, globalHandles, globalHandlesAt, eternalHandles, handleScopes, microtasks uint64
 }
 
 // isolateWords covers V8's Isolate up to the last field that is needed.
@@ -109,6 +109,7 @@ func (i *Isolate) locate() bool {
 	for _, address := range words[(i.Heap-i.Address)/wordSize:] {
 		i.recognize(address)
 	}
+	i.globalHandlesAt = i.Address + uint64(slices.Index(words, i.globalHandles))*wordSize
 	return i.globalHandles != 0 && i.eternalHandles != 0 && i.handleScopes != 0 && i.microtasks != 0
 }
 

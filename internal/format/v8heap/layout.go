@@ -71,8 +71,8 @@ type layout struct {
 	classNames map[instanceType]string
 
 	// Types that are compared often.
-	mapType, fixedArray, scopeInfo, nativeContext, jsProxy instanceType
-	firstContext, lastContext, firstFunction, lastFunction instanceType
+	mapType, fixedArray, scopeInfo, nativeContext, jsProxy, firstWrapper instanceType
+	firstContext, lastContext, firstFunction, lastFunction               instanceType
 
 	// Offsets.
 	functionShared, functionContext, functionPrototype, sharedName, sharedScript int
@@ -173,6 +173,7 @@ func (l *layout) readTypes(s *symbolTable) {
 	l.fixedArray = instanceType(s.need("type_FixedArray"))
 	l.scopeInfo = instanceType(s.need("type_ScopeInfo"))
 	l.jsProxy = instanceType(s.need("type_JSProxy"))
+	l.firstWrapper = instanceType(s.need("APIObjectType"))
 	l.firstContext = instanceType(s.need("FirstContextType"))
 	l.lastContext = instanceType(s.need("LastContextType"))
 	l.nativeContext = l.lastContext - nativeContextFromLast

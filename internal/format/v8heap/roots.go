@@ -14,7 +14,8 @@ type roots struct {
 	eternal    []uint64
 	scoped     []uint64
 	microtasks []uint64
-	stack      []uint64 // guesses, since a frame does not say which of its slots are in use
+	stack      []uint64          // guesses, since a frame does not say which of its slots are in use
+	traced     map[uint64]uint64 // the objects, by the address of their handle
 	samples    []sampleRecord
 }
 
@@ -28,7 +29,7 @@ func (i *Isolate) readRoots() (*roots, error) {
 	if r.isolate == nil || r.isolate[1] != i.Address {
 		return nil, errRoots("isolate")
 	}
-	for _, read := range []func(*roots) error{i.readGlobals, i.readEternals, i.readScopes, i.readMicrotasks, i.readStack} {
+	for _, read := range []func(*roots) error{i.readGlobals, i.readTraced, i.readEternals, i.readScopes, i.readMicrotasks, i.readStack} {
 		if err := read(r); err != nil {
 			return nil, err
 		}

@@ -39,6 +39,7 @@ const (
 	formFields     form = iota
 	formSlots           // ends in a run of tagged words
 	formJavaScript      // has properties and elements
+	formWrapper         // and may stand for a native object
 	formFunction
 	formBoundFunction
 	formArrayBuffer
@@ -59,7 +60,10 @@ var formsByClass = map[string]form{
 	"InstructionStream": formOmitted, "Hole": formOmitted, "Filler": formFree, "FreeSpace": formFree,
 }
 
-const firstNonString instanceType = 128
+const (
+	firstNonString instanceType = 128
+	wrapperTypes   instanceType = 1001 // that V8 leaves to its embedder
+)
 
 func (l *layout) formOf(t instanceType) form {
 	known, isKnown := formsByClass[l.classNames[t]]
@@ -70,6 +74,8 @@ func (l *layout) formOf(t instanceType) form {
 		return known
 	case l.firstFunction <= t && t <= l.lastFunction:
 		return formFunction
+	case l.hasCppWrappers() && l.firstWrapper <= t && t < l.firstWrapper+wrapperTypes:
+		return formWrapper
 	case t > l.jsProxy:
 		return formJavaScript
 	case l.firstContext <= t && t <= l.lastContext:

@@ -26,13 +26,15 @@ type walker struct {
 	constants [1 << 12]uint64
 	hole      uint64 // stands for a missing element
 
-	variables   map[uint64][]heapgraph.Text // by ScopeInfo
-	sharedInfos map[uint64]sharedInfo
-	classes     map[uint64]namedPlace // by prototype
-	lineStarts  map[uint64][]int32    // by source
-	scripts     map[int]uint64        // by id
-	indexNames  []uint32
-	buffer      []byte
+	variables    map[uint64][]heapgraph.Text // by ScopeInfo
+	sharedInfos  map[uint64]sharedInfo
+	classes      map[uint64]namedPlace // by prototype
+	lineStarts   map[uint64][]int32    // by source
+	scripts      map[int]uint64        // by id
+	traced       map[uint64]uint64     // see roots
+	heldByNative map[uint64][]uint64
+	indexNames   []uint32
+	buffer       []byte
 }
 
 type commonNames struct {
@@ -42,14 +44,15 @@ type commonNames struct {
 
 func newWalker(image *memimage.Image, l *layout) *walker {
 	w := &walker{
-		objects:     objects{memory: newMemory(image), layout: l, shapes: map[uint64]*shape{}},
-		whole:       image,
-		graph:       heapgraph.NewBuilder(),
-		variables:   map[uint64][]heapgraph.Text{},
-		sharedInfos: map[uint64]sharedInfo{},
-		classes:     map[uint64]namedPlace{},
-		lineStarts:  map[uint64][]int32{},
-		scripts:     map[int]uint64{},
+		objects:      objects{memory: newMemory(image), layout: l, shapes: map[uint64]*shape{}},
+		whole:        image,
+		graph:        heapgraph.NewBuilder(),
+		variables:    map[uint64][]heapgraph.Text{},
+		sharedInfos:  map[uint64]sharedInfo{},
+		classes:      map[uint64]namedPlace{},
+		lineStarts:   map[uint64][]int32{},
+		heldByNative: map[uint64][]uint64{},
+		scripts:      map[int]uint64{},
 	}
 	edge := func(name string) uint32 { return uint32(w.text(name)) }
 	w.names = commonNames{
@@ -88,6 +91,9 @@ func (w *walker) visit(o object) {
 	case formSlots:
 		w.visitSlots(o)
 	case formJavaScript, formArrayBuffer:
+		w.visitJavaScript(o)
+	case formWrapper:
+		w.visitWrapper(o)
 		w.visitJavaScript(o)
 	case formFunction:
 		w.visitFunction(o)
