@@ -70,7 +70,8 @@ func watchWith(history *trend.History, jsLeaks bool) *Document {
 
 // metricOrder puts first the metrics that say most about a leak.
 var metricOrder = []string{
-	trend.JSHeap, trend.WasmInUse, trend.WasmMemory, trend.DOMNodes, trend.Listeners, trend.ArrayBuffers, trend.External,
+	trend.JSHeap, trend.WasmInUse, trend.WasmMemory, trend.Workers, trend.ObjectURLs, trend.DOMNodes, trend.Listeners,
+	trend.CSSRules, trend.ArrayBuffers, trend.External,
 	trend.WasmCounter, trend.PageTotal, trend.PageMeasured, trend.MallocInUse, trend.RSS, trend.MallocFree, trend.JSHeapTotal,
 }
 

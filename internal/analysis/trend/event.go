@@ -48,7 +48,13 @@ const (
 	PageMeasured = "page_measured"
 	MallocInUse  = "malloc_in_use"
 	MallocFree   = "malloc_free"
+	Workers      = "workers"
+	ObjectURLs   = "object_urls"
+	CSSRules     = "css_rules"
 )
+
+// PartBlobs is the one part of ObjectURLs: the bytes that they keep in the browser's process.
+const PartBlobs = "blobs"
 
 // The parts of a Node process's RSS. MallocInUse and MallocFree are two more.
 const (
@@ -64,7 +70,7 @@ const (
 
 // IsCount reports whether a metric counts things. All others are in bytes.
 func IsCount(metric string) bool {
-	return metric == DOMNodes || metric == Listeners || metric == WasmCounter
+	return slices.Contains([]string{DOMNodes, Listeners, WasmCounter, Workers, ObjectURLs, CSSRules}, metric)
 }
 
 // Reading is what one target measured at one moment.

@@ -44,6 +44,7 @@ type meter struct {
 	name   string
 	probe  *probe
 	budget budget
+	counts counts
 	// holders is nil unless the meter has the isolate's sampler.
 	holders *holders
 	// heap is the latest size, garbage and all.
@@ -181,6 +182,7 @@ func (m *meter) record(ctx context.Context, found *measurement) Result {
 			result.Values = append(result.Values, trend.Value{Metric: trend.RSS, Method: byRenderer, Value: resident})
 		}
 	}
+	m.addCounts(ctx, found, &result.Reading)
 	for _, source := range m.options.Sources {
 		source(ctx, m.isolate, &result.Reading, found.collected)
 	}

@@ -53,6 +53,7 @@ type probed struct {
 	Minor        trend.GC
 	Major        []struct{ At, MS float64 }
 	Stalled      bool
+	Page         *pageCounts
 }
 
 func newProbe(isolate *target.Isolate) *probe {
@@ -68,7 +69,7 @@ func (p *probe) install(ctx context.Context, options Options) (err error) {
 		stay = manualLease
 	}
 	p.known = p.read
-	p.installed, err = p.isolate.Install(ctx, target.Invocation(probeScript, "heapspyProbe", map[string]any{
+	p.installed, err = p.isolate.Install(ctx, target.Invocation(probeScript+countsScript, "heapspyProbe", map[string]any{
 		"id": p.id, "inNode": p.isolate.Kind.InNode(), "events": !options.NoEvents, "leaseMS": stay.Milliseconds(),
 	}))
 	return err

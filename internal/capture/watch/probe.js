@@ -1,6 +1,7 @@
 // Runs in each watched isolate. It tells what the protocol does not: Node's own figures, the heap's
 // limit, marks and collections. What it keeps is bounded, and it removes itself if heapspy is gone.
 /* exported heapspyProbe */
+/* global heapspyCounts */
 
 /**
  * @param {object} options
@@ -26,6 +27,7 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
   const now = performance.now.bind(performance);
   const limit = inNode ? heapspyHeapLimit() : performance.memory?.jsHeapSizeLimit;
   const memoryUsage = inNode ? process.memoryUsage : undefined;
+  const counts = inNode ? undefined : heapspyCounts();
 
   const noCollections = { count: 0, pause_ms: 0, longest_ms: 0 };
   // A read can interrupt heapspyNote at any call, so it empties these and never replaces them.
@@ -79,6 +81,7 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
     else clearInterval(timer);
     marks?.disconnect();
     collections?.disconnect();
+    counts?.leave();
     delete globals[key];
   }
 
@@ -94,7 +97,7 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
     const taken = { marks: seen.marks.splice(0), droppedMarks: seen.droppedMarks, minor: { ...seen.minor }, major: seen.major.splice(0) };
     seen.droppedMarks = 0;
     Object.assign(seen.minor, noCollections);
-    return { ...taken, now: lastRead, origin: performance.timeOrigin, limit, memory, stalled };
+    return { ...taken, now: lastRead, origin: performance.timeOrigin, limit, memory, stalled, page: counts?.read() };
   }
 
   function heapspyLeave() {

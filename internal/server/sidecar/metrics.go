@@ -20,6 +20,9 @@ var meanings = map[string]string{
 	trend.ArrayBuffers: "Contents of ArrayBuffers and Buffers",
 	trend.DOMNodes:     "DOM nodes, attached or not",
 	trend.Listeners:    "Event listeners",
+	trend.Workers:      "Workers that run",
+	trend.ObjectURLs:   "Object URLs made since heapspy came, and not revoked",
+	trend.CSSRules:     "Rules in the document's style sheets",
 	trend.WasmMemory:   "Size of a Wasm memory",
 	trend.WasmInUse:    "What the allocator has handed out of a Wasm memory",
 	trend.PageTotal:    "A page's isolates and Wasm memories together",
@@ -104,7 +107,7 @@ func (i *isolate) labelMemories(values []trend.Value) {
 		}
 	}
 	for _, v := range values {
-		if v.Instance == "" || i.memories[v.Instance] != "" {
+		if v.Instance == "" || v.Metric == trend.Listeners || i.memories[v.Instance] != "" {
 			continue
 		}
 		if label, ok := i.owner.memories.take(v.Instance, "wasm"); ok {
