@@ -30,9 +30,12 @@ const (
 	down = "\x1bD"
 )
 
-// Supports reports whether out is a terminal that can be drawn on.
+// Supports reports whether out is a terminal that can be drawn on, and prepares it for that.
 func Supports(out *os.File) bool {
-	return term.IsTerminal(int(out.Fd())) && os.Getenv("TERM") != "dumb"
+	if !term.IsTerminal(int(out.Fd())) || os.Getenv("TERM") == "dumb" {
+		return false
+	}
+	return enableEscapes(out)
 }
 
 // Show draws the lines again and again, and takes them away at stop. If shared, another program
