@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/gorilla/websocket"
 )
@@ -17,6 +16,8 @@ import (
 type Options struct {
 	// Tab picks among several tabs: it is a part of the URL or the title, or the whole id.
 	Tab string
+	// Describe, if set, rewrites each tab that an error lists, as to hide what is secret.
+	Describe func(Target) Target
 	// Log receives one line for each message on the wire.
 	Log io.Writer
 	// DialContext makes the TCP connections. Nil means a net.Dialer's.
@@ -72,7 +73,7 @@ func (o *Options) socketURL(ctx context.Context, endpoint *url.URL) (string, err
 	if err != nil {
 		return "", err
 	}
-	target, err := Choose(targets, o.Tab)
+	target, err := o.choose(targets)
 	if err != nil {
 		return "", fmt.Errorf("%s %w", endpoint.Host, err)
 	}
@@ -97,47 +98,4 @@ func (o *Options) dialTCP(ctx context.Context, network, address string) (net.Con
 		return nil, err
 	}
 	return acknowledgePromptly(conn)
-}
-
-// Choose picks the one Node process or tab that matches Options.Tab. Workers and frames count only when
-// asked for. Its error continues a sentence that starts with the address.
-func Choose(targets []Target, tab string) (Target, error) {
-	var tops, matchingTops, matchingOthers []Target
-	for _, target := range targets {
-		top := target.Type == "page" || target.Type == "node"
-		matches := strings.Contains(strings.ToLower(target.URL+"\n"+target.Title), strings.ToLower(tab))
-		if top {
-			tops = append(tops, target)
-		}
-		switch {
-		case tab != "" && target.ID == tab:
-			return target, nil
-		case matches && top:
-			matchingTops = append(matchingTops, target)
-		case matches && (tab != "" || len(targets) == 1):
-			matchingOthers = append(matchingOthers, target)
-		}
-	}
-	matching := matchingTops
-	if len(matching) == 0 {
-		matching = matchingOthers
-	}
-	const remedy = "choose one with --tab and a part of its URL or title, or its id:"
-	switch {
-	case len(matching) == 1:
-		return matching[0], nil
-	case len(tops) == 0 && len(matching) == 0:
-		return Target{}, errors.New("has no tab or Node process to attach to; open one first")
-	case len(matching) == 0:
-		return Target{}, fmt.Errorf("has no tab that matches %q; %s%s", tab, remedy, listOf(tops))
-	}
-	return Target{}, fmt.Errorf("has %d tabs to choose from; %s%s", len(matching), remedy, listOf(matching))
-}
-
-func listOf(targets []Target) string {
-	var list strings.Builder
-	for _, target := range targets {
-		fmt.Fprintf(&list, "\n  %.64q  %.80q  %.200q", target.ID, target.Title, target.URL)
-	}
-	return list.String()
 }
