@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heapspy/heapspy/internal/command"
-	"github.com/heapspy/heapspy/internal/linger"
 	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
@@ -80,7 +79,7 @@ func usageError(format string, args ...any) error {
 
 // Main runs heapspy and returns its exit status.
 func Main(args []string) int {
-	if linger.Main(args) {
+	if target.Main(args) {
 		return 0
 	}
 	a := &app{args: args, stdout: os.Stdout, stderr: os.Stderr}

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,10 +25,11 @@ loopback at 9229 and 9222, and your Node processes.`,
   heapspy targets 9222`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return a.show(report.Targets(localTargets(cmd.Context())))
+			list := a.localTargets
+			if len(args) == 1 {
+				list = func(ctx context.Context) ([]report.Attachable, error) { return a.inspectorTargets(ctx, args[0]) }
 			}
-			found, err := inspectorTargets(cmd.Context(), args[0])
+			found, err := list(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -35,26 +38,33 @@ loopback at 9229 and 9222, and your Node processes.`,
 	}
 }
 
-func inspectorTargets(ctx context.Context, address string) (found []report.Attachable, err error) {
+func (a *app) inspectorTargets(ctx context.Context, address string) (found []report.Attachable, err error) {
 	offered, err := cdpclient.Targets(ctx, address)
 	for _, t := range offered {
 		what := []string{address}
 		if len(offered) > 1 {
 			what = append(what, "--tab", t.ID)
 		}
-		found = append(found, report.Attachable{ID: t.ID, Type: t.Type, Title: t.Title, URL: t.URL, What: what})
+		found = append(found, report.Attachable{ID: t.ID, Type: t.Type, Title: a.mask.Text(t.Title), URL: a.mask.URL(t.URL), What: what})
 	}
 	return found, err
 }
 
-func localTargets(ctx context.Context) (found []report.Attachable) {
+func (a *app) localTargets(ctx context.Context) (found []report.Attachable, err error) {
 	for _, address := range target.DefaultAddresses {
-		offered, _ := inspectorTargets(ctx, address)
+		// As a rule, nothing answers there.
+		offered, _ := a.inspectorTargets(ctx, address)
 		found = append(found, offered...)
 	}
-	for _, p := range nodeproc.List() {
-		pid := strconv.Itoa(p.PID)
-		found = append(found, report.Attachable{ID: pid, Type: "process", Title: p.Command, PID: p.PID, RSS: p.RSS, What: []string{"--pid", pid}})
+	processes, err := nodeproc.List()
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the processes: %w; give an inspector's address", err)
 	}
-	return found
+	for _, p := range processes {
+		pid := strconv.Itoa(p.PID)
+		title := strings.TrimSpace(strings.Join(a.mask.Args(p.Args), " "))
+		what := []string{"--pid", pid}
+		found = append(found, report.Attachable{ID: pid, Type: "process", Title: title, PID: p.PID, RSS: p.RSS, What: what})
+	}
+	return found, nil
 }

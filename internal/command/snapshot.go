@@ -131,7 +131,11 @@ func (s *heapSaver) saveFromOutside(ctx context.Context, outside *snapshot.Outsi
 		s.warn("a snapshot holds one heap, that of the main thread; --only picks one of its %s", units.Plural(workers, "worker"))
 	}
 	var children []string
-	for _, pid := range nodeproc.Descendants(s.Spec.PID) {
+	pids, err := nodeproc.Descendants(s.Spec.PID)
+	if err != nil {
+		s.warn("cannot tell whether %s has children: %v", name, err)
+	}
+	for _, pid := range pids {
 		children = append(children, strconv.Itoa(pid))
 	}
 	if len(children) > 0 {

@@ -77,8 +77,9 @@ func startKeeper() *net.UnixConn {
 	ours, theirs := os.NewFile(uintptr(pair[0]), ""), os.NewFile(uintptr(pair[1]), "")
 	defer ours.Close()
 	defer theirs.Close()
+	cmd := &exec.Cmd{Path: self, Args: []string{"heapspy", keeperArgument}, Dir: "/", Stdin: theirs}
 	// A session of its own spares it a signal to heapspy's group.
-	cmd := &exec.Cmd{Path: self, Args: []string{"heapspy", keeperArgument}, Dir: "/", Stdin: theirs, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if cmd.Start() != nil {
 		return nil
 	}
@@ -96,7 +97,9 @@ func unixConn(file *os.File) *net.UnixConn {
 func serve(control *net.UnixConn) {
 	var all sync.WaitGroup
 	defer all.Wait()
-	for rights := make([]byte, syscall.CmsgSpace(8)); ; {
+	const twoDescriptors = 2 * 4
+	rights := make([]byte, syscall.CmsgSpace(twoDescriptors))
+	for {
 		n, length, _, _, err := control.ReadMsgUnix(make([]byte, 1), rights)
 		if n == 0 || err != nil {
 			return
@@ -105,10 +108,7 @@ func serve(control *net.UnixConn) {
 		for _, message := range messages {
 			if fds, _ := syscall.ParseUnixRights(&message); len(fds) == 2 {
 				all.Go(func() {
-					_ = syscall.SetNonblock(fds[1], true)
-					ended := os.NewFile(uintptr(fds[1]), "")
-					defer ended.Close()
-					_, _ = ended.Read(make([]byte, 1))
+					awaitRelease(fds[1])
 					drain(os.NewFile(uintptr(fds[0]), ""))
 				})
 			}
@@ -116,10 +116,20 @@ func serve(control *net.UnixConn) {
 	}
 }
 
+// awaitRelease waits for the end of a pipe. It does so without blocking, which would take a thread for each socket.
+func awaitRelease(fd int) {
+	_ = syscall.SetNonblock(fd, true)
+	ended := os.NewFile(uintptr(fd), "")
+	defer ended.Close()
+	_, _ = ended.Read(make([]byte, 1))
+}
+
+// drain reads until the target is quiet, and closes the socket.
 func drain(socket *os.File) {
 	defer socket.Close()
 	buffer := make([]byte, 64<<10)
-	for began, gap := time.Now(), longGap; time.Since(began) < longestDrain; {
+	for began := time.Now(); time.Since(began) < longestDrain; {
+		gap := longGap
 		if time.Since(began) > longGapsFor {
 			gap = shortGap
 		}

@@ -13,47 +13,89 @@ import (
 // DefaultAddresses are the ports of node --inspect and, by convention, of Chrome.
 var DefaultAddresses = []string{"127.0.0.1:9229", "127.0.0.1:9222"}
 
-func (t *Target) attachAddress(ctx context.Context) error {
+func (t *Target) attachAddress(ctx context.Context) (err error) {
 	address := t.spec.Address
 	if address == "" {
-		var err error
-		if address, err = findInspector(ctx, t.spec.Tab); err != nil {
-			return err
-		}
+		address, err = findDefaultInspector(ctx, t.spec.Tab)
 	}
-	// Chrome prints the browser's own socket at its start, and people paste that.
-	if socket, err := url.Parse(address); err == nil && strings.HasPrefix(socket.Path, "/devtools/browser") {
-		address = strings.Replace(socket.Scheme, "ws", "http", 1) + "://" + socket.Host
-	}
-	session, err := t.dial(ctx, address, t.spec.Tab)
 	if err != nil {
 		return err
 	}
-	t.endsWith(session)
-	asking, cancel := promptly(ctx)
-	defer cancel()
-	var reply struct{ TargetInfo targetInfo }
-	err = session.Call(asking, "Target.getTargetInfo", nil, &reply)
-	if _, refused := errors.AsType[*cdpclient.Error](err); refused && t.spec.Reload {
-		err = errors.New("it is Node, which --reload cannot reload; launch it through heapspy, with -- node app.js")
-	} else if refused {
-		err = t.attachNode(ctx, session, arrival{})
-	} else if err == nil {
-		err = t.attachTab(ctx, session, reply.TargetInfo)
-	}
+	session, err := t.dialChosen(ctx, address)
 	if err != nil {
+		return err
+	}
+	t.endsWith(session.Done())
+	if err := t.attachSession(ctx, session); err != nil {
 		return fmt.Errorf("cannot attach to %s: %w", address, explainAttach(err))
 	}
 	return nil
 }
 
-// dial opens a socket that Close closes.
-func (t *Target) dial(ctx context.Context, address, tab string) (*cdpclient.Session, error) {
-	session, err := cdpclient.Dial(ctx, address, &cdpclient.Options{Tab: tab, Log: t.spec.Wire})
+// dialChosen connects to the Node process or the tab at an address.
+func (t *Target) dialChosen(ctx context.Context, address string) (*cdpclient.Session, error) {
+	options := &cdpclient.Options{Tab: t.spec.Tab, Describe: t.describe}
+	if !cdpclient.IsBrowserSocket(address) {
+		return t.dial(ctx, address, options)
+	}
+	// Chrome prints the browser's socket at its start, and people paste that long after its id has changed.
+	socket, _ := url.Parse(address)
+	overHTTP := strings.Replace(socket.Scheme, "ws", "http", 1) + "://" + socket.Host
+	if _, err := cdpclient.Targets(ctx, overHTTP); err == nil {
+		return t.dial(ctx, overHTTP, options)
+	}
+	browser, err := t.dial(ctx, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	tab, err := browser.Attach(ctx, options)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", socket.Host, err)
+	}
+	return tab, nil
+}
+
+// describe masks a tab for a list of those to choose from.
+func (t *Target) describe(tab cdpclient.Target) cdpclient.Target {
+	tab.Title = t.spec.Mask.Text(tab.Title)
+	tab.URL = t.spec.Mask.URL(tab.URL)
+	return tab
+}
+
+// attachSession tells Node from Chrome by a call that only Chrome knows.
+func (t *Target) attachSession(ctx context.Context, session *cdpclient.Session) error {
+	asking, cancel := withCallTimeout(ctx)
+	defer cancel()
+	var reply struct{ TargetInfo targetInfo }
+	err := session.Call(asking, "Target.getTargetInfo", nil, &reply)
+	switch {
+	case err == nil:
+		return t.attachTab(ctx, session, reply.TargetInfo)
+	case !isRefusal(err):
+		return err
+	case t.spec.Reload:
+		return errors.New("it is Node, which --reload cannot reload; launch it through heapspy, with -- node app.js")
+	}
+	return t.attachNode(ctx, session)
+}
+
+// dial opens a socket that Close closes. options may be nil.
+func (t *Target) dial(ctx context.Context, address string, options *cdpclient.Options) (*cdpclient.Session, error) {
+	if options == nil {
+		options = &cdpclient.Options{}
+	}
+	options.Log = t.spec.Wire
+	session, err := cdpclient.Dial(ctx, address, options)
 	if err == nil {
 		t.atClose(func() { _ = session.Close() })
 	}
 	return session, err
+}
+
+// isRefusal reports whether the target has answered a call with an error.
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*cdpclient.Error](err)
+	return refused
 }
 
 func explainAttach(err error) error {
@@ -66,8 +108,8 @@ func explainAttach(err error) error {
 	return err
 }
 
-// findInspector picks the one default port that answers. Asking for a tab means Chrome's.
-func findInspector(ctx context.Context, tab string) (string, error) {
+// findDefaultInspector picks the one default port that answers. Asking for a tab means Chrome's.
+func findDefaultInspector(ctx context.Context, tab string) (string, error) {
 	var open []string
 	for _, address := range DefaultAddresses {
 		if targets, err := cdpclient.Targets(ctx, address); err == nil && len(targets) > 0 {
@@ -76,8 +118,8 @@ func findInspector(ctx context.Context, tab string) (string, error) {
 	}
 	switch {
 	case len(open) == 0:
-		return "", fmt.Errorf("no inspector answers at %s; give an address, --pid N, --open URL or -- COMMAND (heapspy targets lists Node processes)",
-			strings.Join(DefaultAddresses, " or "))
+		return "", fmt.Errorf("no inspector answers at %s; give an address, --pid N, --open URL or -- COMMAND "+
+			"(heapspy targets lists Node processes)", strings.Join(DefaultAddresses, " or "))
 	case len(open) > 1 && tab == "":
 		return "", fmt.Errorf("inspectors answer at both %s; name the one you mean", strings.Join(open, " and "))
 	}

@@ -1,45 +1,149 @@
 // Runs on each thread of a Node process while heapspy is attached. It holds the thread still at the
 // moments when samples are about to be lost. The inspector is served during Atomics.wait, so
 // heapspy can read meanwhile, with no Debugger. Every wait ends by itself if heapspy is gone.
+//
+// heapspy's calls can interrupt Node in the middle of its timers, so these change only from the event loop.
 /* exported join */
 
 /** @typedef {{ask(reason: string): void, step(): boolean, isReleased(): boolean, isOrphan(): boolean}} Agent */
+/** @typedef {{reopened(): void, moveTo(port: number): void, close(): void}} OwnInspector */
+
+const globals = /** @type {Record<string | symbol, any>} */ (globalThis);
+const node = /** @type {NodeJS.Process & {_debugEnd?(): void, _getActiveHandles?(): any[], moduleLoadList?: string[]}} */ (
+  globals.process
+);
+const AGENTS = Symbol.for("heapspy.agents");
+const OWN_INSPECTOR = Symbol.for("heapspy.inspector");
 
 /**
  * @param {object} options
  * @param {string} options.id This agent's name, and that of the binding that reaches heapspy.
  * @param {string} options.release The symbol, by its description, that the preload waits for.
- * @returns {object | undefined} Nothing if the thread is too young to be joined.
+ * @returns {object | undefined} Who the thread is, or nothing if it is too young to be joined.
  */
 function join({ id, release }) {
+  if (!node?.prependListener || !globals.setInterval) return undefined;
+  if (!globals[AGENTS]) Object.defineProperty(globals, AGENTS, { value: new Map(), configurable: true });
+  if (!globals[AGENTS].has(id)) addAgent(globals[AGENTS], id, release);
+  return {
+    pid: node.pid,
+    version: globals.Deno ? `Deno ${globals.Deno.version.deno}` : `Node ${node.version}`,
+    entry: node.argv?.[1],
+    uptime: node.uptime?.(),
+    hasGetBuiltin: "getBuiltinModule" in node,
+  };
+}
+
+/**
+ * Takes charge of an inspector that a heapspy has opened. All that are attached share it, and the last to leave closes it.
+ *
+ * @param {number} port The one to go back to.
+ * @returns {OwnInspector}
+ */
+function ownInspector(port) {
+  // Time for a new heapspy, whose signal it may have been, to come in.
+  const RECLOSE_MS = 1500;
+  const { setImmediate, setTimeout } = globalThis;
+  let pendingSignals = 0;
+  let closed = false;
+
+  // Whenever its inspector opens, a cluster's primary signals its workers to open theirs.
+  const spareWorkers = (/** @type {any} */ message) => {
+    if (message?.cmd === "NODE_DEBUG_ENABLED") message.cmd = "";
+  };
+  const events = /** @type {import("node:events").EventEmitter} */ (node);
+  events.prependListener("internalMessage", spareWorkers);
+
+  function shut() {
+    if (pendingSignals === 0) {
+      events.removeListener("internalMessage", spareWorkers);
+      delete globals[OWN_INSPECTOR];
+    }
+    node.debugPort = port;
+    node._debugEnd?.();
+  }
+
+  function signalHandled() {
+    if (closed) setTimeout(closeAgain, RECLOSE_MS).unref();
+    else pendingSignals--;
+  }
+
+  function closeAgain() {
+    pendingSignals--;
+    if (globals[AGENTS]) closed = false;
+    if (closed) shut();
+  }
+
+  const inspector = {
+    // Node acts on one signal twice: at once, and when its event loop next polls. A blocked program
+    // may get to the second only after heapspy has left, and must then close the inspector again.
+    reopened() {
+      closed = false;
+      pendingSignals++;
+      setImmediate(() => setImmediate(signalHandled));
+    },
+    /** @param {number} newPort Where the next signal opens it. */
+    moveTo(newPort) {
+      node.debugPort = newPort;
+      node._debugEnd?.();
+    },
+    close() {
+      if (closed) return;
+      closed = true;
+      shut();
+    },
+  };
+  Object.defineProperty(globals, OWN_INSPECTOR, { value: inspector, configurable: true });
+  return inspector;
+}
+
+/**
+ * Node keeps the worker sessions of a client that has vanished, and so V8 would sample for ever.
+ * The sampler ends when any session that has asked for it is detached.
+ *
+ * @param {NodeJS.Require} require
+ */
+function stopWorkerSamplers(require) {
+  const session = new (require("node:inspector").Session)();
+  const message = JSON.stringify({ id: 1, method: "HeapProfiler.startSampling" });
+  /** @type {string[]} */
+  const attached = [];
+  session.connect();
+  session.on("NodeWorker.attachedToWorker", (/** @type {any} */ event) => attached.push(event.params.sessionId));
+  session.post("NodeWorker.enable", { waitForDebuggerOnStart: false });
+  session.post("NodeWorker.disable");
+  for (const sessionId of attached) {
+    session.post("NodeWorker.sendMessageToWorker", { sessionId, message });
+    session.post("NodeWorker.detach", { sessionId });
+  }
+  session.disconnect();
+}
+
+/**
+ * @param {Map<string, Agent>} agents
+ * @param {string} id
+ * @param {string} release
+ */
+function addAgent(agents, id, release) {
   const STEP_MS = 5;
   // Steps and ticks, not the clock: time in which the thread cannot hear heapspy must not count.
   const PATIENCE_STEPS = 600;
   const TICK_MS = 500;
   const PATIENCE_TICKS = 60;
-  const globals = /** @type {Record<string | symbol, any>} */ (globalThis);
-  if (!globals.process?.prependListener || !globals.setInterval) return undefined;
-  const node = /** @type {NodeJS.Process & {_debugEnd?(): void, moduleLoadList: string[]}} */ (process);
-  const registry = Symbol.for("heapspy.agents");
-  if (!globals[registry]) Object.defineProperty(globals, registry, { value: new Map(), configurable: true });
-  /** @type {Map<string, Agent>} */
-  const agents = globals[registry];
-  /** @type {(message: string) => void} */
+  /** @type {((message: string) => void) | undefined} */
   const notify = globals[id];
   delete globals[id];
 
   // The program may replace these later, with fake timers for one.
-  const { setInterval, clearInterval, SharedArrayBuffer, Atomics } = globalThis;
+  const { setInterval, clearInterval, setImmediate, SharedArrayBuffer, Atomics } = globalThis;
   let steps = 0;
   let ticks = PATIENCE_TICKS;
   let released = false;
   let exiting = false;
+  let left = false;
   let heapspyPid = 0;
-  let ownsInspector = false;
   /** @type {NodeJS.Timeout | undefined} */
   let watchdog;
-  /** @type {number | undefined} */
-  let portToRestore;
   /** @type {NodeJS.Require | undefined} Set on a main thread that has workers. */
   let requireBuiltin;
   let unhookTerminate = () => {};
@@ -63,13 +167,19 @@ function join({ id, release }) {
   function hold(reason, asked = [agent]) {
     const sleeper = new Int32Array(new SharedArrayBuffer(4));
     for (const each of asked) each.ask(reason);
-    for (let waiting = asked; (waiting = waiting.filter((each) => each.step())).length > 0; ) Atomics.wait(sleeper, 0, 0, STEP_MS);
+    let waiting = asked.filter((each) => each.step());
+    while (waiting.length > 0) {
+      Atomics.wait(sleeper, 0, 0, STEP_MS);
+      waiting = waiting.filter((each) => each.step());
+    }
     return asked.some((each) => each.isReleased());
   }
 
   function onExit() {
+    if (exiting) return;
+    const answered = hold("exit", [...agents.values()]);
     // Node would wait for a heapspy that is stopped or cut off.
-    if (!exiting && !hold("exit", [...agents.values()])) node._debugEnd?.();
+    if (!answered) node._debugEnd?.();
   }
 
   /** @param {typeof import("node:worker_threads").Worker.prototype} prototype */
@@ -78,7 +188,10 @@ function join({ id, release }) {
     let hooked = true;
     const hook = new Proxy(original, {
       apply(terminate, worker, args) {
-        if (hooked && worker?.threadId > 0 && !hold(`terminate ${worker.threadId}`)) unhookTerminate();
+        if (hooked && worker?.threadId > 0) {
+          const answered = hold(`terminate ${worker.threadId}`);
+          if (!answered) unhookTerminate();
+        }
         return Reflect.apply(terminate, worker, args);
       },
     });
@@ -89,67 +202,85 @@ function join({ id, release }) {
     };
   }
 
-  // Node keeps the worker sessions of a client that has vanished, and so V8 would sample for ever.
-  // The sampler ends when any session that has asked for it is detached.
-  function stopWorkerSamplers() {
-    const { Session } = requireBuiltin?.("node:inspector") ?? {};
-    const session = new Session();
-    const message = JSON.stringify({ id: 1, method: "HeapProfiler.startSampling" });
-    /** @type {string[]} */
-    const attached = [];
-    session.connect();
-    session.on("NodeWorker.attachedToWorker", (/** @type {any} */ event) => attached.push(event.params.sessionId));
-    session.post("NodeWorker.enable", { waitForDebuggerOnStart: false });
-    session.post("NodeWorker.disable");
-    for (const sessionId of attached) {
-      session.post("NodeWorker.sendMessageToWorker", { sessionId, message });
-      session.post("NodeWorker.detach", { sessionId });
-    }
-    session.disconnect();
+  function startWatchdog() {
+    setImmediate(() => {
+      if (!left) watchdog ??= setInterval(tick, TICK_MS).unref();
+    }).unref();
   }
 
   function tick() {
+    if (left) return clearInterval(watchdog);
     if (requireBuiltin) ticks--;
-    if (!isOrphan()) return;
-    const alone = isAlone();
+    if (isOrphan()) abandon();
+  }
+
+  /** Cleans up after a heapspy that is gone. */
+  function abandon() {
     try {
-      if (alone && requireBuiltin) stopWorkerSamplers();
+      if (requireBuiltin && isAlone()) stopWorkerSamplers(requireBuiltin);
     } catch {
       // An error in a timer would end the program.
     }
-    leave(alone && ownsInspector);
+    leave();
   }
 
-  /** @param {boolean} closeInspector */
-  function leave(closeInspector) {
+  function remove() {
+    left = true;
     node.removeListener("exit", onExit);
-    clearInterval(watchdog);
     unhookTerminate();
     agents.delete(id);
-    if (agents.size === 0) delete globals[registry];
-    if (portToRestore !== undefined) node.debugPort = portToRestore;
-    if (closeInspector) node._debugEnd?.();
+    if (agents.size === 0) delete globals[AGENTS];
+  }
+
+  function leave() {
+    remove();
+    if (isAlone()) globals[OWN_INSPECTOR]?.close();
   }
 
   const agent = {
     hold,
     leave,
+    abandon,
     isOrphan,
     /** @param {string} reason */
     ask(reason) {
       released = false;
       exiting ||= reason === "exit";
       steps = PATIENCE_STEPS;
-      notify(reason);
+      notify?.(reason);
     },
     /** Whether to wait one more step. */
-    step: () => !released && steps-- > 0 && !isOrphan(),
+    step() {
+      steps--;
+      return !released && steps >= 0 && !isOrphan();
+    },
     isReleased: () => released,
     /** heapspy is still there. */
-    wait: () => void ((steps = PATIENCE_STEPS), (ticks = PATIENCE_TICKS)),
-    release: () => void (released = true),
+    wait() {
+      steps = PATIENCE_STEPS;
+      ticks = PATIENCE_TICKS;
+    },
+    release() {
+      released = true;
+    },
+    /** @param {number} [port] The inspector's port before heapspy opened it elsewhere. */
+    adoptInspector(port = node.debugPort) {
+      (globals[OWN_INSPECTOR] ?? ownInspector(port)).reopened();
+    },
+    /**
+     * Leaves, and closes the inspector so that it opens at another port. It does neither under another heapspy.
+     *
+     * @param {number} port
+     */
+    moveInspector(port) {
+      if (!isAlone()) return;
+      remove();
+      globals[OWN_INSPECTOR].moveTo(port);
+    },
+    /** The pids of the Node processes that this one has started. */
+    children: () => (node._getActiveHandles?.() ?? []).filter((handle) => handle.spawnfile === node.execPath).map((child) => child.pid),
     /** Requiring a module that is loaded already is safe at any moment. */
-    knowsWorkers: () => node.moduleLoadList.includes("NativeModule worker_threads"),
+    knowsWorkers: () => node.moduleLoadList?.includes("NativeModule worker_threads"),
     /**
      * @param {NodeJS.Require} require
      * @returns {number} The limit of a worker's heap.
@@ -159,20 +290,14 @@ function join({ id, release }) {
       hookTerminate(Worker.prototype);
       if (isMainThread) {
         requireBuiltin = require;
-        watchdog ??= setInterval(tick, TICK_MS).unref();
+        startWatchdog();
       }
       return (resourceLimits?.maxOldGenerationSizeMb ?? 0) * 2 ** 20;
     },
-    /**
-     * @param {number} pid heapspy's, if it runs on this machine.
-     * @param {boolean} [opened] Whether heapspy opened the inspector, so that it is closed even if heapspy is killed.
-     * @param {number} [port] The inspector's port before heapspy moved it.
-     */
-    serve(pid, opened, port) {
+    /** @param {number} pid heapspy's, if it means the same here. */
+    serve(pid) {
       heapspyPid = pid;
-      ownsInspector = opened === true;
-      portToRestore = port || undefined;
-      if (ownsInspector) watchdog ??= setInterval(tick, TICK_MS).unref();
+      if (globals[OWN_INSPECTOR]) startWatchdog();
       if (release) globals[Symbol.for(release)] = true;
     },
   };
@@ -181,6 +306,4 @@ function join({ id, release }) {
   // One listener too many would make Node print a warning.
   const limit = node.getMaxListeners();
   node.setMaxListeners(0).prependListener("exit", onExit).setMaxListeners(limit);
-
-  return { pid: node.pid, version: node.version, entry: node.argv?.[1], uptime: node.uptime?.(), hasGetBuiltin: "getBuiltinModule" in node };
 }

@@ -23,10 +23,26 @@ const (
 	pageTimeout         = time.Minute
 )
 
-var browserNames = []string{
-	"google-chrome", "google-chrome-stable", "chromium", "chromium-browser", "chrome", "microsoft-edge",
-	"/Applications/Google Chrome.app/Contents/MacOS/Google Chrome", "/Applications/Chromium.app/Contents/MacOS/Chromium",
-	`C:\Program Files\Google\Chrome\Application\chrome.exe`, `C:\Program Files (x86)\Microsoft\Edge\Application\msedge.exe`,
+// browserNames lists the programs to try for --open, on each system, the most wanted first.
+func browserNames(system string, getenv func(string) string) (names []string) {
+	switch system {
+	case "windows":
+		for _, program := range []string{`Google\Chrome\Application\chrome.exe`, `Microsoft\Edge\Application\msedge.exe`} {
+			// Without an administrator's rights, Chrome installs itself under LOCALAPPDATA.
+			for _, folder := range []string{"LOCALAPPDATA", "ProgramFiles", "ProgramFiles(x86)"} {
+				if root := getenv(folder); root != "" {
+					names = append(names, root+`\`+program)
+				}
+			}
+		}
+	case "darwin":
+		for _, app := range []string{"Google Chrome", "Chromium", "Microsoft Edge"} {
+			program := "/Applications/" + app + ".app/Contents/MacOS/" + app
+			names = append(names, program, getenv("HOME")+program)
+		}
+	}
+	onPath := []string{"google-chrome", "google-chrome-stable", "chromium", "chromium-browser", "chrome", "microsoft-edge"}
+	return append(onPath, names...)
 }
 
 // quietBrowser keeps Chrome's own work out of the measurement, and its timers running.
@@ -50,16 +66,17 @@ func (t *Target) openBrowser(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot attach to Chrome: %w", explainAttach(err))
 	}
-	t.endsWith(tab.Session)
+	t.endsWith(tab.Session.Done())
 	// A tab that is created with a URL runs before it can be set up, so it starts blank.
 	ctx, cancel := context.WithTimeoutCause(ctx, pageTimeout, errors.New("no answer within a minute"))
 	defer cancel()
 	var reply struct{ ErrorText string }
-	if err = tab.Session.Call(ctx, "Page.navigate", map[string]string{"url": page}, &reply); err == nil && reply.ErrorText != "" {
+	err = tab.Session.Call(ctx, "Page.navigate", map[string]string{"url": page}, &reply)
+	if err == nil && reply.ErrorText != "" {
 		err = errors.New(reply.ErrorText)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot open %s: %w; check the URL, and that its server is running", page, err)
+		return fmt.Errorf("cannot open %s: %w; check the URL, and that its server is running", t.spec.Mask.URL(page), err)
 	}
 	return nil
 }
@@ -77,14 +94,15 @@ func pageURL(text string) (string, error) {
 }
 
 func findBrowser(given string) (string, error) {
-	if given = cmp.Or(given, os.Getenv("CHROME_PATH")); given != "" {
+	given = cmp.Or(given, os.Getenv("CHROME_PATH"))
+	if given != "" {
 		path, err := exec.LookPath(given)
 		if err != nil {
 			return "", fmt.Errorf("cannot run Chrome at %s: %w; check --chrome or CHROME_PATH", given, errors.Unwrap(err))
 		}
 		return path, nil
 	}
-	for _, name := range browserNames {
+	for _, name := range browserNames(runtime.GOOS, os.Getenv) {
 		if path, err := exec.LookPath(name); err == nil {
 			return path, nil
 		}
@@ -93,7 +111,8 @@ func findBrowser(given string) (string, error) {
 }
 
 func (t *Target) browserFlags(profile string) []string {
-	flags := append(slices.Clone(quietBrowser), "--remote-debugging-port=0", "--user-data-dir="+profile)
+	// A port would let any local user drive the browser. And an elevated Chrome on Windows would start itself anew, without the pipe.
+	flags := append(slices.Clone(quietBrowser), "--remote-debugging-pipe", "--do-not-de-elevate", "--user-data-dir="+profile)
 	if t.isHeadless() {
 		flags = append(flags, "--headless")
 	}
@@ -124,7 +143,7 @@ func (t *Target) startBrowser(ctx context.Context) (*cdpclient.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	profile, err := os.MkdirTemp("", "heapspy-chrome-")
+	profile, err := makeProfile(binary)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a profile for Chrome: %w; set TMPDIR to a writable folder", err)
 	}
@@ -133,35 +152,71 @@ func (t *Target) startBrowser(ctx context.Context) (*cdpclient.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = log.Close() }()
+	defer log.Close()
 	cmd := exec.Command(binary, t.browserFlags(profile)...)
 	cmd.Stderr = log
-	chrome, err := start(cmd, dieWithHeapspy)
+	browser, err := t.startWithPipe(cmd)
 	if err != nil {
 		return nil, fmt.Errorf("cannot run %s: %w; name another with --chrome", binary, err)
 	}
-	t.atClose(func() { chrome.stop(terminate) })
 
-	ctx, cancel := context.WithTimeoutCause(ctx, browserStartTimeout, fmt.Errorf("%s did not open its inspector; name a Chrome with --chrome", binary))
+	silent := fmt.Errorf("%s does not answer as Chrome would; name a Chrome with --chrome", binary)
+	ctx, cancel := context.WithTimeoutCause(ctx, browserStartTimeout, silent)
 	defer cancel()
-	for pause(ctx, 10*time.Millisecond) {
-		content, _ := os.ReadFile(filepath.Join(profile, "DevToolsActivePort"))
-		if portAndPath := strings.Fields(string(content)); len(portAndPath) == 2 {
-			t.inspector = "http://127.0.0.1:" + portAndPath[0]
-			browser, err := t.dial(ctx, "ws://127.0.0.1:"+portAndPath[0]+portAndPath[1], "")
-			if err == nil {
-				t.atClose(func() { chrome.stop(func(*command) { browser.Send("Browser.close", nil) }) })
-			}
-			return browser, err
+	err = browser.Call(ctx, "Browser.getVersion", nil, nil)
+	if errors.Is(err, cdpclient.ErrClosed) {
+		return nil, fmt.Errorf("%s ended at once, saying %q; check --chrome and --chrome-flag", binary, lastWords(log.Name()))
+	}
+	return browser, cmp.Or(context.Cause(ctx), err)
+}
+
+// startWithPipe starts Chrome, which ends by itself when the pipe closes.
+func (t *Target) startWithPipe(cmd *exec.Cmd) (*cdpclient.Session, error) {
+	chromeReads, toChrome, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer chromeReads.Close()
+	fromChrome, chromeWrites, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, toChrome.Close())
+	}
+	defer chromeWrites.Close()
+	browser := cdpclient.Pipe(fromChrome, toChrome, &cdpclient.Options{Log: t.spec.Wire})
+	t.atClose(func() { _ = browser.Close() })
+	dieWithHeapspy(cmd)
+	passPipes(cmd, chromeReads, chromeWrites)
+	chrome, err := start(cmd)
+	if err != nil {
+		return nil, err
+	}
+	t.atClose(func() { t.stop(chrome, func(*command) { browser.Send("Browser.close", nil) }) })
+	return browser, nil
+}
+
+// makeProfile makes a folder that both heapspy and the browser can see. A snap has a /tmp of its own.
+func makeProfile(binary string) (string, error) {
+	var parent string
+	if resolved, _ := filepath.EvalSymlinks(binary); filepath.Base(resolved) == "snap" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
 		}
-		if !chrome.running() {
-			output, _ := os.ReadFile(log.Name())
-			return nil, fmt.Errorf("%s ended at once, saying %q; check --chrome and --chrome-flag", binary, bytes.TrimSpace(output[max(0, len(output)-400):]))
+		parent = filepath.Join(home, "snap", filepath.Base(binary), "common")
+		if err := os.MkdirAll(parent, 0o700); err != nil {
+			return "", err
 		}
 	}
-	return nil, context.Cause(ctx)
+	return os.MkdirTemp(parent, "heapspy-chrome-")
+}
+
+func lastWords(log string) []byte {
+	const shownBytes = 400
+	output, _ := os.ReadFile(log)
+	return bytes.TrimSpace(output[max(0, len(output)-shownBytes):])
 }
 
 func (t *Target) isHeadless() bool {
-	return t.spec.Headless || runtime.GOOS == "linux" && os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == ""
+	noDisplay := runtime.GOOS == "linux" && os.Getenv("DISPLAY") == "" && os.Getenv("WAYLAND_DISPLAY") == ""
+	return t.spec.Headless || noDisplay
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/target/scripts"
@@ -55,7 +54,7 @@ type view struct {
 }
 
 func (t *Target) newChrome(ctx context.Context, session *cdpclient.Session) *chrome {
-	ctx, cancel := promptly(ctx)
+	ctx, cancel := withCallTimeout(ctx)
 	defer cancel()
 	var browser struct{ Product string }
 	_ = session.Call(ctx, "Browser.getVersion", nil, &browser)
@@ -71,17 +70,17 @@ func (t *Target) attachTab(ctx context.Context, session *cdpclient.Session, info
 		return err
 	}
 	if c.reloads && tab.loading != nil {
-		tab.loading.set(time.Now(), false)
+		tab.loading.request()
 		session.Send("Page.reload", nil)
 	}
 	// Shared workers belong to the browser, so a tab's auto-attach does not bring them.
 	onEvent(session, "Target.targetCreated", func(created struct{ TargetInfo targetInfo }) {
-		if originOf(created.TargetInfo.URL) == originOf(tab.URL()) {
+		if originOf(created.TargetInfo.URL) == originOf(tab.rawURL()) {
 			attached := session.Send("Target.attachToTarget", map[string]any{"targetId": created.TargetInfo.TargetID, "flatten": true})
 			c.setUp(func() { _ = attached(t.ctx, nil) })
 		}
 	})
-	listing, cancel := promptly(ctx)
+	listing, cancel := withCallTimeout(ctx)
 	defer cancel()
 	_ = session.Call(listing, "Target.setDiscoverTargets", map[string]any{"discover": true, "filter": filterOf("shared_worker")}, nil)
 	c.awaitTargets(listing)
@@ -115,7 +114,8 @@ func (t *Target) followBrowser(ctx context.Context, browser *cdpclient.Session, 
 		session := browser.Child(event.SessionID)
 		// The renderer may still be starting, which takes longer than an answer should.
 		_ = session.Call(waiting, "Runtime.getIsolateId", nil, nil)
-		event.TargetInfo.URL, event.WaitingForDebugger = page, true
+		event.TargetInfo.URL = page
+		event.WaitingForDebugger = true
 		return c.follow(ctx, session, event, nil)
 	case <-waiting.Done():
 		return nil, context.Cause(waiting)
@@ -138,7 +138,7 @@ func (c *chrome) attached(through *cdpclient.Session, event targetAttached, pare
 	session := through.Child(event.SessionID)
 	c.setUp(func() {
 		if _, err := c.follow(c.target.ctx, session, event, parent); err != nil {
-			c.target.noteUnseen(event.TargetInfo.Type+" "+event.TargetInfo.URL, err)
+			c.target.noteUnseen(event.TargetInfo.Type+" "+c.target.spec.Mask.URL(event.TargetInfo.URL), err)
 			session.Send("Runtime.runIfWaitingForDebugger", nil)
 		}
 	})
@@ -205,7 +205,7 @@ func (c *chrome) follow(ctx context.Context, session *cdpclient.Session, event t
 	})
 	attaching := session.Send("Target.setAutoAttach", autoAttach())
 	session.Send("Runtime.runIfWaitingForDebugger", nil)
-	ctx, cancel := promptly(ctx)
+	ctx, cancel := withCallTimeout(ctx)
 	defer cancel()
 	_ = attaching(ctx, nil)
 	return v.Isolate, nil
@@ -218,16 +218,20 @@ func (c *chrome) newView(session *cdpclient.Session, event targetAttached, paren
 	kind, known := kindOfType[info.Type]
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	foreign := c.first != nil && strings.HasPrefix(info.URL, "chrome") && !strings.HasPrefix(c.first.URL(), "chrome")
-	doomed := c.reloads && !event.WaitingForDebugger && (kind == Frame || kind == Worker)
-	if !known || foreign || doomed || slices.ContainsFunc(c.views, func(v *view) bool { return v.targetID == info.TargetID && v.Session.Err() == nil }) {
+	internal := c.first != nil && isBrowsersOwn(info.URL) && !isBrowsersOwn(c.first.rawURL())
+	belongsToDocument := kind == Frame || kind == Worker
+	endsAtReload := c.reloads && belongsToDocument && !event.WaitingForDebugger
+	wanted := known && !internal && !endsAtReload
+	followed := slices.ContainsFunc(c.views, func(v *view) bool { return v.targetID == info.TargetID && v.Session.Err() == nil })
+	if !wanted || followed {
 		return nil
 	}
 	i := &Isolate{
 		Session: session, Kind: kind, Parent: parent, Held: event.WaitingForDebugger, Version: c.version,
 		target: c.target, url: info.URL, name: webLabel(kind, info.URL),
 	}
-	if c.first = cmp.Or(c.first, i); parent == nil && kind != Tab && i != c.first {
+	c.first = cmp.Or(c.first, i)
+	if parent == nil && kind != Tab && i != c.first {
 		i.Parent = c.first
 	}
 	// Maps are fetched at the end, when a frame may be gone. A worker has no frame to fetch for.
@@ -238,10 +242,13 @@ func (c *chrome) newView(session *cdpclient.Session, event targetAttached, paren
 	return v
 }
 
+// isBrowsersOwn is true for a URL such as chrome://newtab, and for those of extensions.
+func isBrowsersOwn(url string) bool { return strings.HasPrefix(url, "chrome") }
+
 // identify admits a view unless its heap is read through another: frames and popups of one site
 // share an isolate, and so its one sampler.
 func (c *chrome) identify(ctx context.Context, v *view) error {
-	asking, cancel := promptly(ctx)
+	asking, cancel := withCallTimeout(ctx)
 	defer cancel()
 	var isolate struct{ ID string }
 	if err := v.Session.Call(asking, "Runtime.getIsolateId", nil, &isolate); err != nil {

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -9,6 +10,17 @@ import (
 	"sync/atomic"
 	"time"
 )
+
+const (
+	// grace is how long a command or a browser has to end by itself before it is killed.
+	grace    = 5 * time.Second
+	stopPoll = 10 * time.Millisecond
+	// signalStatus plus a signal's number is the status of a command that the signal ended, as in a shell.
+	signalStatus = 128
+)
+
+// isCrash reports whether a status is that of a signal or an abort. On Windows, an exception's code is higher still.
+func isCrash(status int) bool { return status >= signalStatus }
 
 // command is a child that leads a process group of its own. A terminal's Ctrl-C does not reach it,
 // so heapspy can read it first.
@@ -19,12 +31,9 @@ type command struct {
 	stopped atomic.Bool
 }
 
-// start runs cmd. adjust, if set, may change its attributes first.
-func start(cmd *exec.Cmd, adjust func(*exec.Cmd)) (*command, error) {
+// start runs cmd in a group of its own.
+func start(cmd *exec.Cmd) (*command, error) {
 	detach(cmd)
-	if adjust != nil {
-		adjust(cmd)
-	}
 	c := &command{cmd: cmd, exited: make(chan struct{})}
 	started := make(chan error)
 	go func() {
@@ -32,7 +41,9 @@ func start(cmd *exec.Cmd, adjust func(*exec.Cmd)) (*command, error) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
+			awaitRealExit(cmd.Process.Pid)
 			_ = cmd.Wait()
 			close(c.exited)
 		}
@@ -52,19 +63,37 @@ func (c *command) status() (int, bool) {
 	return statusOf(c.cmd.ProcessState), true
 }
 
-// stop ends a command that still runs: by ask, and by force after a grace. What a command leaves
-// behind when it ends by itself is its own affair.
-func (c *command) stop(ask func(*command)) {
+// awaitExit reports whether the command has ended within limit.
+func (c *command) awaitExit(limit time.Duration) bool {
+	select {
+	case <-c.exited:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+// stop ends a command that still runs: by ask, and by force after a grace. It reports whether that worked
+// within another grace. What a command leaves behind when it ends by itself is its own affair.
+func (c *command) stop(ask func(*command)) bool {
 	if !c.running() {
-		return
+		return true
 	}
 	c.stopped.Store(true)
 	ask(c)
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline) && (c.running() || c.groupLives()); {
-		time.Sleep(10 * time.Millisecond)
+	deadline := time.Now().Add(grace)
+	for time.Now().Before(deadline) && (c.running() || c.groupLives()) {
+		time.Sleep(stopPoll)
 	}
-	c.signal(os.Kill)
-	<-c.exited
+	c.kill()
+	return c.awaitExit(grace)
+}
+
+// stop is command.stop for when the result has been shown, so that a failure goes to standard error.
+func (t *Target) stop(c *command, ask func(*command)) {
+	if !c.stop(ask) {
+		_, _ = fmt.Fprintf(os.Stderr, "heapspy: pid %d did not end when it was killed, and is left running\n", c.cmd.Process.Pid)
+	}
 }
 
 // catchSignals starts catching before the command starts, so that none is missed.
@@ -89,9 +118,9 @@ func (t *Target) relay(signals <-chan os.Signal) {
 			return
 		case received := <-signals:
 			if endsByDefault(received) {
-				t.endWithin(max(answerTimeout, t.spec.SignalPatience), Signalled, t.Isolates()...)
+				t.endWithin(max(callTimeout, t.spec.SignalPatience), Signalled, t.Isolates()...)
 			}
-			t.command.pass(received)
+			t.launched.pass(received)
 		}
 	}
 }

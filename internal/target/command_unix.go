@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/heapspy/heapspy/internal/target/nodeproc"
@@ -22,12 +23,22 @@ func Interrupts() []os.Signal {
 }
 
 func endsByDefault(s os.Signal) bool {
-	return s != syscall.SIGWINCH && s != syscall.SIGTSTP && s != syscall.SIGCONT && s != syscall.SIGUSR1
+	return !slices.Contains([]os.Signal{syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGCONT, syscall.SIGUSR1}, s)
 }
 
 func shell(line string) *exec.Cmd { return exec.Command("/bin/sh", "-c", line) }
 
-func detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+func detach(cmd *exec.Cmd) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setsid = true
+}
+
+// passPipes gives Chrome the two files of --remote-debugging-pipe, as its descriptors 3 and 4.
+func passPipes(cmd *exec.Cmd, reads, writes *os.File) { cmd.ExtraFiles = []*os.File{reads, writes} }
+
+func (c *command) kill() { c.signal(os.Kill) }
 
 func terminate(c *command) { c.signal(syscall.SIGTERM) }
 
@@ -56,7 +67,7 @@ func (c *command) pass(s os.Signal) {
 
 func statusOf(state *os.ProcessState) int {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
+		return signalStatus + int(status.Signal())
 	}
 	return state.ExitCode()
 }

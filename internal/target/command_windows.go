@@ -1,12 +1,14 @@
 package target
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/heapspy/heapspy/internal/target/nodeproc"
 )
 
 var passedSignals []os.Signal
@@ -31,9 +33,24 @@ func detach(cmd *exec.Cmd) {
 
 func terminate(c *command) { c.pass(os.Interrupt) }
 
-func (c *command) signal(os.Signal) {
-	if c.running() {
-		_ = exec.Command("taskkill", "/t", "/f", "/pid", strconv.Itoa(c.cmd.Process.Pid)).Run()
+// passPipes gives Chrome the two files of --remote-debugging-pipe. Go has made their handles inheritable.
+func passPipes(cmd *exec.Cmd, reads, writes *os.File) {
+	handles := []syscall.Handle{syscall.Handle(reads.Fd()), syscall.Handle(writes.Fd())}
+	cmd.SysProcAttr = &syscall.SysProcAttr{AdditionalInheritedHandles: handles}
+	cmd.Args = append(cmd.Args, fmt.Sprintf("--remote-debugging-io-pipes=%d,%d", handles[0], handles[1]))
+}
+
+// kill ends the command and all below it. Once it has ended, its pid may be a stranger's.
+func (c *command) kill() {
+	if !c.running() {
+		return
+	}
+	family, _ := nodeproc.Family(c.cmd.Process.Pid)
+	_ = c.cmd.Process.Kill()
+	for _, pid := range family {
+		if member, err := os.FindProcess(pid); err == nil {
+			_ = member.Kill()
+		}
 	}
 }
 

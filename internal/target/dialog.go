@@ -11,6 +11,7 @@ func (c *chrome) followDialogs(v *view) {
 	// Handlers run one at a time, so this needs no lock.
 	answered := func() bool { return false }
 	onEvent(v.Session, "Page.javascriptDialogOpening", func(dialog struct{ Type, Message string }) {
+		dialog.Message = c.target.spec.Mask.Text(dialog.Message)
 		if c.unattended {
 			leaves := dialog.Type == "beforeunload"
 			v.Session.Send("Page.handleJavaScriptDialog", map[string]bool{"accept": leaves})

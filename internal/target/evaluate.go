@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target/promise"
-	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 //go:embed safepoint.js
@@ -149,7 +149,9 @@ func (i *Isolate) EvalWithRequire(ctx context.Context, expression string, result
 	if useCommandLineAPI {
 		loader = "require"
 	}
-	guarded := fmt.Sprintf("(() => {%s\nreturn isSafePoint(); })() ? { value: ((require) => (%s\n))(%s) } : null", safePointScript, expression, loader)
+	isSafe := "(() => {" + safePointScript + "\nreturn isSafePoint(); })()"
+	guarded := fmt.Sprintf("%s ? { value: ((require) => (%s\n))(%s) } : null\n//# sourceURL=%sinstall",
+		isSafe, expression, loader, symbol.OwnScheme)
 	for {
 		var outcome *struct{ Value json.RawMessage }
 		if err := Evaluate(i.Session, Evaluation{Expression: guarded, withRequire: useCommandLineAPI})(ctx, &outcome); err != nil {
@@ -161,7 +163,7 @@ func (i *Isolate) EvalWithRequire(ctx context.Context, expression string, result
 			}
 			return json.Unmarshal(outcome.Value, result)
 		}
-		if !pause(ctx, bootPoll) {
+		if !sleep(ctx, bootPoll) {
 			return context.Cause(ctx)
 		}
 	}
@@ -174,5 +176,5 @@ func Invocation(script, function string, args ...any) string {
 	if err != nil {
 		panic(err)
 	}
-	return fmt.Sprintf("(() => {%s\nreturn %s(...%s);})()\n//# sourceURL=%s%s", script, function, encoded, scripts.OwnScheme, function)
+	return fmt.Sprintf("(() => {%s\nreturn %s(...%s);})()\n//# sourceURL=%s%s", script, function, encoded, symbol.OwnScheme, function)
 }

@@ -2,36 +2,50 @@ package target
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
-
-	"github.com/heapspy/heapspy/cdpclient"
 )
 
-// bootPatience is how long a young process or a held worker may take to start. A worker waits in the preload for longer.
-const bootPatience = time.Second
+const (
+	// bootPatience is how long a young process or a held worker may take to start. A worker waits in the preload for longer.
+	bootPatience = time.Second
+	// bootTime is how long Node takes to set a process up.
+	bootTime    = 300 * time.Millisecond
+	installPoll = 5 * time.Millisecond
+)
 
 // Install runs an expression that may load Node's builtin modules through require. That is unsafe
 // while Node loads its own, so it waits a little, and then reports false if the thread is still starting.
 func (i *Isolate) Install(ctx context.Context, expression string) (installed bool, err error) {
 	expression = "((" + expression + "\n), true)"
-	evaluate := i.EvalWithRequire
-	switch {
-	case !i.Kind.InNode():
-		evaluate = i.Eval
-	case i.Kind == Thread:
-		// A worker has started when it waits in the preload, or has its script in argv.
-		expression = fmt.Sprintf("(globalThis[Symbol.for(%q)] === false || globalThis.process?.argv?.length > 1) && %s", releaseSymbol, expression)
-	case !i.Held:
-		expression = "process.uptime() > 0.3 && " + expression
+	if !i.Kind.InNode() {
+		err = i.Eval(ctx, expression, &installed)
+		return installed, err
 	}
+	expression = i.hasStarted() + " && " + expression
+	// The caller tries an unheld worker again later, since nothing waits for it.
+	patient := i.Kind == Process || i.Held
 	for deadline := time.Now().Add(bootPatience); ; {
-		err = evaluate(ctx, expression, &installed)
-		if installed || err != nil || i.Kind == Thread && !i.Held || !i.Kind.InNode() || time.Now().After(deadline) || !pause(ctx, settlePoll/4) {
+		err = i.EvalWithRequire(ctx, expression, &installed)
+		if installed || err != nil {
 			return installed, err
 		}
+		if !patient || time.Now().After(deadline) || !sleep(ctx, installPoll) {
+			return false, nil
+		}
 	}
+}
+
+// hasStarted is an expression that is true once Node has set the thread up.
+func (i *Isolate) hasStarted() string {
+	switch {
+	case i.Kind == Thread:
+		// A worker has started when it waits in the preload, or has its script in argv.
+		return fmt.Sprintf("(globalThis[Symbol.for(%q)] === false || globalThis.process?.argv?.length > 1)", releaseSymbol)
+	case i.Held:
+		return "true"
+	}
+	return fmt.Sprintf("process.uptime() > %g", bootTime.Seconds())
 }
 
 // Bind defines a global function whose calls arrive as Runtime.bindingCalled. In Node it goes into the
@@ -40,7 +54,7 @@ func (i *Isolate) Bind(ctx context.Context, name string) {
 	const mainContext = 1
 	if i.Kind.InNode() {
 		err := i.Session.Call(ctx, "Runtime.addBinding", map[string]any{"name": name, "executionContextId": mainContext}, nil)
-		if _, refused := errors.AsType[*cdpclient.Error](err); !refused {
+		if !isRefusal(err) {
 			return
 		}
 	}

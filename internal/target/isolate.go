@@ -45,8 +45,10 @@ type Isolate struct {
 	Parent *Isolate
 	// Held is set if the isolate had not run its first line when it was attached.
 	Held bool
-	// Local is set for a Node process on this machine, whose PID and paths hold here.
+	// Local is set for a Node process on this machine, whose PID holds here.
 	Local bool
+	// SharesDisk is set if its paths hold here too. They do not if it has mounts of its own, as in a container.
+	SharesDisk bool
 	// Version is the runtime's, such as "Node v22.1.0".
 	Version string
 
@@ -79,8 +81,10 @@ func (i *Isolate) Name() string {
 	return i.name
 }
 
-// URL is the isolate's entry script or document.
-func (i *Isolate) URL() string {
+// URL is the isolate's entry script or document, masked for showing.
+func (i *Isolate) URL() string { return i.target.spec.Mask.URL(i.rawURL()) }
+
+func (i *Isolate) rawURL() string {
 	i.target.mu.Lock()
 	defer i.target.mu.Unlock()
 	return i.url
@@ -114,19 +118,26 @@ func (i *Isolate) matches(text string) bool {
 	if text == mainName && i.Kind.InNode() {
 		return i.name == mainName
 	}
+	if i.PID != 0 && strconv.Itoa(i.PID) == text {
+		return true
+	}
 	where := i.url
-	if onDisk := i.Kind.InNode() || strings.HasPrefix(where, "file:"); onDisk && !strings.ContainsAny(text, `/\`) {
+	onDisk := i.Kind.InNode() || strings.HasPrefix(where, "file:")
+	if onDisk && !strings.ContainsAny(text, `/\`) {
 		where = fileLabel(strings.ReplaceAll(where, `\`, "/"))
 	}
-	return strings.Contains(strings.ToLower(i.name+"\n"+where), strings.ToLower(text)) || i.PID != 0 && strconv.Itoa(i.PID) == text
+	return strings.Contains(strings.ToLower(i.name+"\n"+where), strings.ToLower(text))
 }
 
 // onEvent decodes each event of a method for handle, which runs on the socket's reader.
 func onEvent[T any](session *cdpclient.Session, method string, handle func(T)) (stop func()) {
 	return session.On(method, func(params json.RawMessage) {
 		var event T
-		if len(params) == 0 || json.Unmarshal(params, &event) == nil {
-			handle(event)
+		if len(params) > 0 {
+			if err := json.Unmarshal(params, &event); err != nil {
+				return
+			}
 		}
+		handle(event)
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heapspy/heapspy/internal/target/scripts"
+	"github.com/heapspy/heapspy/internal/symbol"
 )
 
 //go:embed leaving.js
@@ -23,13 +23,25 @@ type loading struct {
 	started   bool
 }
 
-func (l *loading) set(requested time.Time, started bool) {
+func (l *loading) request() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.requested, l.started = requested, started
+	l.requested = time.Now()
+	l.started = false
 }
 
+func (l *loading) setStarted(started bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requested = time.Time{}
+	l.started = started
+}
+
+// pending is false for nil, which an isolate without a document has.
 func (l *loading) pending() bool {
+	if l == nil {
+		return false
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.started || time.Since(l.requested) < requestTimeout
@@ -44,9 +56,9 @@ func (c *chrome) followNavigations(v *view) {
 			}
 		})
 	}
-	onOwnFrame("Page.frameRequestedNavigation", func() { v.loading.set(time.Now(), false) })
-	onOwnFrame("Page.frameStartedLoading", func() { v.loading.set(time.Time{}, true) })
-	onOwnFrame("Page.frameStoppedLoading", func() { v.loading.set(time.Time{}, false) })
+	onOwnFrame("Page.frameRequestedNavigation", v.loading.request)
+	onOwnFrame("Page.frameStartedLoading", func() { v.loading.setStarted(true) })
+	onOwnFrame("Page.frameStoppedLoading", func() { v.loading.setStarted(false) })
 
 	// Handlers run one at a time, so this needs no lock. A held target has no document to lose.
 	saved := v.Held
@@ -77,49 +89,60 @@ func (i *Isolate) moveTo(address string) {
 	i.url = address
 }
 
+// leavingFunction is the function of leaving.js, and so the end of that script's URL.
+const leavingFunction = "watchLeaving"
+
+// pauseBeforeLeaving sets a breakpoint at which the page stops as it leaves its document, so that it can be read.
 func (c *chrome) pauseBeforeLeaving(v *view, onSaved func()) {
-	const function = "watchLeaving"
-	onEvent(v.Session, "Debugger.paused", func(paused struct {
-		Reason         string
-		HitBreakpoints []string
-		CallFrames     []struct{ Location codeLocation }
-	}) {
-		leaving := len(paused.HitBreakpoints) > 0
-		// V8 lists only this session's breakpoints. Whoever set another resumes from it.
-		if leaving && !strings.HasSuffix(paused.HitBreakpoints[0], function) {
-			return
-		}
-		if leaving {
-			onSaved()
-		}
-		c.target.spawn(func() {
-			switch {
-			case paused.Reason == "OOM":
-				c.target.end(OutOfMemory, v.Isolate)
-			case leaving:
-				c.target.end(Navigating, c.target.below(v.Isolate)...)
-			case len(paused.CallFrames) > 0 && !v.mayBeDebuggerStatement(paused.CallFrames[0].Location):
-				v.Warn("another debugger paused %s, and heapspy left it to that one to resume", v)
-				return
-			}
-			v.Session.Send("Debugger.resume", nil)
-		})
-	})
+	onEvent(v.Session, "Debugger.paused", func(paused pausedEvent) { c.handlePause(v, paused, onSaved) })
 	onEvent(v.Session, "Debugger.scriptParsed", func(script struct{ ScriptLanguage string }) {
 		if script.ScriptLanguage == "WebAssembly" {
-			v.Warn("the page runs WebAssembly, which is up to 2 times slower while heapspy stands ready for a navigation; --no-debugger avoids that")
+			v.Warn("the page runs WebAssembly, which is up to 2 times slower while heapspy stands ready for a navigation; " +
+				"--no-debugger avoids that")
 		}
 	})
-	before, _, _ := strings.Cut(leavingScript, "// heapspy's breakpoint")
 	// V8 skips the debugger statements of scripts that are blackboxed, which all but ours are.
-	v.Session.Send("Debugger.setBlackboxPatterns", map[string]any{"patterns": []string{"^(?!" + scripts.OwnScheme + ")"}, "skipAnonymous": true})
+	allButOurs := []string{"^(?!" + symbol.OwnScheme + ")"}
+	v.Session.Send("Debugger.setBlackboxPatterns", map[string]any{"patterns": allButOurs, "skipAnonymous": true})
 	v.Scripts.HoldDebugger(true)
-	v.Session.Send("Debugger.setBreakpointByUrl", map[string]any{"url": scripts.OwnScheme + function, "lineNumber": strings.Count(before, "\n")})
-	v.Session.Send("Page.addScriptToEvaluateOnNewDocument", map[string]any{"source": Invocation(leavingScript, function), "runImmediately": true})
+	before, _, _ := strings.Cut(leavingScript, "// heapspy's breakpoint")
+	line := strings.Count(before, "\n")
+	v.Session.Send("Debugger.setBreakpointByUrl", map[string]any{"url": symbol.OwnScheme + leavingFunction, "lineNumber": line})
+	source := Invocation(leavingScript, leavingFunction)
+	v.Session.Send("Page.addScriptToEvaluateOnNewDocument", map[string]any{"source": source, "runImmediately": true})
 	c.target.atClose(func() {
-		ctx, cancel := context.WithTimeout(c.target.ctx, time.Second)
+		ctx, cancel := context.WithTimeout(c.target.ctx, leaveTimeout)
 		defer cancel()
 		_ = v.Eval(ctx, `globalThis[Symbol.for("heapspy.leaving")]?.()`, nil)
+	})
+}
+
+type pausedEvent struct {
+	Reason         string
+	HitBreakpoints []string
+	CallFrames     []struct{ Location codeLocation }
+}
+
+func (c *chrome) handlePause(v *view, paused pausedEvent, onSaved func()) {
+	leaving := len(paused.HitBreakpoints) > 0
+	// V8 lists only this session's breakpoints. Whoever set another resumes from it.
+	if leaving && !strings.HasSuffix(paused.HitBreakpoints[0], leavingFunction) {
+		return
+	}
+	if leaving {
+		onSaved()
+	}
+	c.target.spawn(func() {
+		switch {
+		case paused.Reason == "OOM":
+			c.target.end(OutOfMemory, v.Isolate)
+		case leaving:
+			c.target.end(Navigating, c.target.below(v.Isolate)...)
+		case len(paused.CallFrames) > 0 && !v.mayBeDebuggerStatement(paused.CallFrames[0].Location):
+			v.Warn("another debugger paused %s, and heapspy left it to that one to resume", v)
+			return
+		}
+		v.Session.Send("Debugger.resume", nil)
 	})
 }
 
@@ -132,11 +155,14 @@ type codeLocation struct {
 // mayBeDebuggerStatement is false if the page was paused for some other reason. V8 skips such a statement only
 // while all its debuggers ask for that, and then the others may be ignoring the pause.
 func (i *Isolate) mayBeDebuggerStatement(start codeLocation) bool {
-	ctx, cancel := promptly(i.target.ctx)
+	ctx, cancel := withCallTimeout(i.target.ctx)
 	defer cancel()
 	end := start
 	end.ColumnNumber++
 	var found struct{ Locations []struct{ Type string } }
 	err := i.Session.Call(ctx, "Debugger.getPossibleBreakpoints", map[string]codeLocation{"start": start, "end": end}, &found)
-	return err != nil || len(found.Locations) > 0 && found.Locations[0].Type == "debuggerStatement"
+	if err != nil {
+		return true
+	}
+	return len(found.Locations) > 0 && found.Locations[0].Type == "debuggerStatement"
 }

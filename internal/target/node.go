@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -17,22 +18,27 @@ import (
 	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
+//go:embed files.js
+var filesScript string
+
 // signalDelay is the longest that reading may hold up a signal.
 const signalDelay = 3 * time.Second
 
 // launchers matches the entry scripts that start a program without being it.
-var launchers = regexp.MustCompile(`/(npm|npx|yarn|pnpm|pnpx|corepack|tsx|nodemon|cross-env|concurrently|dotenv)(-cli|-[\d.]+)?(/dist/cli)?(\.[cm]?js)?$`)
+var launchers = regexp.MustCompile(
+	`/(npm|npx|yarn|pnpm|pnpx|corepack|tsx|nodemon|cross-env|concurrently|dotenv)(-cli|-[\d.]+)?(/dist/cli)?(\.[cm]?js)?$`)
 
 // arrival is what is known of a Node process before its socket is used.
 type arrival struct {
 	// Held is set if the preload is waiting.
 	Held bool
-	// Opened is set if heapspy opened the inspector, and Port is then the one that it would have had.
+	// Opened is set if heapspy opened the inspector.
 	Opened bool
-	Port   int
+	// Port is the setting to go back to once the inspector is closed. Nil means the present one.
+	Port *int
 	// Limit is the heap's, if known.
 	Limit float64
-	// PID, if set, is the process that the socket must belong to.
+	// PID is the process's on this machine, if known.
 	PID int
 }
 
@@ -41,6 +47,10 @@ type process struct {
 	*Isolate
 	arrival
 	agent agent
+	// age is how long it had run when it was joined.
+	age time.Duration
+	// resume lets a Node that waited for a debugger run on.
+	resume func()
 	// guarded runs at the first worker.
 	guarded sync.Once
 	// listed is closed once the workers that ran already have been announced.
@@ -53,112 +63,158 @@ type process struct {
 	starting []chan struct{}
 }
 
-// attachNode follows a process that was running already, with what can be reached of its children.
-func (t *Target) attachNode(ctx context.Context, session *cdpclient.Session, how arrival) error {
-	main, err := t.followProcess(ctx, session, how)
-	if err == nil && main.Local {
-		t.followChildren(ctx, main.PID)
+// attachNode follows a process whose address was given, with what can be reached of its children.
+func (t *Target) attachNode(ctx context.Context, session *cdpclient.Session) error {
+	main, err := t.join(ctx, session, arrival{})
+	if err != nil {
+		return err
 	}
+	if err := main.follow(ctx); err != nil {
+		return err
+	}
+	if !main.Local {
+		main.noteRemoteChildren(ctx)
+		return nil
+	}
+	children := &children{target: t, root: main.Isolate.PID, known: map[int]bool{}}
+	children.follow(children.reachNew(ctx))
+	children.keepFollowing()
+	return nil
+}
+
+// join installs the agent, and fills in who the process is. Close takes the agent out again.
+func (t *Target) join(ctx context.Context, session *cdpclient.Session, how arrival) (*process, error) {
+	p := &process{
+		Isolate: &Isolate{Session: session, Kind: Process, Held: how.Held, target: t},
+		arrival: how,
+		listed:  make(chan struct{}),
+	}
+	p.agent = newAgent(p.Isolate, func(reason string) { p.whileHeld(nil, reason) })
+	p.Scripts = scripts.New(session, scripts.Options{NoDebugger: t.spec.NoDebugger})
+	p.resume = p.passBootstrap(ctx)
+	t.atClose(p.leave)
+	self, err := p.agent.bindAndJoin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case how.Opened && how.Port != nil:
+		p.agent.call("adoptInspector", *how.Port)
+	case how.Opened:
+		p.agent.call("adoptInspector")
+	}
+	p.age = time.Duration(self.Uptime * float64(time.Second))
+	p.Isolate.PID = cmp.Or(how.PID, self.PID)
+	p.Version = self.Version
+	p.url = self.Entry
+	p.Local = how.PID != 0 || nodeproc.IsHere(self.PID, p.age)
+	p.SharesDisk = p.Local && nodeproc.SharesDisk(p.Isolate.PID)
+	p.locateFiles(p.Scripts)
+	return p, nil
+}
+
+// follow gives a joined process and its workers to the hooks, and lets it run.
+func (p *process) follow(ctx context.Context) error {
+	defer p.resume()
+	p.chooseName()
+	p.watchEvents()
+	if p.target.rescues() && !p.launcher {
+		p.guardHeap()
+		p.learnEntry()
+	}
+	err := p.target.admit(ctx, p.Isolate)
+	if err != nil && !p.arrival.Held {
+		return err
+	}
+	p.listWorkers(ctx)
+	p.agent.serve()
 	return err
 }
 
-func (t *Target) followProcess(ctx context.Context, session *cdpclient.Session, how arrival) (*Isolate, error) {
-	p := &process{Isolate: &Isolate{Session: session, Kind: Process, Held: how.Held, target: t}, arrival: how, listed: make(chan struct{})}
-	p.agent = newAgent(p.Isolate, func(reason string) { p.whileHeld(nil, reason) })
-	t.atClose(p.leave)
-	p.Scripts = scripts.New(session, scripts.Options{NoDebugger: t.spec.NoDebugger})
-	defer p.passBootstrap(ctx)()
-	age, err := p.join(ctx)
-	if err != nil {
-		return nil, err
-	}
-	p.locate(p.Scripts)
-	onEvent(session, "NodeRuntime.waitingForDisconnect", func(struct{}) { t.spawn(func() { p.die(Exited) }) })
-	onEvent(session, "Debugger.paused", func(paused struct{ Reason string }) {
-		// Pauses are skipped in this session, so any other is that of someone else's debugger.
-		if paused.Reason == "OOM" {
-			t.spawn(func() { p.die(OutOfMemory) })
-		}
-	})
-	onEvent(session, "NodeWorker.attachedToWorker", p.workerStarted)
-
-	session.Send("NodeRuntime.notifyWhenWaitingForDisconnect", map[string]bool{"enabled": true})
-	if t.rescues() && !p.launcher {
-		p.guardHeap(age)
-		p.learnEntry()
-	}
-	if err = t.admit(ctx, p.Isolate); err != nil && !how.Held {
-		return nil, err
-	}
-	listing, cancel := promptly(ctx)
-	defer cancel()
-	listed := session.Send("NodeWorker.enable", map[string]bool{"waitForDebuggerOnStart": false})
-	if !how.Held {
-		_ = listed(listing, nil)
-	}
-	close(p.listed)
-	if !how.Held {
-		// The workers that run already are set up before an action can start.
-		p.awaitWorkers()
-	}
-	p.agent.serve(how.Opened, how.Port)
-	return p.Isolate, err
-}
-
-// join installs the agent, fills in who the process is, and returns its age.
-func (p *process) join(ctx context.Context) (time.Duration, error) {
-	self, err := p.agent.join(ctx)
-	if err != nil {
-		return 0, err
-	}
-	age := time.Duration(self.Uptime * float64(time.Second))
-	p.Isolate.PID, p.Version, p.url = cmp.Or(p.arrival.PID, self.PID), "Node "+self.Version, self.Entry
-	p.hasGetBuiltin = self.HasGetBuiltin
-	p.Local = p.arrival.PID != 0 || nodeproc.IsHere(self.PID, age)
-
-	entry := strings.ReplaceAll(self.Entry, `\`, "/")
+func (p *process) chooseName() {
+	entry := strings.ReplaceAll(p.url, `\`, "/")
+	launcher := launchers.FindStringSubmatch(entry)
 	p.target.mu.Lock()
 	defer p.target.mu.Unlock()
-	switch launcher := launchers.FindStringSubmatch(entry); {
-	case launcher != nil && (p.arrival.Held || len(p.target.isolates) > 0):
-		p.launcher, p.name = true, launcher[1]
+	// A process that the user pointed at is the program, whatever it is called.
+	pointedAt := !p.arrival.Held && len(p.target.isolates) == 0
+	switch {
+	case launcher != nil && !pointedAt:
+		p.launcher = true
+		p.name = launcher[1]
 	case !p.target.hasMain:
-		p.name, p.target.hasMain = mainName, true
+		p.target.hasMain = true
+		p.name = mainName
 	default:
 		p.name = "process " + path.Base(cmp.Or(entry, "node"))
 	}
-	return age, nil
 }
 
-// locate tells the catalog of one of the process's threads whose disk its files are on.
-func (p *process) locate(catalog *scripts.Catalog) {
-	if !p.Local {
+func (p *process) watchEvents() {
+	onEvent(p.Session, "NodeRuntime.waitingForDisconnect", func(struct{}) { p.target.spawn(func() { p.readLast(Exited) }) })
+	onEvent(p.Session, "Debugger.paused", func(paused struct{ Reason string }) {
+		// Pauses are skipped in this session, so any other is that of someone else's debugger.
+		if paused.Reason == "OOM" {
+			p.target.spawn(func() { p.readLast(OutOfMemory) })
+		}
+	})
+	onEvent(p.Session, "NodeWorker.attachedToWorker", p.workerStarted)
+	p.Session.Send("NodeRuntime.notifyWhenWaitingForDisconnect", map[string]bool{"enabled": true})
+}
+
+// listWorkers asks to be told of workers. Those that run already are set up before an action can start.
+func (p *process) listWorkers(ctx context.Context) {
+	listed := p.Session.Send("NodeWorker.enable", map[string]bool{"waitForDebuggerOnStart": false})
+	if p.arrival.Held {
+		close(p.listed)
+		return
+	}
+	ctx, cancel := withCallTimeout(ctx)
+	defer cancel()
+	if err := listed(ctx, nil); errors.Is(err, errSilent) {
+		p.target.noteUnseen("any worker of "+p.String(), errSilent)
+	}
+	close(p.listed)
+	p.awaitWorkers()
+}
+
+// noteRemoteChildren asks a process on another machine for its children, since no address leads to them.
+func (p *process) noteRemoteChildren(ctx context.Context) {
+	ctx, cancel := withCallTimeout(ctx)
+	defer cancel()
+	var pids []int
+	_ = p.agent.call("children")(ctx, &pids)
+	for _, pid := range pids {
+		p.target.noteUnseen(childName(pid), errors.New("it runs on another machine or in a container; run heapspy there, with --pid"))
+	}
+}
+
+func childName(pid int) string { return fmt.Sprintf("child process %d", pid) }
+
+// locateFiles tells the catalog of one of the process's threads whose disk its files are on.
+func (p *process) locateFiles(catalog *scripts.Catalog) {
+	if !p.SharesDisk {
 		catalog.SetRemote(p.readFile)
 	}
 }
 
 // readFile reads a source map from the disk of a process in a container or on another machine.
 func (p *process) readFile(ctx context.Context, url string) (content []byte, err error) {
-	ctx, cancel := promptly(ctx)
+	ctx, cancel := withCallTimeout(ctx)
 	defer cancel()
 	err = p.EvalWithRequire(ctx, Invocation(filesScript, "readFile", url), &content)
 	return content, err
 }
 
-//go:embed files.js
-var filesScript string
-
 // whileHeld does what an agent has stopped its thread for. held is nil for the main thread.
 func (p *process) whileHeld(held *thread, reason string) {
-	switch verb, victim, _ := strings.Cut(reason, " "); {
+	verb, subject, _ := strings.Cut(reason, " ")
+	switch {
 	case verb == "kill":
-		// A pid of 0 or below is a whole group.
-		if pid, err := strconv.Atoi(victim); err == nil {
-			p.target.endWithin(max(signalDelay, p.target.spec.SignalPatience), Signalled, p.target.filter(func(i *Isolate) bool { return pid <= 0 || i.PID == pid })...)
-		}
+		p.beforeKill(subject)
 	case verb == "terminate":
 		for _, th := range p.liveThreads() {
-			if th.id == victim {
+			if th.id == subject {
 				p.awaitEnd(th)
 			}
 		}
@@ -171,19 +227,35 @@ func (p *process) whileHeld(held *thread, reason string) {
 	}
 }
 
-// die reads the process for the last time. It ends only once the socket is closed.
-func (p *process) die(ending Ending) {
+// beforeKill reads the isolates that the program is about to signal.
+func (p *process) beforeKill(pidText string) {
+	pid, err := strconv.Atoi(pidText)
+	if err != nil {
+		return
+	}
+	wholeGroup := pid <= 0
+	signalled := p.target.filter(func(i *Isolate) bool { return wholeGroup || i.PID == pid })
+	p.target.endWithin(max(signalDelay, p.target.spec.SignalPatience), Signalled, signalled...)
+}
+
+// readLast reads the process for the last time. It ends only once the socket is closed.
+func (p *process) readLast(ending Ending) {
 	p.target.end(ending, p.Isolate)
 	p.dropThreads(p.lastThreads())
 	_ = p.Session.Close()
 }
 
-// leave takes the agent out, and closes the inspector if heapspy opened it.
+// leave takes the agent out. The last heapspy to leave also closes an inspector that one of them opened.
 func (p *process) leave() {
+	p.resume()
 	p.dropThreads(p.lastThreads())
-	// A closing inspector does not reply: the socket's end is the answer.
 	ctx, cancel := context.WithTimeout(p.target.ctx, leaveTimeout)
 	defer cancel()
-	_ = p.Eval(ctx, p.agent.call(fmt.Sprintf("leave(%t)", p.Opened)), nil)
+	wasConnected := p.Session.Err() == nil
+	// A closing inspector does not reply: the socket's end is the answer.
+	err := p.agent.call("leave")(ctx, nil)
+	if wasConnected && (err == nil || errors.Is(err, cdpclient.ErrClosed)) {
+		p.target.closer.release(p.arrival.PID)
+	}
 	_ = p.Session.Close()
 }

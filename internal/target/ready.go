@@ -5,8 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"time"
-
-	"github.com/heapspy/heapspy/cdpclient"
 )
 
 //go:embed settle.js
@@ -22,6 +20,9 @@ const (
 	settlePoll   = 20 * time.Millisecond
 )
 
+// nextTurn is a promise of the next turn of Node's event loop.
+const nextTurn = "new Promise((resolve) => setImmediate(resolve))"
+
 // ErrEnded means that the target ended before the work was done.
 var ErrEnded = errors.New("the target ended")
 
@@ -33,11 +34,12 @@ func (t *Target) Ready(ctx context.Context) (*Isolate, error) {
 	for deadline := time.Now().Add(launcherTimeout); ; {
 		main := t.Main()
 		if main != nil && (!main.launcher || time.Now().After(deadline)) {
-			if main.settle(ctx); main.Session.Err() == nil {
+			main.settle(ctx)
+			if main.Session.Err() == nil {
 				return main, context.Cause(ctx)
 			}
 		}
-		if !pause(ctx, settlePoll) {
+		if !sleep(ctx, settlePoll) {
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -68,7 +70,7 @@ func (i *Isolate) settle(ctx context.Context) {
 	i.settled.Do(func() {
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
-		if i.Await(ctx, "new Promise((resolve) => setImmediate(resolve))", nil) != nil {
+		if err := i.Await(ctx, nextTurn, nil); err != nil {
 			i.busy = true
 			return
 		}
@@ -80,18 +82,22 @@ func (i *Isolate) settle(ctx context.Context) {
 func (i *Isolate) awaitDocument(ctx context.Context) {
 	waiting, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
-	for {
-		if i.loading == nil || !i.loading.pending() {
-			err := i.Await(waiting, Invocation(settleScript, "pageHasLoaded"), nil)
-			if _, navigated := errors.AsType[*cdpclient.Error](err); !navigated && waiting.Err() == nil && (i.loading == nil || !i.loading.pending()) {
-				return
-			}
+	for !i.hasLoaded(waiting) {
+		if i.Session.Err() != nil || ctx.Err() != nil {
+			return
 		}
-		if !pause(waiting, settlePoll) || i.Session.Err() != nil {
-			break
+		if !sleep(waiting, settlePoll) && ctx.Err() == nil {
+			i.Warn("%s had not finished loading after %v, and heapspy went on", i, loadTimeout)
+			return
 		}
 	}
-	if ctx.Err() == nil && i.Session.Err() == nil {
-		i.Warn("%s had not finished loading after %v, and heapspy went on", i, loadTimeout)
+}
+
+// hasLoaded waits for the document's load event. It reports false if a navigation comes between.
+func (i *Isolate) hasLoaded(ctx context.Context) bool {
+	if i.loading.pending() {
+		return false
 	}
+	err := i.Await(ctx, Invocation(settleScript, "pageHasLoaded"), nil)
+	return !isRefusal(err) && ctx.Err() == nil && !i.loading.pending()
 }

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// A program can fill hundreds of MB between two looks at its heap, and V8 gives up on a heap
+	// A program can fill hundreds of MB between two readings of its heap, and V8 gives up on a heap
 	// well before its limit. So the Debugger comes on at half the limit, or this far from it.
 	safeHeadroom = 768 << 20
 	heapPoll     = 250 * time.Millisecond
@@ -21,42 +21,51 @@ const (
 
 // guardHeap turns the Debugger on once the heap is near its limit: V8 then pauses before it dies.
 // Until then the process pays nothing for it.
-func (p *process) guardHeap(age time.Duration) {
+func (p *process) guardHeap() {
 	if p.Limit > safeHeadroom*2 {
 		p.target.spawn(func() { p.awaitFullHeap(func() {}) })
 		return
 	}
-	release := func() {}
-	if p.Limit > 0 || age < startup || p.Isolate.Held {
-		release = p.Scripts.HoldDebugger(false)
-	}
 	if p.Limit > 0 {
+		p.Scripts.HoldDebugger(false)
 		return
 	}
+	young := p.age < startup || p.Isolate.Held
+	release := func() {}
+	if young {
+		release = p.Scripts.HoldDebugger(false)
+	}
 	p.target.spawn(func() {
-		// Asking for the limit loads a module, which is unsafe while Node loads its own.
-		if (age < startup || p.Isolate.Held) && !pause(p.target.ctx, startup) {
+		// Asking for the limit loads a module, which is unsafe while Node starts.
+		if young && !sleep(p.target.ctx, startup) {
 			return
 		}
-		if p.EvalWithRequire(p.target.ctx, `require("node:v8").getHeapStatistics().heap_size_limit`, &p.Limit) == nil {
+		if err := p.EvalWithRequire(p.target.ctx, `require("node:v8").getHeapStatistics().heap_size_limit`, &p.Limit); err == nil {
 			p.awaitFullHeap(release)
 		}
 	})
 }
 
+// usedHeap fails once the isolate has ended.
+func (i *Isolate) usedHeap() (float64, error) {
+	var usage struct{ UsedSize float64 }
+	err := i.Session.Call(i.target.ctx, "Runtime.getHeapUsage", nil, &usage)
+	return usage.UsedSize, err
+}
+
 // awaitFullHeap calls safe whenever the heap is far from its limit.
 func (p *process) awaitFullHeap(safe func()) {
 	for {
-		var usage struct{ UsedSize float64 }
-		if p.Session.Call(p.target.ctx, "Runtime.getHeapUsage", nil, &usage) != nil {
+		used, err := p.usedHeap()
+		if err != nil {
 			return
 		}
-		if p.Limit-usage.UsedSize < max(safeHeadroom, p.Limit/2) {
+		if p.Limit-used < max(safeHeadroom, p.Limit/2) {
 			p.Scripts.HoldDebugger(false)
 			return
 		}
 		safe()
-		if !pause(p.target.ctx, heapPoll) {
+		if !sleep(p.target.ctx, heapPoll) {
 			return
 		}
 	}
@@ -69,16 +78,17 @@ func (th *thread) guardHeap(limit float64) {
 		every = settlePoll
 	}
 	disarm := func() {}
-	for pause(th.target.ctx, every) {
-		var usage struct{ UsedSize float64 }
-		if th.Session.Call(th.target.ctx, "Runtime.getHeapUsage", nil, &usage) != nil {
+	for sleep(th.target.ctx, every) {
+		used, err := th.usedHeap()
+		if err != nil {
 			return
 		}
-		if full := usage.UsedSize > limit/2; full == th.full.Swap(full) {
-			continue
-		} else if full {
+		full := used > limit/2
+		wasFull := th.full.Swap(full)
+		switch {
+		case full && !wasFull:
 			_, disarm = th.arm()
-		} else {
+		case wasFull && !full:
 			disarm()
 		}
 	}

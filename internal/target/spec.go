@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"github.com/heapspy/heapspy/internal/mask"
 )
 
 // Spec says what to attach to. At most one of Address, PID, Command and URL is set. With none,
@@ -41,6 +43,8 @@ type Spec struct {
 	Rescue bool
 	// NoDebugger keeps the Debugger domain off whatever else is asked.
 	NoDebugger bool
+	// Mask hides the data in the names, URLs and messages that come from the target.
+	Mask mask.Policy
 	// Wire receives a log of the protocol.
 	Wire io.Writer
 }

@@ -2,18 +2,17 @@ package target
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/heapspy/heapspy/cdpclient"
 )
 
 const (
-	// answerTimeout bounds a call that costs the target nothing.
-	answerTimeout = 8 * time.Second
+	// callTimeout bounds a call that costs the target nothing.
+	callTimeout = 8 * time.Second
 	// maxWarnings keeps a program that starts thousands of children from burying the result.
 	maxWarnings = 50
 )
@@ -32,9 +31,11 @@ type Target struct {
 	// markDone closes done.
 	markDone func()
 
-	// command is set if heapspy launched one. inspector is the address of a Chrome that it launched.
-	command   *command
-	inspector string
+	// agentID names this run's agent in each thread of Node.
+	agentID string
+	closer  closer
+	// launched is set under -- COMMAND.
+	launched *launched
 
 	mu        sync.Mutex
 	isolates  []*Isolate
@@ -55,6 +56,9 @@ func Attach(ctx context.Context, spec Spec, hooks ...Hooks) (*Target, error) {
 	t := &Target{spec: spec, hooks: hooks, done: make(chan struct{}), names: map[string]int{}}
 	t.ctx, t.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	t.markDone = sync.OnceFunc(func() { close(t.done) })
+	t.agentID = "heapspy_" + rand.Text()
+	t.closer.agentID = t.agentID
+	t.atClose(t.closer.handOver)
 	var err error
 	switch {
 	case len(spec.Command) > 0:
@@ -88,7 +92,10 @@ func (t *Target) Main() *Isolate {
 	if len(tops) == 0 {
 		return nil
 	}
-	return tops[max(0, slices.IndexFunc(tops, func(i *Isolate) bool { return !i.launcher }))]
+	if at := slices.IndexFunc(tops, func(i *Isolate) bool { return !i.launcher }); at >= 0 {
+		return tops[at]
+	}
+	return tops[0]
 }
 
 func (t *Target) tops() []*Isolate {
@@ -136,9 +143,11 @@ func (t *Target) Warnings() []string {
 func (t *Target) Finish() {
 	t.mu.Lock()
 	t.finishing = true
-	isolates, matched := slices.Clone(t.isolates), t.matched
+	isolates := slices.Clone(t.isolates)
+	matched := t.matched
 	t.mu.Unlock()
 	t.end(Leaving, isolates...)
+	t.checkForMissed()
 	if !matched && t.spec.Only != "" {
 		t.Warn("no isolate matched --only %q; run without it to see their names", t.spec.Only)
 	}
@@ -149,7 +158,8 @@ func (t *Target) Close() {
 	t.Finish()
 	t.mu.Lock()
 	cleanups := t.cleanups
-	t.closed, t.cleanups = true, nil
+	t.cleanups = nil
+	t.closed = true
 	t.mu.Unlock()
 	for _, cleanup := range slices.Backward(cleanups) {
 		cleanup()
@@ -180,10 +190,13 @@ func (t *Target) spawn(task func()) {
 	}
 }
 
-// endsWith makes the end of a session the end of the target.
-func (t *Target) endsWith(session *cdpclient.Session) {
+// endsWith makes the end of a session or a command the end of the target.
+func (t *Target) endsWith(ended <-chan struct{}) {
 	t.spawn(func() {
-		<-session.Done()
+		select {
+		case <-ended:
+		case <-t.ctx.Done():
+		}
 		t.markDone()
 	})
 }
@@ -192,27 +205,9 @@ func (t *Target) endsWith(session *cdpclient.Session) {
 func (t *Target) admit(ctx context.Context, i *Isolate) (err error) {
 	i.hookMu.Lock()
 	defer i.hookMu.Unlock()
-	t.mu.Lock()
-	t.reserveName(i)
-	wanted := !t.finishing && i.matches(t.spec.Only)
-	t.isolates, t.matched = append(t.isolates, i), t.matched || wanted
-	t.mu.Unlock()
-
-	var entered []Hooks
-	for _, hooks := range t.hooks {
-		if wanted && err == nil {
-			if hooks.Attached != nil {
-				err = hooks.Attached(ctx, i)
-			}
-			if err == nil {
-				entered = append(entered, hooks)
-			}
-		}
+	if t.register(i) {
+		err = t.enterHooks(ctx, i)
 	}
-	i.entered = entered
-	t.mu.Lock()
-	i.hooked = wanted && err == nil
-	t.mu.Unlock()
 	t.spawn(func() {
 		<-i.Session.Done()
 		t.retire(i)
@@ -220,15 +215,45 @@ func (t *Target) admit(ctx context.Context, i *Isolate) (err error) {
 	return err
 }
 
+// register lists an isolate, and reports whether the hooks are to have it.
+func (t *Target) register(i *Isolate) (wanted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.reserveName(i)
+	t.isolates = append(t.isolates, i)
+	wanted = !t.finishing && i.matches(t.spec.Only)
+	t.matched = t.matched || wanted
+	return wanted
+}
+
+// enterHooks runs the Attached hooks, up to the first that fails. It needs i.hookMu.
+func (t *Target) enterHooks(ctx context.Context, i *Isolate) error {
+	for _, hooks := range t.hooks {
+		if hooks.Attached != nil {
+			if err := hooks.Attached(ctx, i); err != nil {
+				return err
+			}
+		}
+		i.entered = append(i.entered, hooks)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	i.hooked = true
+	return nil
+}
+
 // reserveName numbers an isolate among those of its name, once. It needs t.mu.
 func (t *Target) reserveName(i *Isolate) {
 	if !i.named {
-		i.name, i.named = t.uniqueName(i.name), true
+		i.name = t.uniqueName(i.name)
+		i.named = true
 	}
 }
 
 func (t *Target) uniqueName(name string) string {
-	if t.names[name]++; t.names[name] > 1 {
+	name = t.spec.Mask.Text(name)
+	t.names[name]++
+	if t.names[name] > 1 {
 		return fmt.Sprintf("%s #%d", name, t.names[name])
 	}
 	return name
@@ -294,12 +319,12 @@ func (t *Target) endWithin(limit time.Duration, ending Ending, isolates ...*Isol
 // rescues reports whether the Debugger may be used to catch an ending.
 func (t *Target) rescues() bool { return t.spec.Rescue && !t.spec.NoDebugger }
 
-func promptly(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, answerTimeout, errSilent)
+func withCallTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, callTimeout, errSilent)
 }
 
-// pause waits, and reports whether ctx is still alive.
-func pause(ctx context.Context, length time.Duration) bool {
+// sleep waits, and reports whether ctx is still alive.
+func sleep(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-time.After(length):
 		return true

@@ -54,52 +54,75 @@ func (th *thread) arm() (armed func(context.Context, any) error, disarm func()) 
 
 // workerStarted follows a worker thread. Nested ones are announced on the main session too.
 func (p *process) workerStarted(event workerAttached) {
-	session := p.Session.Child(event.SessionID)
-	th := &thread{id: threadID.FindString(event.WorkerInfo.Title), Isolate: &Isolate{
-		Session: session, Scripts: scripts.New(session, scripts.Options{NoDebugger: p.target.spec.NoDebugger}), Kind: Thread, Parent: p.Isolate,
-		PID: p.Isolate.PID, Held: p.arrival.Held, Local: p.Local, Version: p.Version, target: p.target,
-		url: event.WorkerInfo.URL, name: "worker " + fileLabel(event.WorkerInfo.URL),
-	}}
-	p.locate(th.Scripts)
-	th.agent = newAgent(th.Isolate, func(reason string) { p.whileHeld(th, reason) })
+	th := p.newThread(event)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.exiting {
-		_ = session.Close()
+		_ = th.Session.Close()
 		return
 	}
 	p.threads = append(slices.DeleteFunc(p.threads, func(other *thread) bool { return other.Session.Err() != nil }), th)
 	ready := make(chan struct{})
 	p.starting = append(slices.DeleteFunc(p.starting, isClosed), ready)
-	onEvent(session, "NodeRuntime.waitingForDisconnect", func(struct{}) {
-		ending := Exited
-		if th.full.Load() && !th.leaving.Load() {
-			ending = OutOfMemory
-		}
-		p.target.spawn(func() {
-			<-ready
-			p.target.end(ending, th.Isolate)
-			_ = session.Close()
-		})
-	})
+	th.readAtEnd(ready)
 	_, disarm := th.arm()
 	p.target.spawn(func() {
-		p.guarded.Do(func() {
-			guarding, cancel := promptly(p.target.ctx)
-			defer cancel()
-			p.agent.guardWorkers(guarding)
-			p.target.spawn(func() { p.agent.beat(p.target.ctx, idleBeat) })
-		})
+		p.guarded.Do(p.guardWorkers)
 		<-p.listed
 		p.nameWorkers()
 		th.setUp()
 		disarm()
-		th.agent.serve(false, 0)
+		th.agent.serve()
 		close(ready)
-		if limit := th.agent.guardWorkers(p.target.ctx); limit > 0 && p.target.spec.Rescue {
+		limit := th.agent.guardWorkers(p.target.ctx)
+		if limit > 0 && p.target.spec.Rescue {
 			th.guardHeap(limit)
 		}
 	})
+}
+
+func (p *process) newThread(event workerAttached) *thread {
+	session := p.Session.Child(event.SessionID)
+	th := &thread{id: threadID.FindString(event.WorkerInfo.Title), Isolate: &Isolate{
+		Session:    session,
+		Scripts:    scripts.New(session, scripts.Options{NoDebugger: p.target.spec.NoDebugger}),
+		Kind:       Thread,
+		Parent:     p.Isolate,
+		PID:        p.Isolate.PID,
+		Held:       p.arrival.Held,
+		Local:      p.Local,
+		SharesDisk: p.SharesDisk,
+		Version:    p.Version,
+		target:     p.target,
+		url:        event.WorkerInfo.URL,
+		name:       "worker " + fileLabel(event.WorkerInfo.URL),
+	}}
+	p.locateFiles(th.Scripts)
+	th.agent = newAgent(th.Isolate, func(reason string) { p.whileHeld(th, reason) })
+	return th
+}
+
+// readAtEnd reads an armed thread as it ends, but not before it is ready.
+func (th *thread) readAtEnd(ready <-chan struct{}) {
+	onEvent(th.Session, "NodeRuntime.waitingForDisconnect", func(struct{}) {
+		ending := Exited
+		if th.full.Load() && !th.leaving.Load() {
+			ending = OutOfMemory
+		}
+		th.target.spawn(func() {
+			<-ready
+			th.target.end(ending, th.Isolate)
+			_ = th.Session.Close()
+		})
+	})
+}
+
+// guardWorkers prepares the main thread for having workers.
+func (p *process) guardWorkers() {
+	ctx, cancel := withCallTimeout(p.target.ctx)
+	defer cancel()
+	p.agent.guardWorkers(ctx)
+	p.target.spawn(func() { p.agent.sendHeartbeats(p.target.ctx, idleHeartbeat) })
 }
 
 // nameWorkers numbers workers of one script by their age, so that each run gives them the same names.
@@ -118,7 +141,7 @@ func (th *thread) setUp() {
 	if th.target.rescues() {
 		th.learnEntry()
 	}
-	if _, err := th.agent.join(th.target.ctx); err != nil {
+	if _, err := th.agent.bindAndJoin(th.target.ctx); err != nil {
 		th.target.noteUnseen(th.String(), err)
 		return
 	}
@@ -174,7 +197,8 @@ func (p *process) awaitWorkers() {
 func (p *process) lastThreads() []*thread {
 	p.mu.Lock()
 	threads := p.threads
-	p.exiting, p.threads = true, nil
+	p.threads = nil
+	p.exiting = true
 	p.mu.Unlock()
 	p.awaitWorkers()
 	return threads
@@ -189,7 +213,7 @@ func (p *process) dropThreads(threads []*thread) {
 	for _, th := range threads {
 		left.Go(func() {
 			// Node relays a worker's reply even after the detach, and crashes if the socket is closing then.
-			_ = th.Eval(ctx, th.agent.call("leave(false)"), nil)
+			_ = th.agent.call("leave")(ctx, nil)
 			_ = th.Session.Close()
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/target/nodeproc"
 )
 
 // Unseen is a part of the target that runs, and that heapspy could not reach.
@@ -21,9 +22,27 @@ func (u Unseen) String() string { return u.Name + " is left out: " + u.Reason }
 // Unseen lists the processes, workers and frames that were out of reach. Each is a warning too. It
 // omits those that ended before they were reached, and those that Spec.Only leaves out.
 func (t *Target) Unseen() []Unseen {
+	t.checkForMissed()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clone(t.unseen)
+}
+
+func (t *Target) checkForMissed() {
+	if t.launched != nil {
+		t.launched.noteMissedProcesses()
+	}
+}
+
+// noteUnseenProcess is noteUnseen for a process on this machine.
+func (t *Target) noteUnseenProcess(pid int, cause error) {
+	switch {
+	case !nodeproc.IsRunning(pid):
+		cause = cdpclient.ErrClosed
+	case errors.Is(cause, cdpclient.ErrClosed) && t.launched == nil:
+		cause = errors.New("its inspector closed the connection")
+	}
+	t.noteUnseen(childName(pid), cause)
 }
 
 // noteUnseen records that something could not be followed.

@@ -1,13 +1,22 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/target/nodeproc"
 )
 
 func lifecyclePage(t *testing.T) string { return testkit.Serve(t, lifecycle("")) + "/page/" }
@@ -116,4 +125,79 @@ func TestChromePageThatDoesNotLoad(t *testing.T) {
 	t.Parallel()
 	address := testkit.FreeAddress(t)
 	startRecord(t, "--headless", "--open", "http://"+address).Wait().Expect(1, address, "server is running")
+}
+
+func TestChromeOpenListensOnNoPort(t *testing.T) {
+	t.Parallel()
+	// This stands in for a snap: a link to a program of that name, which gives the browser a temporary folder of its own.
+	home, temp := t.TempDir(), t.TempDir()
+	browser := cmp.Or(os.Getenv("CHROME_PATH"), "chromium")
+	snap := testkit.WriteFile(t, home, "bin/snap", `#!/bin/sh
+exec unshare --map-root-user --mount sh -c 'mount -t tmpfs none "$TMPDIR" && unset TMPDIR && exec "$@"' - "`+browser+`" --no-sandbox "$@"`)
+	link := filepath.Join(home, "chromium")
+	testkit.Must(t, errors.Join(os.Chmod(snap, 0o755), os.Symlink(snap, link)))
+	cmd := exec.Command(testkit.Binary, "record", "--headless", "--chrome", link, "--open", lifecyclePage(t))
+	cmd.Dir = t.TempDir()
+	cmd.Env = append(os.Environ(), "HOME="+home, "TMPDIR="+temp)
+	heapspy := testkit.StartCmd(t, cmd)
+	heapspy.Await("recording")
+	family, err := nodeproc.Family(heapspy.PID())
+	testkit.Must(t, err)
+	if len(family) == 0 || listensOnAPort(t, family[0]) {
+		t.Errorf("of the processes %v, the browser listens on a port", family)
+	}
+	profiles := filepath.Join(home, "snap", "chromium", "common", "*")
+	if during, _ := filepath.Glob(profiles); len(during) != 1 {
+		t.Errorf("the profiles that the snap can see are %v", during)
+	}
+	heapspy.Signal(os.Interrupt)
+	heapspy.Wait().Expect(0)
+	if left, _ := filepath.Glob(profiles); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
+
+// As under chrome://inspect/#remote-debugging, only the browser's socket is served.
+func TestChromeWithOnlyTheBrowsersSocket(t *testing.T) {
+	t.Parallel()
+	chrome := testkit.Chrome(t, lifecyclePage(t)+"?token=sk_live_4eC39HqLyjWDarjtT1zdp7dc", "ready")
+	path := chrome.Await(`(/devtools/browser/\S+)\n`)
+	routes := http.NewServeMux()
+	routes.Handle(path, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: chrome.Address}))
+	address := strings.Replace(testkit.ServeHandler(t, routes), "http", "ws", 1) + path
+	recordJSON(t, 0, address, "--eval", "run()").expect(t, map[string]float64{"pageWork": 20, "workerWork": 30, "frameWork": 40})
+	for _, result := range []testkit.Result{
+		testkit.Heapspy(t, t.TempDir(), "targets", "--json", address).Expect(0, "/page/"),
+		startRecord(t, address, "--tab", "no such tab").Wait().Expect(1, "/page/"),
+	} {
+		if strings.Contains(result.Stdout+result.Stderr, "4eC39") {
+			t.Errorf("the token shows: %s", result)
+		}
+	}
+}
+
+func TestChromeClicks(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	var clicks []string
+	routes := http.NewServeMux()
+	routes.Handle("/", http.FileServer(http.Dir(lifecycle("clicks"))))
+	routes.HandleFunc("/clicked", func(_ http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		clicks = append(clicks, r.URL.RawQuery)
+	})
+	site := testkit.ServeHandler(t, routes)
+	chrome := testkit.Chrome(t, site, "ready")
+	startRecord(t, chrome.Address, "--cycles", "2", "--click", "text=orders", "--click", ".late", "--click", "text=In a shadow",
+		"--click", "#framed", "--click", "text=Away", "--click", "#home").Wait().Expect(0)
+	cycle := []string{"orders", "late", "shadow", "framed"}
+	mu.Lock()
+	if !slices.Equal(clicks, slices.Repeat(cycle, 2)) {
+		t.Errorf("the page got %q", clicks)
+	}
+	mu.Unlock()
+	startRecord(t, chrome.Address, "--click", "text=Orders", "--click", "#missing").Wait().Expect(1, `--click "#missing" matched nothing`)
+	startRecord(t, chrome.Address, "--click", "##").Wait().Expect(1, "is not a selector")
+	startRecord(t, idleChurner(t).Address, "--click", "a").Wait().Expect(1, "needs a page")
 }

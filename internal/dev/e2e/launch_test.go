@@ -1,14 +1,21 @@
 package e2e
 
 import (
+	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/target"
 )
 
 func lifecycle(name string) string { return testkit.Data("lifecycle", name) }
@@ -110,4 +117,94 @@ for (let i = 0; i < 1000; i++) hot();`)
 	if result := rankedOf(t, heapspy); result.cum("small") < result.Bytes*9/10 || strings.Contains(heapspy.Stderr, "flag") {
 		t.Errorf("small has %d of %d bytes; stderr: %s", result.cum("small"), result.Bytes, heapspy.Stderr)
 	}
+}
+
+func TestNodeLaunchedKeepsItsAddressFromOtherUsers(t *testing.T) {
+	t.Parallel()
+	script := testkit.WriteFile(t, t.TempDir(), "app.js", `console.log(process.send ? "child" : "parent", process.pid + " at " + require("node:inspector").url());
+if (!process.send) require("node:child_process").fork(__filename);
+process.stdin.resume();`)
+	heapspy := testkit.Start(t, t.TempDir(), testkit.Binary, "watch", "--", "node", script)
+	for _, who := range []string{"parent", "child"} {
+		socket, err := url.Parse(heapspy.Await(who + ` \d+ at (\S+)\n`))
+		testkit.Must(t, err)
+		if listed, _ := cdpclient.Targets(t.Context(), socket.Host); len(listed) > 0 {
+			t.Errorf("the %s lists %v", who, listed)
+		}
+	}
+	// The same user's second heapspy still finds it.
+	testkit.Heapspy(t, t.TempDir(), "watch", "--pid", heapspy.Await(`child (\d+) at`), "--eval", "0").Expect(0)
+}
+
+func TestNodeTestRunnerKeepsItsParallelism(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	// Each file passes only while the other runs too.
+	for name, other := range map[string]string{"a": "b", "b": "a"} {
+		testkit.WriteFile(t, dir, name+".test.js", `const fs = require("node:fs");
+require("node:test")("meets", { timeout: 60_000 }, async ({ signal }) => {
+  fs.writeFileSync("`+name+`", "");
+  while (!fs.existsSync("`+other+`") && !signal.aborted) await new Promise((resolve) => setTimeout(resolve, 20));
+});`)
+	}
+	testkit.Heapspy(t, dir, "record", "--", "node", "--test", "--test-concurrency=2", "a.test.js", "b.test.js").Expect(0)
+}
+
+func TestNodePermissionModel(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	help := testkit.Start(t, dir, "node", "--help").Wait().Stdout
+	flag := "--permission"
+	if !regexp.MustCompile(`\s--permission\s`).MatchString(help) {
+		flag = "--experimental-permission"
+	}
+	app := testkit.WriteFile(t, dir, "app.js", `globalThis.kept = new Array(1e6).fill(0); console.log("the program ran");`)
+	restricted := []string{"node", flag, "--allow-fs-read=" + app}
+	startRecord(t, slices.Concat([]string{"--"}, restricted, []string{app})...).Wait().Expect(1, "permission model", "--allow-inspector")
+
+	parent := testkit.WriteFile(t, dir, "parent.js", fmt.Sprintf(`require("node:child_process").spawn(%q, { shell: true, stdio: "inherit" });`,
+		strings.Join(restricted, " ")+" "+app))
+	startRecord(t, "--", "node", parent).Wait().Expect(0, "the program ran")
+
+	if strings.Contains(help, "--allow-inspector") {
+		if result := recordJSON(t, 0, slices.Concat([]string{"--"}, restricted, []string{"--allow-inspector", app})...); result.Bytes < 4*mebibyte {
+			t.Errorf("the program was not recorded: %+v", result)
+		}
+	}
+}
+
+func TestStartFailure(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		args  []string
+		fails bool
+	}{
+		"missing script": {[]string{"nonexistent.js"}, true},
+		"success":        {[]string{"-e", "0"}, false},
+		"later failure":  {[]string{"-e", "setTimeout(() => process.exit(1), 4000)"}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			launched, err := target.Attach(t.Context(), target.Spec{Command: append([]string{"node"}, c.args...)})
+			testkit.Must(t, err)
+			defer launched.Close()
+			<-launched.Done()
+			if err := launched.StartFailure(); (err != nil) != c.fails {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestLaunchedChildWithoutTheEnvironmentIsUnseen(t *testing.T) {
+	t.Parallel()
+	const source = `require("node:child_process").spawn(process.execPath, ["-e", "process.stdin.resume()"], { env: {} })`
+	launched, err := target.Attach(t.Context(), target.Spec{Command: []string{"node", "-e", source}})
+	testkit.Must(t, err)
+	defer launched.Close()
+	testkit.Eventually(t, "the child to be listed", func() bool {
+		time.Sleep(time.Second)
+		unseen := launched.Unseen()
+		return len(unseen) == 1 && strings.Contains(unseen[0].Reason, "NODE_OPTIONS")
+	})
 }

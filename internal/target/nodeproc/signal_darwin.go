@@ -8,3 +8,6 @@ func catchesSignal(pid int) bool {
 }
 
 func signalInspector(pid int) error { return unix.Kill(pid, unix.SIGUSR1) }
+
+// waitsInRead cannot tell here.
+func waitsInRead(int) bool { return false }

@@ -1,19 +1,27 @@
 package nodeproc
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
-
-	"github.com/shirou/gopsutil/v4/process"
 )
 
 // Windows has no signals. Node opens another's inspector through a handler that only Node registers.
 func catchesSignal(int) bool { return true }
 
+func waitsInRead(int) bool { return false }
+
 func signalInspector(pid int) error {
-	node, err := (&process.Process{Pid: int32(pid)}).Exe()
+	node, err := byPID(pid).Exe()
 	if err != nil {
 		return err
 	}
-	return exec.Command(node, "-e", fmt.Sprintf("process._debugProcess(%d)", pid)).Run()
+	script := fmt.Sprintf("try { process._debugProcess(%d); } catch (error) { console.log(error.message); process.exitCode = 1; }", pid)
+	cmd := exec.Command(node, "-e", script)
+	cmd.Env = append(os.Environ(), "NODE_OPTIONS=")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
+	}
+	return nil
 }
