@@ -118,11 +118,8 @@ func (c *Core) addSegment(segment elf.Prog64, contents []byte) {
 	if elf.ProgFlag(segment.Flags)&elf.PF_R == 0 {
 		return
 	}
-	c.Mappings = append(c.Mappings, Mapping{Range: Range{segment.Vaddr, segment.Vaddr + segment.Memsz}})
-	if elf.ProgFlag(segment.Flags)&elf.PF_X != 0 {
-		// Nothing reads machine code, for which V8 reserves hundreds of megabytes. A binary's header may come before it.
-		contents = contents[:min(len(contents), headerPage)]
-	}
+	isCode := elf.ProgFlag(segment.Flags)&elf.PF_X != 0
+	c.Mappings = append(c.Mappings, Mapping{Range: Range{segment.Vaddr, segment.Vaddr + segment.Memsz}, IsCode: isCode})
 	if len(contents) > 0 {
 		c.Regions = append(c.Regions, Region{segment.Vaddr, contents})
 	}
@@ -173,13 +170,11 @@ func (c *Core) AddBinary(mapped, path string) ([]byte, error) {
 	return file.data, nil
 }
 
-const headerPage = 4096
-
 // sameHeader compares the first page of a binary, which a core keeps because it has the segments' sizes and the build id.
 // The fields about sections are passed over, since strip changes them.
 func sameHeader(held, file []byte) bool {
-	const fileHeader = 64
-	length := min(len(held), headerPage)
+	const fileHeader, page = 64, 4096
+	length := min(len(held), page)
 	if length <= fileHeader {
 		return true
 	}

@@ -45,6 +45,7 @@ type Mapping struct {
 	Range
 	Path   string // empty, or a name in brackets, if no file is mapped
 	Offset uint64 // of Start in the file
+	IsCode bool   // if it is known to be executable
 }
 
 // A Thread is the state of one stopped thread.

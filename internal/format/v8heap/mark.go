@@ -37,7 +37,7 @@ func (w *walker) failAt(pointer uint64) {
 	case w.err != nil:
 	case w.from(pointer) == nil:
 		w.fail("a reference leads to %#x, which is not in the memory that was taken", pointer)
-	case w.movedTo(pointer) != 0:
+	case w.movedTo(pointer) != 0, fields(w.from(pointer)).word(0) == pointer-strongTag: // a large object stays in place
 		w.err = errMoved
 	default:
 		w.fail("a reference leads to %#x, where there is no object", pointer)
