@@ -11,5 +11,5 @@ export default [
   // The test programs put these on globalThis, where --eval finds them.
   { files: ["testdata/**"], languageOptions: { globals: Object.fromEntries(shared.map((name) => [name, "readonly"])) } },
   // These run in a target as plain scripts.
-  { files: ["internal/**/*.js"], ignores: ["**/field.js"], languageOptions: { sourceType: "script" } },
+  { files: ["internal/**/*.js"], ignores: ["**/field.js", "**/explorer/page/*"], languageOptions: { sourceType: "script" } },
 ];

@@ -47,6 +47,7 @@ var commands = []func(*app) *cobra.Command{
 	viewCommand,
 	diffCommand,
 	convertCommand,
+	mcpCommand,
 	versionCommand,
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -15,6 +16,8 @@ import (
 	"github.com/heapspy/heapspy/internal/server"
 	"github.com/heapspy/heapspy/internal/server/explorer"
 )
+
+const gcPercentWithHeap = 3
 
 type viewOptions struct {
 	command.FileOptions
@@ -59,6 +62,10 @@ func (a *app) view(ctx context.Context, path string, o *viewOptions) error {
 	view, err := command.OpenView(ctx, path, sources, o.FileOptions)
 	if err != nil {
 		return err
+	}
+	if view.Heap != nil {
+		// Go would let the garbage of queries grow as large as the heap. Its columns hold no pointers, so collecting is quick.
+		debug.SetGCPercent(gcPercentWithHeap)
 	}
 	ctx, stop := interruptible()
 	defer stop()

@@ -38,9 +38,8 @@ func Diff(ctx context.Context, paths []string, o DiffOptions) (d *report.Documen
 		}
 	}
 	// Two timelines are compared as profiles.
-	isOnlyHeap := func(file *load.File) bool { return file.Kind.IsHeap() && file.Kind != load.Timeline }
 	switch {
-	case slices.ContainsFunc(files, isOnlyHeap), len(files) > 2 && first.Kind.IsHeap():
+	case slices.ContainsFunc(files, holdsOnlyHeap), len(files) > 2 && first.Kind.IsHeap():
 		return diffHeaps(ctx, files, o)
 	case len(files) > 2:
 		return nil, false, Usagef("a third file goes only with heap snapshots; give OLD and NEW")

@@ -28,6 +28,18 @@ func OpenHeap(ctx context.Context, path string, o FileOptions) (*HeapFile, error
 	return readHeap(ctx, file, o)
 }
 
+// HoldsOnlyHeap reports whether a file is a snapshot or a core, as against a profile, a timeline or a recording.
+func HoldsOnlyHeap(path string) bool {
+	file, err := load.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return holdsOnlyHeap(file)
+}
+
+func holdsOnlyHeap(file *load.File) bool { return file.Kind.IsHeap() && file.Kind != load.Timeline }
+
 // readHeap is the one place that turns a file into a graph.
 func readHeap(ctx context.Context, file *load.File, o FileOptions) (*HeapFile, error) {
 	opened := &HeapFile{Path: file.Path}

@@ -109,7 +109,7 @@ func Ask(file *HeapFile, h *query.Heap, o ReportOptions, page query.Page) (*repo
 		if err != nil {
 			return nil, err
 		}
-		return report.Object(object, options), nil
+		return report.Object(object, page.List, options), nil
 	case o.Find != "":
 		return report.Objects(o.Find, h.Find(o.Find, page), options), nil
 	}

@@ -27,8 +27,8 @@ type objectsJSON struct {
 	Objects []query.Found `json:"objects"`
 }
 
-// Object tells what one object holds, and all that holds it.
-func Object(o *query.Object, options SnapshotOptions) *Document {
+// Object tells what one object holds, and all that holds it. If a list is named, the text has only that one.
+func Object(o *query.Object, list string, options SnapshotOptions) *Document {
 	d := &Document{Warnings: options.Warnings, JSON: objectJSON{
 		Envelope: NewEnvelope("object", options.Warnings), Object: o, RetainedBy: query.Words(o.Chain),
 		Edges: o.Edges.Items, EdgeCount: o.Edges.Total, Retainers: o.Retainers.Items, RetainerCount: o.Retainers.Total,
@@ -44,8 +44,20 @@ func Object(o *query.Object, options SnapshotOptions) *Document {
 		}
 		d.Blocks = append(d.Blocks, stack)
 	}
-	d.Blocks = slices.Concat(d.Blocks, retainersTable(o.Retainers),
-		referencesTable("Variables that it keeps", o.Variables), referencesTable("Holds", o.Edges))
+	lists := map[string][]Block{
+		"retainers": retainersTable(o.Retainers),
+		"variables": referencesTable("Variables that it keeps", o.Variables),
+		"edges":     referencesTable("Holds", o.Edges),
+		"dominated": dominatedTable(o.Dominated),
+	}
+	if list != "" {
+		d.Blocks = lists[list]
+	} else {
+		d.Blocks = slices.Concat(d.Blocks, lists["retainers"], lists["variables"], lists["edges"])
+	}
+	if list == "" && edgesExplainLittle(o) {
+		d.Blocks = append(d.Blocks, lists["dominated"]...)
+	}
 	d.Next = objectSteps(o, options.File)
 	return d
 }
@@ -88,10 +100,10 @@ func freesCell(r query.Reference) string {
 }
 
 func moreNote[T any](list query.List[T]) string {
-	if list.More() == 0 {
+	if len(list.Items) == list.Total {
 		return ""
 	}
-	return fmt.Sprintf("… and %s more.", units.Count(list.More()))
+	return fmt.Sprintf("Rows %s to %s of %s.", units.Count(list.Offset+1), units.Count(list.Offset+len(list.Items)), units.Count(list.Total))
 }
 
 func retainersTable(list query.List[query.Reference]) []Block {
@@ -119,6 +131,26 @@ func referencesTable(title string, list query.List[query.Reference]) []Block {
 	table := Table{Title: title, Columns: figuresThenText(3, "retained", "frees", "id", "reference", "object"), Note: moreNote(list)}
 	for _, r := range list.Items {
 		table.Rows = append(table.Rows, []string{units.Bytes(r.Retained), freesCell(r), objectID(r.ID), referenceName(r), itemName(r.Item)})
+	}
+	return []Block{table}
+}
+
+// edgesExplainLittle reports that the largest object which o keeps is not one that it refers to itself.
+func edgesExplainLittle(o *query.Object) bool {
+	if len(o.Dominated.Items) == 0 {
+		return false
+	}
+	var largest uint64
+	for _, edge := range o.Edges.Items {
+		largest = max(largest, edge.Frees)
+	}
+	return o.Dominated.Items[0].Retained > largest
+}
+
+func dominatedTable(list query.List[query.Item]) []Block {
+	table := Table{Title: "Freed with it", Columns: figuresThenText(2, "retained", "id", "object"), Note: moreNote(list)}
+	for _, item := range list.Items {
+		table.Rows = append(table.Rows, []string{units.Bytes(item.Retained), objectID(item.ID), itemName(item)})
 	}
 	return []Block{table}
 }

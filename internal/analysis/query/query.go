@@ -58,9 +58,6 @@ type List[T any] struct {
 	Total  int `json:"total"`
 }
 
-// More is how many items follow this page.
-func (l List[T]) More() int { return max(l.Total-l.Offset-len(l.Items), 0) }
-
 func (p Page) bounds(total int) (start, end int) {
 	start = min(max(p.Offset, 0), total)
 	return start, start + min(max(p.Limit, 0), total-start)
