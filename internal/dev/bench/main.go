@@ -18,21 +18,22 @@ import (
 
 // benchmarks holds each benchmark by name.
 var benchmarks = map[string]func(*bench){
-	"record":        benchRecord,
-	"convert":       benchConvert,
-	"churn":         benchChurn,
-	"launch":        benchLaunch,
-	"leaks":         benchLeaks,
-	"wasm":          benchWasm,
-	"snapshots":     benchSnapshots,
-	"devtools":      benchDevTools,
-	"huge-snapshot": benchHugeSnapshot,
-	"serve":         benchServe,
-	"collect":       benchCollect,
-	"copy":          benchCopy,
-	"copy-large":    benchCopyLarge,
-	"copy-stress":   benchCopyStress,
-	"stress":        benchStress,
+	"record":         benchRecord,
+	"convert":        benchConvert,
+	"churn":          benchChurn,
+	"launch":         benchLaunch,
+	"leaks":          benchLeaks,
+	"wasm":           benchWasm,
+	"snapshots":      benchSnapshots,
+	"devtools":       benchDevTools,
+	"huge-snapshot":  benchHugeSnapshot,
+	"serve":          benchServe,
+	"collect":        benchCollect,
+	"copy":           benchCopy,
+	"copy-agreement": benchCopyAgreement,
+	"copy-large":     benchCopyLarge,
+	"copy-stress":    benchCopyStress,
+	"stress":         benchStress,
 }
 
 func main() {

@@ -3,6 +3,7 @@ package v8heap
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
@@ -53,7 +54,7 @@ func (e *emitter) addObject(n heapgraph.Node, pointer uint64, o object) {
 	}
 	size := uint64(len(o.fields))
 	if o.form == formString && o.typ&representationMask == externalString {
-		size += uint64(o.stringLength() * characterSize(o.typ))
+		size += e.externalSize(o)
 	}
 	class := e.nameOf(pointer, o)
 	e.graph.AddNode(o.nodeType, class.name, size, class.place)
@@ -70,6 +71,16 @@ func (e *emitter) addObject(n heapgraph.Node, pointer uint64, o object) {
 		e.graph.AddEdge(heapgraph.InternalEdge, uint32(e.weakValues[0].name), e.weakValues[0].value)
 		e.weakValues = e.weakValues[1:]
 	}
+}
+
+// externalSize counts a string's characters outside the heap, which the snapshots of older versions miss. Those of Node's
+// own scripts cost no memory, since they lie in its file, and count only where V8's snapshot counts them.
+func (e *emitter) externalSize(s object) uint64 {
+	mapping, isMapped := e.whole.MappingAt(s.word(externalDataAt))
+	if !e.sizesExternalStrings && isMapped && strings.HasPrefix(mapping.Path, "/") {
+		return 0
+	}
+	return uint64(s.stringLength() * characterSize(s.typ))
 }
 
 func (e *emitter) nameOf(pointer uint64, o object) namedPlace {

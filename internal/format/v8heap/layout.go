@@ -48,7 +48,8 @@ type release struct {
 	// JavaScript and to the oldest that entered it.
 	exitFrameAt, entryFrameAt int
 	feedbackSlotsAt           int
-	weakCellTargetAt          int  // the token for unregistering follows it
+	weakCellTargetAt          int // the token for unregistering follows it
+	sizesExternalStrings      bool
 	classesUseNameProperty    bool // and not only the name in the source
 }
 
@@ -60,8 +61,12 @@ const newestVersion version = 1406
 var releases = []release{
 	{since: 1103, exitFrameAt: 112, entryFrameAt: 144, feedbackSlotsAt: 56, weakCellTargetAt: 16},
 	{since: 1204, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 56, weakCellTargetAt: 16},
-	{since: 1306, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 48, weakCellTargetAt: 16},
-	{since: 1401, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 48, weakCellTargetAt: 24, classesUseNameProperty: true},
+	{since: 1306, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 48, weakCellTargetAt: 16, sizesExternalStrings: true},
+	{since: 1401, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 48, weakCellTargetAt: 24, sizesExternalStrings: true},
+	{
+		since: 1406, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 48, weakCellTargetAt: 24, sizesExternalStrings: true,
+		classesUseNameProperty: true,
+	},
 }
 
 // A layout is how one build of V8 arranges its objects.

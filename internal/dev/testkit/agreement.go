@@ -1,0 +1,115 @@
+package testkit
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+)
+
+// The limits within which a copied heap must agree with V8's snapshot.
+const (
+	largeClass       = 1000 // objects
+	countTolerance   = 0.01
+	largeHolder      = 0.02 // of the heap
+	retainsTolerance = 0.05
+)
+
+// An Agreement is how close a copied heap is to V8's snapshot of the same idle process.
+type Agreement struct {
+	Copy, V8                  *heapgraph.Graph
+	Classes, Holders          int     // how many large ones were compared
+	WorstCount, WorstRetained float64 // as parts of V8's figure
+	Misses                    []string
+}
+
+// CompareCopy takes the copy first, so that it has the garbage that V8's snapshot collects.
+func CompareCopy(t T, pid int) Agreement {
+	t.Helper()
+	a := Agreement{Copy: snapshotVia(t, pid, "copy"), V8: snapshotVia(t, pid, "v8")}
+	a.compareClasses()
+	a.compareHolders()
+	return a
+}
+
+func snapshotVia(t T, pid int, via string) *heapgraph.Graph {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), via+".heapsnapshot")
+	Heapspy(t, "", "snapshot", "--pid", strconv.Itoa(pid), "--via", via, "-o", path).Expect(0)
+	return ReadGraph(t, path)
+}
+
+// ReadGraph reads a .heapsnapshot.
+func ReadGraph(t T, path string) *heapgraph.Graph {
+	t.Helper()
+	file, err := os.Open(path)
+	Must(t, err)
+	defer file.Close()
+	g, err := heapgraph.Read(file, 0)
+	Must(t, err)
+	return g
+}
+
+// javaScriptClasses counts objects by their constructor and its place.
+func javaScriptClasses(g *heapgraph.Graph) map[string]int {
+	counts := map[string]int{}
+	for n := range heapgraph.Node(g.NodeCount()) {
+		switch g.Type(n) {
+		case heapgraph.Closure, heapgraph.RegExp:
+			counts[g.Class(n)]++
+		case heapgraph.Object:
+			class, _, _ := strings.Cut(g.Class(n), " / scope @")
+			place, _ := g.Location(n)
+			counts[fmt.Sprint(class, place)]++
+		}
+	}
+	return counts
+}
+
+func (a *Agreement) compareClasses() {
+	copied, wanted := javaScriptClasses(a.Copy), javaScriptClasses(a.V8)
+	for class := range copied {
+		wanted[class] += 0
+	}
+	for class, want := range wanted {
+		if max(want, copied[class]) <= largeClass {
+			continue
+		}
+		off := math.Abs(float64(copied[class]-want)) / float64(want)
+		a.Classes++
+		a.WorstCount = max(a.WorstCount, off)
+		if off > countTolerance {
+			a.Misses = append(a.Misses, fmt.Sprintf("%s has %d objects, and %d in V8's snapshot", class, copied[class], want))
+		}
+	}
+}
+
+// compareHolders pairs holders by the last step of their chains, since two chains of one length may both be the shortest.
+func (a *Agreement) compareHolders() {
+	const listed = 50
+	analysis := a.V8.Analyze()
+	copied := a.Copy.Analyze().Holders(listed)
+	for _, want := range analysis.Holders(listed) {
+		if float64(want.Retained) < largeHolder*float64(analysis.Bytes) {
+			break
+		}
+		a.Holders++
+		at := slices.IndexFunc(copied, func(h heapgraph.Holder) bool { return h.Words[len(h.Words)-1] == want.Words[len(want.Words)-1] })
+		if at < 0 {
+			a.Misses = append(a.Misses, fmt.Sprintf("the holder %v of %d bytes is missing", want.Words, want.Retained))
+			continue
+		}
+		got := copied[at].Retained
+		copied = slices.Delete(copied, at, at+1)
+		off := math.Abs(float64(got)/float64(want.Retained) - 1)
+		a.WorstRetained = max(a.WorstRetained, off)
+		if off > retainsTolerance {
+			a.Misses = append(a.Misses, fmt.Sprintf("%v retains %d bytes, and %d in V8's snapshot", want.Words, got, want.Retained))
+		}
+	}
+}
