@@ -3,118 +3,107 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"time"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/command"
-	"github.com/heapspy/heapspy/internal/symbol"
-	"github.com/heapspy/heapspy/internal/target"
 )
 
-type leaksOptions struct {
-	leak.Options
-	spec    target.Spec
-	output  string
-	mapDirs []string
-	wasm    command.WasmOptions
-}
+// statusInconclusive is that of a run that could not tell.
+const statusInconclusive = 4
 
 func leaksCommand(a *app) *cobra.Command {
-	o := &leaksOptions{}
+	o := &command.LeaksOptions{}
 	cmd := &cobra.Command{
 		Use:   "leaks WHAT",
 		Short: "Does it leak, in which function, and what holds it?",
-		Long: `Say whether the target leaks, in which function, and what holds the leak. Exit 3 on a leak.
+		Long: `Say whether the target leaks, in which function, and what holds the leak. Exit 3 on a leak,
+4 if it cannot tell, and 0 if it looked everywhere and nothing grew.
 
-With --eval or --exec it repeats that action --cycles times: 30 by default, and once if it takes over
-10 s, as a load test does. Without one it observes the program under its own load, for -d or until
-Ctrl-C or its end. The first two fifths are warm-up.
+With --eval or --exec it repeats that action --cycles times. By default that is 30, or 18 if the verdict
+is clear by then, and once if it takes over 10 s, as a load test does. Without an action it observes the
+program under its own load, for -d or until Ctrl-C or its end, which may be days away.
 
-It takes three or four heap snapshots, which pause the target and take memory. Where that could kill
-it, and with --no-snapshot, it does without them and says what is missing.` + whatHelp,
+It takes a few heaps: V8's snapshot where the target can afford that, and else a copy of its memory.
+Where neither is safe, and with --no-snapshot, it does without them and says what is missing.
+
+In place of WHAT, two or more saved snapshots, the oldest first, get a verdict with no target.` + whatHelp,
 		Example: `  heapspy leaks --pid 4242 -d 2m
   heapspy leaks --exec 'curl -s localhost:3000/cart' --cycles 30 -- node server.js
-  heapspy leaks --open http://localhost:3000 --eval 'openAndCloseEditor()'`,
-		RunE: func(*cobra.Command, []string) error { return a.leaks(o) },
+  heapspy leaks --open http://localhost:3000 --eval 'openAndCloseEditor()'
+  heapspy leaks monday.heapsnapshot tuesday.heapsnapshot wednesday.heapsnapshot`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if namesFiles(cmd, args) {
+				return a.showVerdict(command.LeaksInFiles(cmd.Context(), args, command.FileOptions{MapDirs: o.MapDirs, Mask: a.mask}))
+			}
+			return a.leaks(*o)
+		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.Var(&o.Via, "via", "how to get the heap: copy the process's memory, ask v8, or auto for what the target can afford")
 	flags.BoolVar(&o.NoSnapshot, "no-snapshot", false, "take no heap snapshots: no long pauses, but no retainer chains either")
 	flags.BoolVar(&o.ForceSnapshot, "force-snapshot", false, "take snapshots even where they could kill the target")
 	cmd.MarkFlagsMutuallyExclusive("no-snapshot", "force-snapshot")
+	cmd.MarkFlagsMutuallyExclusive("no-snapshot", "via")
 	flags.Var(intervalFlag(&o.Interval), "interval", "mean bytes between samples after the warm-up (default: as fine as the target's pace allows)")
-	addOutput(cmd, &o.output, "leaks.jsonl")
-	addSourceMaps(cmd, &o.mapDirs)
-	a.addWhat(cmd, &o.spec)
+	addOutput(cmd, &o.Output, "leaks.jsonl")
+	addSourceMaps(cmd, &o.MapDirs)
+	a.addWhat(cmd, &o.Spec)
 	addPlan(cmd, &o.Plan)
-	addWasm(cmd, &o.wasm, &o.spec, wasmSamples|wasmSeries)
-	cmd.Args = cobra.MatchAll(cmd.Args, func(cmd *cobra.Command, _ []string) error { return cmd.ValidateFlagGroups() })
+	addWasm(cmd, &o.Wasm, &o.Spec, wasmSamples|wasmSeries)
+	checkTarget := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if namesFiles(cmd, args) {
+			return checkFileFlags(cmd)
+		}
+		return cmp.Or(checkTarget(cmd, args), cmd.ValidateFlagGroups())
+	}
 	return cmd
 }
 
-func (a *app) leaks(o *leaksOptions) error {
-	r, err := command.NewRecording(leak.RecordingKind, o.output, a.caller(o.spec))
-	if err != nil {
-		return err
+// namesFiles tells saved heaps from the one address of a target.
+func namesFiles(cmd *cobra.Command, args []string) bool {
+	if cmd.ArgsLenAtDash() >= 0 || len(args) == 0 {
+		return false
 	}
-	if o.Names, err = command.Names(".", o.mapDirs); err != nil {
-		return err
-	}
-	// The right function matters more here than speed, and V8 charges an inlined one's objects to its caller.
-	o.spec.NoInline = len(o.spec.Command) > 0 || o.spec.URL != ""
-	o.wasm.Adapts = o.Interval == 0
-	tracker := o.wasm.Sampling(o.Interval, true).Tracker(&o.spec, r.Recorder)
-	o.Wasm = tracker
-	o.Sources = append(o.Sources, tracker.Read)
-	if o.wasm.On {
-		o.Interval = 0
-	}
-	hunt := leak.New(r.Recorder, o.Options)
+	_, err := os.Stat(args[0])
+	return err == nil || strings.HasSuffix(args[0], ".heapsnapshot")
+}
+
+// checkFileFlags refuses the flags that need a running program.
+func checkFileFlags(cmd *cobra.Command) (err error) {
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && flag.Name != "source-maps" {
+			err = fmt.Errorf("--%s is for a running program, and does not go with saved snapshots", flag.Name)
+		}
+	})
+	return err
+}
+
+func (a *app) leaks(o command.LeaksOptions) error {
 	ctx, stop := interruptible()
 	defer stop()
-	t, err := attach(ctx, o.spec, append([]target.Hooks{tracker.Hooks()}, hunt.Hooks()...)...)
-	if err != nil {
-		return err
-	}
-	defer t.Close()
-	if err := r.Begin(t); err != nil {
-		return err
-	}
-	a.announce("looking for leaks in", t, hunt.Announced())
-	stopProgress := a.progress(sharesTerminal(o.spec, o.Plan), func() string {
-		return fmt.Sprintf("%s  %s", time.Duration(r.Now())*time.Second, hunt.Status())
-	})
-	defer stopProgress()
-	actionErr := hunt.Run(ctx, t)
+	return a.showVerdict(command.Leaks(ctx, o, a.caller(o.Spec)))
+}
 
-	// One more Ctrl-C gives up on the last look and on source maps, and still saves.
-	ctx, stopAgain := interruptible()
-	defer stopAgain()
-	findings := hunt.Conclude(ctx, t)
-	tracker.Finish()
-	stopProgress()
-	for _, warning := range symbol.WriteSources(".", hunt.Sources(findings)) {
-		r.Warn(warning)
+// showVerdict gives the exit status of a verdict. A finding outranks an action that failed.
+func (a *app) showVerdict(result *command.LeaksResult, failure error) error {
+	if result == nil {
+		return failure
 	}
-	if status, own := t.ExitStatus(); own && status != 0 {
-		t.Warn("the command ended with status %d", status)
-	}
-	r.End(t, actionErr != nil)
-	t.Close()
-	if actionErr != nil && !hunt.Progressed() {
-		return actionErr
-	}
-	if err := r.CheckRead(); err != nil {
+	if err := a.show(result.Document); err != nil {
 		return err
 	}
-	d, err := command.RecordingReport(r.History, r.Path())
-	if err == nil {
-		err = a.show(d)
+	switch verdict := result.Findings.Verdict; {
+	case verdict == leak.Leak, verdict == leak.Fragmentation:
+		return &exitError{statusFinding, failure}
+	case verdict == leak.Inconclusive && failure == nil:
+		return &exitError{status: statusInconclusive}
 	}
-	if err == nil && findings.Verdict == leak.Leak {
-		return &exitError{statusFinding, actionErr}
-	}
-	return cmp.Or(err, actionErr)
+	return failure
 }

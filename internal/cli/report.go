@@ -37,6 +37,7 @@ func reportCommand(a *app) *cobra.Command {
 	}
 	addHTML(cmd, &o.html)
 	cmd.Flags().Var(countFlag(&o.Top), "top", fmt.Sprintf("rows in a ranking (default %d)", report.DefaultTop))
+	cmd.Flags().BoolVar(&o.Rejudge, "rejudge", false, "judge the evidence in a recording of leaks again, by this release's rules")
 	addHeapQuestions(cmd, &o.ReportOptions)
 	addBurst(cmd, &o.ReportOptions)
 	a.addFileOptions(cmd, &o.FileOptions)

@@ -7,13 +7,29 @@ import (
 	"github.com/heapspy/heapspy/internal/report"
 )
 
-func reportRecording(file *load.File, _ ReportOptions) (*report.Document, error) {
+func reportRecording(file *load.File, o ReportOptions) (*report.Document, error) {
 	history, err := trend.Read(file)
 	if err != nil {
 		return nil, file.Explain(err)
 	}
+	if o.Rejudge {
+		d, err := rejudge(history)
+		return d, file.Explain(err)
+	}
 	d, err := RecordingReport(history, file.Path)
 	return d, file.Explain(err)
+}
+
+// rejudge sets aside a recording's verdict, and judges its evidence by this release's rules.
+func rejudge(history *trend.History) (*report.Document, error) {
+	if history.Header.Kind != leak.RecordingKind {
+		return report.Watch(history), nil // It stores no verdict.
+	}
+	evidence, err := leak.ReadEvidence(history)
+	if err != nil {
+		return nil, err
+	}
+	return report.LeaksOf(leak.Judge(evidence), history), nil
 }
 
 // RecordingReport is the same for a run that has just ended and for its file.

@@ -19,6 +19,8 @@ type ReportOptions struct {
 	// Why, Object, Find and Strings are questions that only a heap answers.
 	Why, Object, Find string
 	Strings           bool
+	// Rejudge asks for a new verdict on a recording of leaks.
+	Rejudge bool
 	// From and To are seconds of a timeline. A nil end is open.
 	From, To *int
 }
@@ -34,6 +36,8 @@ func (o ReportOptions) check(file *load.File) error {
 		return Usagef("--why, --object, --find and --strings need a heap snapshot, and %s is a %s; take one with heapspy snapshot", file.Path, file.Kind)
 	case o.asksOfHeap() && o.asksOfTimeline():
 		return Usagef("--why, --object, --find and --strings look at the whole heap, so they do not go with --from or --to")
+	case o.Rejudge && file.Kind != load.Recording:
+		return Usagef("--rejudge needs a recording of leaks, and %s is a %s", file.Path, file.Kind)
 	case o.asksOfTimeline() && file.Kind == load.Recording:
 		return errNoTimeline(file.Path)
 	}

@@ -26,17 +26,27 @@ func Leaks(history *trend.History) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := watchWith(history, slices.ContainsFunc(findings.Sites, func(s leak.Site) bool { return s.IsLeak() && s.Heap == "js" }))
+	return LeaksOf(findings, history), nil
+}
+
+// LeaksOf reports on findings, with the readings that they rest on.
+func LeaksOf(findings *leak.Findings, history *trend.History, warnings ...string) *Document {
+	WordFindings(findings)
+	d := watchWith(history, slices.ContainsFunc(findings.Sites, func(s leak.Site) bool { return s.IsLeak() && s.Heap == leak.JSHeap }))
 	result := &LeaksJSON{findings, d.JSON.(*WatchJSON)} //nolint:forcetypeassert // Watch says so.
 	result.Kind, d.JSON = "leaks", result
+	result.Warnings = append(result.Warnings, warnings...)
+	d.Warnings = result.Warnings
 	d.Headline, d.Tone = result.verdictLine()
-	if len(result.Wasm) == 0 {
+	explainSeries(result.Series, findings.Explained)
+	marks, _ := history.Marks()
+	readings := slices.Concat(result.seriesTables(), result.charts(marks), result.nativeBlocks())
+	if len(result.Wasm) > 0 {
 		// A page's breakdown says nothing here without a second side.
-		marks, _ := history.Marks()
-		d.Blocks = slices.Concat(result.seriesTables(), result.charts(marks), result.gcTable(), result.markTable())
+		readings = append(readings, result.wasmBlocks(history)...)
 	}
-	d.Blocks = slices.Concat(result.advice(), result.leakBlocks(), result.innocentTable(), d.Blocks)
-	return d, nil
+	d.Blocks = slices.Concat(result.advice(), result.leakBlocks(), result.innocentTable(), readings, result.gcTable(), result.markTable())
+	return d
 }
 
 func (r *LeaksJSON) verdictLine() (string, Tone) {
@@ -45,6 +55,9 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 		looked = units.Plural(r.Cycles, "cycle") + " in " + looked
 	}
 	looked += ", " + units.Plural(r.Snapshots, "snapshot")
+	if len(r.Files) > 0 {
+		looked = units.Plural(len(r.Files), "snapshot")
+	}
 	if r.LongestPause >= 1 {
 		looked += " that paused it for up to " + units.Seconds(r.LongestPause)
 	}
@@ -52,6 +65,8 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 	switch {
 	case r.Verdict == leak.NoLeak:
 		return "No leak: " + r.Reason + looked, Good
+	case r.Verdict == leak.Fragmentation:
+		return "Fragmentation: " + r.Reason + looked, Bad
 	case r.Verdict != leak.Leak:
 		return "Inconclusive: " + r.Reason + looked, Unsure
 	case r.Culprit() == nil:
@@ -59,6 +74,12 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 	}
 	first := *r.Culprit()
 	text := fmt.Sprintf("Leak: %s leaks %s", first.Name, rateOf(first))
+	if len(r.Files) > 0 {
+		text = fmt.Sprintf("Leak: %s gains %s a snapshot", first.Holder, units.Bytes(first.Rate()))
+	}
+	if r.Grounds != nil && r.Grounds.Code == leak.OutOfMemory {
+		text += ", and " + r.Reason
+	}
 	if others := len(slices.DeleteFunc(r.leaks(), func(sites []leak.Site) bool { return !sites[0].IsLeak() })) - 1; others > 0 {
 		text += ", with " + units.Plural(others, "smaller leak")
 	}
@@ -89,8 +110,10 @@ func (r *LeaksJSON) advice() []Block {
 		unit := " a minute"
 		if r.Cycles > 0 {
 			unit = " a cycle"
+		} else if len(r.Files) > 0 {
+			unit = " a snapshot"
 		}
-		return []Block{Text{Lines: []string{"A leak of under " + units.Bytes(r.LeastRate) + unit + " would take a longer run to show."}}}
+		return []Block{Text{Lines: []string{"A leak of under " + units.Bytes(r.LeastRate) + unit + " in JavaScript's objects would take a longer run to show."}}}
 	}
 	if r.Advice == "" {
 		return nil
@@ -165,7 +188,7 @@ func (r *LeaksJSON) leakTable(sites []leak.Site) Table {
 	functionRow("callback", s.Callback)
 	row(s.Doubt != "", "but", s.Doubt)
 	row(s.Note != "", "note", s.Note)
-	row(s.Kind != "", "likely", s.Kind.Title())
+	row(s.Kind != "", "likely", kindTitles[s.Kind])
 	row(s.Fix != "", "usual fix", s.Fix)
 	return table
 }

@@ -9,12 +9,12 @@ import (
 )
 
 func TestLeaksText(t *testing.T) {
-	listener := leak.Site{Name: "app.useSize", File: "app.js", Line: 7, Heap: "js", Verdict: leak.Growing, Bytes: 36 << 10, PerCycle: new(2048.0), Leak: 1, Holding: leak.Holding{
+	listener := leak.Site{Function: leak.Function{Name: "app.useSize", File: "app.js", Line: 7}, Heap: "js", Verdict: leak.Growing, Bytes: 36 << 10, PerCycle: new(2048.0), Leak: 1, Holding: leak.Holding{
 		Class: "Ig", Entries: 18, Kind: leak.Listener, RetainedBy: []string{"window", "f (mb)", "Function f", "Ig"},
 		Callback: &leak.Function{Name: "app.useSize.fit", File: "app.js", Line: 8}, OriginalNames: map[string]string{"mb": "Store", "f": "fit", "Ig": "Fiber"},
 	}}
-	suspect := leak.Site{Name: "app.log", Heap: "js", Verdict: leak.Growing, PerMinute: new(1024.0), Leak: 1, Doubt: "it slows"}
-	cache := leak.Site{Name: "app.cache", Verdict: leak.Plateau, Bytes: 3 << 20}
+	suspect := leak.Site{Function: leak.Function{Name: "app.log"}, Heap: "js", Verdict: leak.Growing, PerMinute: new(1024.0), Leak: 1, Doubt: "it slows"}
+	cache := leak.Site{Function: leak.Function{Name: "app.cache"}, Verdict: leak.Plateau, Bytes: 3 << 20}
 	for _, c := range []struct {
 		findings leak.Findings
 		want     []string

@@ -1,14 +1,14 @@
 // Package leak says whether a program leaks, in which function, and what holds the leak.
 //
-// Snapshots say whether and what holds it: a leak is a place in the heap whose number of objects keeps
-// rising. V8's sampler says who allocated them. Where snapshots cannot be had, the level of the heap
-// after collection decides, and the sampler alone names the function. docs/leaks.md has the method.
+// It is pure, and works in two halves. The first turns heaps and samples into Evidence, which is small enough to
+// store: Summarize, Compare, and a Comparison's Questions and Blame. The second, Judge, turns Evidence into
+// Findings, during a run or long after it. docs/leaks.md has the method.
 package leak
 
 import (
 	"cmp"
 
-	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/symbol"
 )
 
 // Verdict is the answer of a whole run.
@@ -16,9 +16,10 @@ type Verdict string
 
 // The verdicts of a run.
 const (
-	Leak         Verdict = "leak"
-	NoLeak       Verdict = "no-leak"
-	Inconclusive Verdict = "inconclusive"
+	Leak          Verdict = "leak"
+	Fragmentation Verdict = "fragmentation"
+	Inconclusive  Verdict = "inconclusive"
+	NoLeak        Verdict = "no-leak"
 )
 
 // Shape is the verdict of a site.
@@ -31,29 +32,41 @@ const (
 	ShortLived Shape = "short-lived"
 )
 
-// Findings is the result of a hunt, as the recording stores it.
+// Findings is the result of a run. Judge gives reasons as codes. Package report words them, and so fills
+// in Reason and Advice, and a site's Doubt, Note and Fix.
 type Findings struct {
 	Verdict Verdict `json:"verdict"`
-	// Reason gives the grounds of the verdict in a sentence.
-	Reason string `json:"reason"`
-	// Advice says what to run instead, if the verdict is Inconclusive.
+	Reason  string  `json:"reason"`
+	Grounds *Reason `json:"grounds,omitempty"`
+	// Advice says what to run instead, and Needs how long that run should be.
 	Advice string `json:"advice,omitempty"`
+	Needs  *Span  `json:"needs,omitempty"`
+	// CutShort says why the run did not go as planned.
+	CutShort Code `json:"cut_short,omitempty"`
 	// Cycles is how many ran, and 0 if the program was observed by the clock.
-	Cycles    int `json:"cycles,omitempty"`
-	Snapshots int `json:"snapshots"`
-	// LongestPause is the seconds that the slowest snapshot took.
+	Cycles int `json:"cycles,omitempty"`
+	// Files is set if the heaps came from files. Rates are then from one file to the next, under PerCycle.
+	Files     []string `json:"files,omitempty"`
+	Snapshots int      `json:"snapshots"`
+	// Via is how the heaps were taken: "copy", "v8" or "none".
+	Via string `json:"via"`
+	// LongestPause is the seconds for which the slowest heap stopped the target.
 	LongestPause float64 `json:"longest_pause_seconds,omitempty"`
-	// LeastRate, for NoLeak, is the bytes a cycle or a minute under which a leak would not have shown.
+	// LeastRate, for NoLeak, is the bytes a cycle or a minute under which a leak of JavaScript objects would not have shown.
 	LeastRate float64 `json:"least_rate,omitempty"`
-	// Sites has the leaks first, then the doubts, the plateaus and the churn.
+	// Unseen lists what could not be looked at. It rules out NoLeak.
+	Unseen []string `json:"unseen"`
+	// Sites has the leaks first, then the uncertain growth, the plateaus and the churn.
 	Sites []Site `json:"sites"`
+	// Dismissed is the growth that is no leak, each with the rule or the reason that says so.
+	Dismissed []Dismissed `json:"dismissed,omitempty"`
+	// Explained lists the series that rise for a harmless reason.
+	Explained []Reason `json:"explained,omitempty"`
 }
 
 // Site is a function that allocates, and what became of its objects.
 type Site struct {
-	Name    string `json:"name"`
-	File    string `json:"file"`
-	Line    int    `json:"line"`
+	Function
 	Heap    string `json:"heap"`
 	Target  string `json:"target"`
 	Verdict Shape  `json:"verdict"`
@@ -65,13 +78,18 @@ type Site struct {
 	PerMinute *float64 `json:"per_minute,omitempty"`
 	// Leak numbers the leaks from 1. Sites whose objects have one holder share a number.
 	Leak int `json:"leak,omitempty"`
-	// Doubt is set for growth that is not proved to be a leak, and says why not.
-	Doubt string `json:"doubt,omitempty"`
-	Note  string `json:"note,omitempty"`
+	// Uncertain is set for growth that is not proved to be a leak, and Doubt is that in words.
+	Uncertain *Reason `json:"uncertain,omitempty"`
+	Doubt     string  `json:"doubt,omitempty"`
+	// Remark is worth knowing but does not change the verdict, and Note is that in words.
+	Remark *Reason `json:"remark,omitempty"`
+	Note   string  `json:"note,omitempty"`
+	// Stack is where most of its bytes were allocated, the innermost frame first.
+	Stack []Function `json:"stack,omitempty"`
 	Holding
 }
 
-// Holding is what snapshots add to a Site.
+// Holding is what heaps add to a Site.
 type Holding struct {
 	// Class is that of the objects which weigh most.
 	Class string `json:"class,omitempty"`
@@ -79,28 +97,51 @@ type Holding struct {
 	Entries    int      `json:"entries,omitempty"`
 	DOMNodes   int      `json:"dom_nodes,omitempty"`
 	RetainedBy []string `json:"retained_by"`
-	Kind       Kind     `json:"kind,omitempty"`
-	Fix        string   `json:"fix,omitempty"`
+	// Holder is the step of RetainedBy that grows.
+	Holder string `json:"holder,omitempty"`
+	// OtherChains lead to the same objects. All must let go before the memory is freed.
+	OtherChains [][]string `json:"other_chains,omitempty"`
+	// HolderID and ObjectID are the ids, in the last heap, of the holder and of the object that RetainedBy ends in.
+	HolderID uint32 `json:"holder_id,omitempty"`
+	ObjectID uint32 `json:"object_id,omitempty"`
+	Kind     Kind   `json:"kind,omitempty"`
+	Fix      string `json:"fix,omitempty"`
 	// AddedBy is the function that puts the objects into their holder, if that is not the one that made them.
 	AddedBy *Function `json:"added_by,omitempty"`
 	// Callback is the function that a listener, a timer or a subscription would call.
 	Callback *Function `json:"callback,omitempty"`
-	// OriginalNames gives the source's names for minified ones in Class and RetainedBy.
+	// OriginalNames gives the source's names for minified ones. Only recordings of format 1 have it.
 	OriginalNames map[string]string `json:"original_names,omitempty"`
+}
+
+// Dismissed is growth that was set aside.
+type Dismissed struct {
+	Reason
+	Entries    int      `json:"entries"`
+	Gain       int64    `json:"gain"`
+	RetainedBy []string `json:"retained_by"`
 }
 
 // Function is a place in the source.
 type Function struct {
-	Name string `json:"name"`
-	File string `json:"file"`
-	Line int    `json:"line"`
+	Name    string `json:"name"`
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Package string `json:"package,omitempty"`
 }
+
+var unknownFunction = Function{Name: "unknown"}
+
+// Origin tells whose code it is.
+func (f Function) Origin() symbol.Origin { return symbol.OriginOf(symbol.Function(f)) }
+
+func (f *Function) isOwn() bool { return f != nil && f.Origin() == symbol.Own }
 
 // Rate is PerCycle or PerMinute, whichever is set.
 func (s Site) Rate() float64 { return *cmp.Or(s.PerCycle, s.PerMinute, new(0.0)) }
 
 // IsLeak reports whether the site's growth is beyond doubt.
-func (s Site) IsLeak() bool { return s.Verdict == Growing && s.Doubt == "" }
+func (s Site) IsLeak() bool { return s.Verdict == Growing && s.Uncertain == nil && s.Doubt == "" }
 
 // Culprit is the site of the largest leak, or nil if no site leaks beyond doubt.
 func (f *Findings) Culprit() *Site {
@@ -108,19 +149,4 @@ func (f *Findings) Culprit() *Site {
 		return nil
 	}
 	return &f.Sites[0]
-}
-
-// RecordingKind is in the header of a recording that has findings.
-const RecordingKind = "leaks"
-
-const findingsEvent = "findings"
-
-// Of returns the findings of a recording. If it was cut short before them, its series decide.
-func Of(history *trend.History) (*Findings, error) {
-	events := history.Latest(findingsEvent)
-	if len(events) == 0 {
-		return unfinished(history), nil
-	}
-	findings := &Findings{Sites: []Site{}}
-	return findings, events[len(events)-1].Decode(findings)
 }

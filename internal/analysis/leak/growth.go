@@ -5,132 +5,146 @@ import (
 	"slices"
 )
 
-// course is how an amount ran over the looks.
-type course int
+// Heaps is the evidence from comparing two or more heaps of one isolate.
+type Heaps struct {
+	Checkpoints []Checkpoint `json:"checkpoints"`
+	// Program is what the program holds in each heap, and Engine what V8 does for its own ends, mostly compiled code.
+	Program []float64 `json:"program"`
+	Engine  []float64 `json:"engine"`
+	// Rising is set if the readings showed the whole heap growing.
+	Rising bool `json:"rising,omitempty"`
+	// Growths are the retaining paths that gained.
+	Growths []*Growth `json:"growths"`
+}
 
+// Measure is what a Growth gains in.
+type Measure string
+
+// The measures.
 const (
-	level course = iota
-	// stopped rose and then stood still. It is a pool that is full, or a leak that comes in bursts.
-	stopped
-	slowing
-	// late rose only in the second half.
-	late
-	steady
+	// Entries is more objects.
+	Entries Measure = "entries"
+	// Size is a string, a buffer or an array that is replaced by a larger one.
+	Size Measure = "size"
+	// Capacity is a larger store of a collection whose entries are numbers, or objects that lie elsewhere.
+	Capacity Measure = "capacity"
 )
 
-// frame is when the looks at one isolate were taken, and what counts as growth between them.
-type frame struct {
-	// at is in cycles, or in seconds that the program ran.
-	at []float64
-	// work is the bytes allocated so far, if known. Under uneven load it is a better clock than time.
-	work []float64
-	// inCycles is set if each look found the program at the same point of its work.
-	inCycles bool
-	// heapGain is what the heap after collection gained meanwhile, if its series is growing.
-	heapGain float64
+// Growth is one retaining path that gained, with all that hangs from it. Its lists are by heap.
+type Growth struct {
+	Measure Measure   `json:"measure"`
+	Counts  []float64 `json:"counts"`
+	Bytes   []float64 `json:"bytes"`
+	// Died counts the objects of each earlier heap that the last one lacks. It is nil if nothing tells.
+	Died []float64 `json:"died,omitempty"`
+	// Lengths are those of the collection, or 0 where it was not asked.
+	Lengths []float64 `json:"lengths,omitempty"`
+	// ShapeLost is what the paths that lose throughout lost in objects of this shape, and ShapeGain what all paths gained.
+	ShapeLost float64 `json:"shape_lost,omitempty"`
+	ShapeGain float64 `json:"shape_gain,omitempty"`
+
+	Description
+	Blame
+	Probed
+
+	path path
 }
 
-func (f frame) span() float64 { return f.at[len(f.at)-1] - f.at[0] }
-
-// material is the least gain in bytes that is worth a verdict. It is a total, so a longer run finds
-// a slower leak, down to a rate that would take weeks to matter.
-func (f frame) material() float64 {
-	if f.inCycles {
-		return max(5<<10, 16*f.span())
+func (h *Heaps) isWhole() bool {
+	heaps := len(h.Checkpoints)
+	isWhole := func(g *Growth) bool {
+		return g != nil && len(g.Counts) == heaps && len(g.Bytes) == heaps && len(g.RetainedBy) > 0 &&
+			slices.Contains([]int{0, heaps - 1}, len(g.Died)) && slices.Contains([]int{0, heaps}, len(g.Lengths))
 	}
-	return max(16<<10, 8<<10*f.span()/60)
+	hasTotals := len(h.Program) == heaps && len(h.Engine) == heaps
+	return heaps > 1 && areInOrder(h.Checkpoints) && hasTotals && !slices.ContainsFunc(h.Growths, func(g *Growth) bool { return !isWhole(g) })
 }
 
-// courseOf judges amounts, one for each look, that come in whole units such as objects or samples.
-// It is steady if it is so by either clock.
-func (f frame) courseOf(amounts []float64) course {
-	byTime := courseBy(f.at, amounts)
-	if f.inCycles || len(f.work) != len(f.at) || !slices.IsSorted(f.work) || len(slices.Compact(slices.Clone(f.work))) < len(f.work) {
-		return byTime
-	}
-	return max(byTime, courseBy(f.work, amounts))
+// gain is what the numbers of a Growth amount to.
+type gain struct {
+	// course is level unless the rise is clear of chance.
+	course course
+	// bytes and entries are gained from the first heap to the last, and held are the entries at the last.
+	bytes, entries, held float64
+	// exact is set if it gains the same number of entries in every cycle.
+	exact bool
 }
 
-func courseBy(at, amounts []float64) course {
-	const leastUnits = 3
-	last := len(at) - 1
-	gain := func(from, to int) float64 { return amounts[to] - amounts[from] }
-	rate := func(from, to int) float64 { return gain(from, to) / (at[to] - at[from]) }
-	switch {
-	case gain(0, last) < leastUnits:
-		return level
-	case last == 1:
-		return steady
-	case gain(1, last) <= 0:
-		return level
-	case gain(0, 1) <= 0:
-		if last == 3 && gain(1, 2) > 0 && alike(rate(1, 2), rate(2, 3), 2) {
-			return late
+// gainOf weighs a growth by its numbers alone.
+func (h *Heaps) gainOf(clock Clock, g *Growth) gain {
+	w := window{clock, h.Checkpoints}
+	found := gain{bytes: gainOf(g.Bytes)}
+	// The whole heap confirms a gain if it grows by enough to hold it, and not by far more.
+	confirmed := h.Rising && alike(found.bytes, gainOf(h.Program), sameOrder)
+	switch g.Measure {
+	case Entries:
+		found.entries, found.held = gainOf(g.Counts), lastOf(g.Counts)
+		found.exact = isExact(clock, w.at(), g.Counts)
+		if !g.onlyMoved() && (found.exact || g.isClearOfTurnover(w, confirmed)) {
+			found.course = w.courseOf(g.Counts)
 		}
-		return level
-	}
-	if last == 3 {
-		expected := rate(0, 2) * (at[3] - at[2])
-		if gain(2, 3) <= expected/4 && expected >= 1.5 {
-			return stopped
+	case Size:
+		// It must be told from a value that happens to be larger each time.
+		isLarge := found.bytes >= lastOf(g.Bytes)/5
+		isOne := lastOf(g.Counts) == 1 && slices.IsSorted(g.Bytes)
+		byPace := w.isStraight(g.Bytes) && (clock == Cycles && isLarge || confirmed)
+		if byPace || isOne && isLarge && (confirmed || clock == Files && rises(g.Bytes)) {
+			found.course = steady
 		}
+	case Capacity:
+		return g.gainInLength(w)
 	}
-	switch pace, surprise := slowdown(at, amounts); {
-	case surprise > 2.5 && pace < 0.25:
-		return stopped
-	case surprise > 2.5 && pace < 0.6, surprise > 4 && pace < 0.8 && last == 3 && rate(2, 3) < 0.9*rate(1, 2):
-		return slowing
-	}
-	return steady
+	return found
 }
 
-// slowdown gives the pace after the first stretch as a share of that within it, and how many standard
-// deviations the first stretch gained more than it would at a steady pace.
-func slowdown(at, amounts []float64) (pace, surprise float64) {
-	last := len(at) - 1
-	first, total := amounts[1]-amounts[0], amounts[last]-amounts[0]
-	chance := (at[1] - at[0]) / (at[last] - at[0])
-	return (total - first) / (1 - chance) / (first / chance), (first - total*chance) / math.Sqrt(total*chance*(1-chance))
+// onlyMoved reports objects that other paths lose while the heap as a whole gains none, as between the two ends of a queue.
+func (g *Growth) onlyMoved() bool {
+	half := gainOf(g.Counts) / 2
+	return g.ShapeLost >= half && math.Abs(g.ShapeGain) < half
 }
 
-// wanes reports amounts that lose much of their pace, but in too few units to rule out chance. A memo
-// whose keys run out does that, and now and then a leak at random.
-func (f frame) wanes(amounts []float64) bool {
-	if !f.inCycles || len(amounts) < 3 {
-		return false
+// isClearOfTurnover is for a path where objects come and go, as in a cache or among requests in flight. Its count
+// wanders by itself, and one request can bring hundreds of objects at once.
+func (g *Growth) isClearOfTurnover(w window, confirmed bool) bool {
+	gained, died := gainOf(g.Counts), g.Died
+	if died == nil {
+		// At worst all were replaced. Only a gain of the same order then counts.
+		return gained >= clearOfNoise*math.Sqrt(2*g.Counts[0]) && (confirmed || gained >= g.Counts[0]/5)
 	}
-	pace, surprise := slowdown(f.at, amounts)
-	return surprise > 1.5 && pace < 0.6
+	dead := slices.Max(died)
+	if dead == 0 || w.clock == Cycles && w.isStraight(g.Counts) && gained >= dead/10 {
+		return true
+	}
+	// Of what it gained in the first stretch, most must still be there.
+	firstGainStays := len(died) > 1 && died[1]-died[0] <= (g.Counts[1]-g.Counts[0])/2
+	accumulates := firstGainStays && gained >= dead/2 && gained+died[0] > lastOf(died)
+	return gained >= clearOfNoise*math.Sqrt(2*dead) && (accumulates || confirmed)
 }
 
-// comesInBursts reports whether the pause at the end is no longer than pauses that growth followed. The
-// latest births count as part of that pause, since the last keys of a memo trickle in.
-func comesInBursts(births []float64, end float64) bool {
-	const leastBirths, trickleShare = 8, 5
-	if len(births) < leastBirths || end == 0 {
-		return false
-	}
-	last, longest := len(births)-len(births)/trickleShare, 0.0
-	for i := 1; i <= last; i++ {
-		longest = max(longest, births[i]-births[i-1])
-	}
-	return longest >= 0.8*(end-births[last])
-}
-
-// alike reports whether two rates are positive, and within a factor of each other.
-func alike(a, b, factor float64) bool { return a > 0 && b > 0 && a < b*factor && b < a*factor }
-
-// straight reports amounts that rise at nearly one pace between all of three or more looks. Chance
-// does not do that.
-func (f frame) straight(amounts []float64) bool {
-	overall := (amounts[len(amounts)-1] - amounts[0]) / f.span()
-	for k := 1; k < len(amounts); k++ {
-		if !alike((amounts[k]-amounts[k-1])/(f.at[k]-f.at[k-1]), overall, 1.35) {
-			return false
+// gainInLength is for a store, which grows in steps and long before it is full. Its length says more than its size.
+func (g *Growth) gainInLength(w window) gain {
+	found := gain{bytes: gainOf(g.Bytes)}
+	var at, lengths []float64
+	for k, length := range g.Lengths {
+		if length > 0 {
+			at, lengths = append(at, w.checkpoints[k].At), append(lengths, length)
 		}
 	}
-	return len(amounts) > 2
+	if len(lengths) < 2 {
+		if len(g.Bytes) >= MinHeaps && rises([]float64{g.Bytes[0], g.Bytes[1], lastOf(g.Bytes)}) && found.bytes >= lastOf(g.Bytes)/3 {
+			found.course = steady
+		}
+		return found
+	}
+	found.held = lastOf(lengths)
+	found.entries = math.Round(gainOf(lengths) / gainOf(at) * w.span())
+	found.bytes = min(found.bytes, lastOf(g.Bytes)*found.entries/found.held)
+	found.exact = isExact(w.clock, at, lengths)
+	if found.entries > found.held/20 || found.exact {
+		found.course = courseBy(at, lengths)
+	}
+	return found
 }
 
-// confirms reports whether the heap as a whole grows, by enough to hold this gain and not far more.
-func (f frame) confirms(bytes float64) bool { return alike(bytes, f.heapGain, 3) }
+// evicts reports whether entries died in the last stretch.
+func (g *Growth) evicts() bool { return len(g.Died) > 0 && lastOf(g.Died) > 0 }

@@ -2,235 +2,293 @@ package leak
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"slices"
-	"strings"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
-// The metrics that rise with a leak, by what can explain them.
-var (
-	heapMetrics  = []string{trend.JSHeap, trend.ArrayBuffers}
-	countMetrics = []string{trend.DOMNodes, trend.Listeners}
-	wasmMetrics  = []string{trend.WasmInUse, trend.WasmMemory}
-)
+// examiners each weigh one kind of evidence about one isolate, in this order. An examiner adds leaks and rulings,
+// and explains the metrics that it has found harmless. A metric that grows and that none explains rules out NoLeak.
+var examiners = []func(*judgement){
+	examineJavaScript,
+	examineWasm,
+	examineOutside,
+	listHarmlessSites,
+	checkUnexplainedMetrics,
+}
 
-const (
-	// codeGrowth is more than compiled code gains after a warm-up.
-	codeGrowth = 4 << 20
-	// runtimeGrowth is the least gain for a leak in which the program has no visible part.
-	runtimeGrowth = 96 << 10
-)
-
-// judgement is the verdict on one isolate.
+// judgement gathers the verdict on one isolate.
 type judgement struct {
-	// leaks has the sites of each leak or doubt, and innocent all others.
-	leaks    [][]Site
-	innocent []Site
-	// rising is a series that proves a leak without snapshots.
-	rising *trend.Series
-	// doubt is why there is no verdict, beyond the doubts of sites.
-	doubt string
-	// fragmenting tells of a Wasm heap that grows with no leak in it.
-	fragmenting string
-	// needs and needsSeconds are as in a caseFile.
-	needs, needsSeconds float64
-	// taken are the sites that are listed already, and leaking the stacks whose objects a leak or a doubt holds.
-	taken   map[site]bool
-	leaking map[stacks.Stack]bool
+	*Isolate
+	clock   Clock
+	history *trend.History
+	// series are the isolate's own.
+	series []trend.Series
+
+	// leaks has the sites of each leak or uncertain growth, and harmless all others.
+	leaks     [][]Site
+	harmless  []Site
+	dismissed []Dismissed
+	rulings   []ruling
+	explained []Reason
+	// listed are the functions that have been told of.
+	listed map[Function]bool
 }
 
-func (t *tracker) series(metrics ...string) []trend.Series {
-	name := t.isolate.Name()
-	return slices.DeleteFunc(t.hunt.recorder.Series(), func(s trend.Series) bool { return s.Target != name || !slices.Contains(metrics, s.Metric) })
+// ruling is a verdict that rests on no site.
+type ruling struct {
+	verdict Verdict
+	Reason
 }
 
-// growing returns the fastest of the isolate's series of these metrics that grow, or nil.
-func (t *tracker) growing(metrics ...string) *trend.Series { return fastest(t.series(metrics...)) }
-
-func fastest(series []trend.Series) *trend.Series {
-	series = slices.DeleteFunc(series, func(s trend.Series) bool { return s.Verdict != trend.Growing })
-	if len(series) == 0 {
-		return nil
+// Judge gives the verdict on a run.
+func Judge(e *Evidence) *Findings {
+	f := &Findings{Sites: []Site{}, Unseen: append([]string{}, e.Run.Unseen...), Via: viaNone, CutShort: e.Run.CutShort, Files: e.Run.Files}
+	if e.Run.Clock == Cycles {
+		f.Cycles = e.Run.Cycles
 	}
-	return new(slices.MaxFunc(series, func(a, b trend.Series) int { return cmp.Compare(a.PerMinute, b.PerMinute) }))
-}
-
-// growsInside reports whether JavaScript or Wasm grows fast enough to show in a process's RSS.
-func (h *Hunt) growsInside(pid int) bool {
-	const showing = 1 << 20
-	return slices.ContainsFunc(h.allTrackers(), func(t *tracker) bool {
-		s := t.growing(slices.Concat(heapMetrics, wasmMetrics)...)
-		return t.isolate.PID == pid && s != nil && s.PerMinute > showing
-	})
-}
-
-func (t *tracker) judge(n names) *judgement {
-	j := &judgement{taken: map[site]bool{}, leaking: map[stacks.Stack]bool{}}
-	if len(t.window()) >= minSurveys {
-		t.judgeCases(j, n)
-		t.judgeRest(j)
-	} else {
-		t.judgeReadings(j, n)
-	}
-	t.judgeOtherHeaps(j, n)
-	j.innocent = append(j.innocent, t.innocents(n, j)...)
-	return j
-}
-
-func (t *tracker) judgeCases(j *judgement, n names) {
-	type excused struct {
-		site
-		*caseFile
-	}
-	var plateaus []excused
-	for _, c := range t.cases {
-		shares := n.sharesOf(c)
-		switch {
-		case shares[0].standing >= runtimeCode && c.bytes < runtimeGrowth && !c.isHeldByProgram():
-		case c.isFaint:
-			if lead := shares[0]; c.excuse == "" && c.doubt == "" && lead.standing == ownCode {
-				t.warn("%s added %d entries that stayed, but their %s are too little for a verdict; a longer run would tell. They are held by %s",
-					lead.Name, c.entries, size(c.bytes), strings.Join(c.RetainedBy, " → "))
+	isolates := slices.SortedStableFunc(slices.Values(e.Isolates), func(a, b *Isolate) int { return cmp.Compare(a.Number, b.Number) })
+	// Where isolates come and go, one that is young at the end is no gap.
+	turnover := slices.ContainsFunc(e.History.Targets(), func(t trend.Target) bool { return t.Gone })
+	all, series := &judgement{}, e.History.Series()
+	for _, isolate := range isolates {
+		j := &judgement{Isolate: isolate, clock: e.Run.Clock, history: e.History, listed: map[Function]bool{}}
+		j.series = slices.DeleteFunc(slices.Clone(series), func(s trend.Series) bool { return s.Target != isolate.Name })
+		for _, examine := range examiners {
+			examine(j)
+		}
+		if isolate != isolates[0] && !j.sawEnough() && !j.OutOfMemory {
+			j.forgetDoubts()
+			if !isolate.Ended && (!isolate.Late || !turnover) {
+				f.Unseen = append(f.Unseen, isolate.Name+" could be read too seldom for a verdict")
 			}
-		case c.excuse != "":
-			plateaus = append(plateaus, excused{shares[0].site, c})
-		default:
-			n.annotate(c, shares[0].site)
-			t.accuse(j, c, shares)
 		}
+		all.add(j)
+		f.noteHeaps(isolate)
 	}
-	for _, p := range plateaus {
-		if !j.taken[p.site] && p.standing < runtimeCode && p.total >= largePlateau/4 {
-			j.taken[p.site] = true
-			s := t.newSite(p.site, Plateau, p.total, 0)
-			s.Note, s.Class, s.RetainedBy = p.excuse, p.Class, p.RetainedBy
-			j.innocent = append(j.innocent, s)
-		}
+	tooShort := whyTooShort(e.Run, isolates)
+	f.list(all, tooShort)
+	f.decide(all.rulings, tooShort)
+	switch f.Verdict {
+	case NoLeak:
+		f.Explained, f.LeastRate = all.explained, leastRate(e.Run.Clock, isolates)
+	case Inconclusive:
+		f.Needs = f.needs(e)
+	default:
+	}
+	return f
+}
+
+// IsClear reports findings that more cycles would not change: a leak that cannot be a cache, or heaps that stand still.
+func IsClear(e *Evidence, f *Findings) bool {
+	if f.Verdict == Leak {
+		mayLevelOff := func(s Site) bool { return s.Verdict == Growing && (!s.IsLeak() || s.Kind.MayBeCache()) }
+		return f.Culprit() != nil && !slices.ContainsFunc(f.Sites, mayLevelOff)
+	}
+	mayGrow := func(i *Isolate) bool {
+		return !i.Ended && (i.heapCount() < MinHeaps || gainOf(i.Heaps.Program) >= doubtfulBytes)
+	}
+	mayResume := func(d Dismissed) bool { return d.Code == Stopped || d.Code == Unsteady }
+	return f.Verdict == NoLeak && !slices.ContainsFunc(e.Isolates, mayGrow) && !slices.ContainsFunc(f.Dismissed, mayResume)
+}
+
+func (j *judgement) add(other *judgement) {
+	j.leaks = append(j.leaks, other.leaks...)
+	j.harmless = append(j.harmless, other.harmless...)
+	j.dismissed = append(j.dismissed, other.dismissed...)
+	j.rulings = append(j.rulings, other.rulings...)
+	j.explained = append(j.explained, other.explained...)
+}
+
+func (i *Isolate) heapCount() int {
+	if i.Heaps == nil {
+		return 0
+	}
+	return len(i.Heaps.Checkpoints)
+}
+
+// sawEnough is false for an isolate that was there too briefly, or did not answer.
+func (i *Isolate) sawEnough() bool {
+	return i.Readings >= trend.MinReadings || i.heapCount() >= MinHeaps
+}
+
+// forgetDoubts keeps a worker that was there only briefly from spoiling the verdict on the rest.
+func (j *judgement) forgetDoubts() {
+	j.rulings = slices.DeleteFunc(j.rulings, func(r ruling) bool { return r.verdict == Inconclusive })
+	j.leaks = slices.DeleteFunc(j.leaks, func(sites []Site) bool { return !sites[0].IsLeak() })
+}
+
+func (f *Findings) noteHeaps(isolate *Isolate) {
+	f.Snapshots = max(f.Snapshots, isolate.heapCount())
+	f.LongestPause = max(f.LongestPause, isolate.LongestPause)
+	if f.Via == viaNone {
+		f.Via = cmp.Or(isolate.Via, viaNone)
 	}
 }
 
-func (t *tracker) accuse(j *judgement, c *caseFile, shares []share) {
-	for stack, purity := range c.purity {
-		j.leaking[stack] = j.leaking[stack] || purity > 0.5
+func whyTooShort(run Run, isolates []*Isolate) *Reason {
+	readings, hasHeaps := 0, false
+	for _, i := range isolates {
+		readings = max(readings, i.Readings)
+		hasHeaps = hasHeaps || i.heapCount() >= MinHeaps && lastOf(i.Heaps.Checkpoints).At >= minSeconds
 	}
-	var sites []Site
-	for _, share := range shares {
-		j.taken[share.site] = true
-		s := t.newSite(share.site, Growing, share.part*c.bytes, c.span)
-		s.Holding, s.Doubt, s.Note = c.Holding, c.doubt, c.note
-		sites = append(sites, s)
-	}
-	j.needs, j.needsSeconds = max(j.needs, c.needs), max(j.needsSeconds, c.needsSeconds)
-	// One function's objects in several places are one leak, as the two ends of a list are. The largest place tells of it.
-	for _, known := range j.leaks {
-		if lead := &known[0]; lead.Name == sites[0].Name && (lead.Doubt == "" || c.doubt != "") {
-			sum := t.newSite(shares[0].site, Growing, float64(lead.Bytes)+c.bytes, c.span)
-			lead.Bytes, lead.PerCycle, lead.PerMinute = sum.Bytes, sum.PerCycle, sum.PerMinute
-			return
-		}
-	}
-	j.leaks = append(j.leaks, sites)
-}
-
-// judgeRest doubts a clean bill if the readings show growth that the snapshots do not account for.
-func (t *tracker) judgeRest(j *judgement) {
-	looks := t.window()
-	gain := t.frameOf(looks).heapGain
-	rest := gain - min(t.engineGain, codeGrowth)
-	for _, c := range t.cases {
-		rest -= c.bytes
-	}
-	if rest > max(4*runtimeGrowth, gain/2) && looks[len(looks)-1].total()-looks[1].total() > gain/4 && looks[1].total()-looks[0].total() > gain/4 {
-		j.doubt = fmt.Sprintf("%s, but no one holder keeps gaining", rises(*t.growing(heapMetrics...)))
-	} else if s := t.growing(countMetrics...); s != nil && len(t.cases) == 0 {
-		j.doubt = fmt.Sprintf("%s, but no one holder keeps gaining", rises(*s))
-	}
-}
-
-// judgeReadings does without three snapshots. The level after collection says whether, and the sampler who.
-func (t *tracker) judgeReadings(j *judgement, n names) {
-	looks := t.sampledLooks(jsHeap)
-	risers := t.risers(n, jsHeap, looks)
-	heap, buffers, counts := t.growing(trend.JSHeap), t.growing(trend.ArrayBuffers), t.growing(countMetrics...)
-	var heapGain, fittedGain, bufferGain, span float64
-	if len(looks) > 1 {
-		first, last := looks[0], looks[len(looks)-1]
-		heapGain, bufferGain, span = last.heap-first.heap, last.buffers-first.buffers, last.at-first.at
-		// One reading can be off by some 200 KB, and the line through all of them is not.
-		if heap != nil && last.at > 0 {
-			fittedGain = heap.PerMinute * heap.Seconds / 60 * span / last.at
-		}
-	}
-	// A site that gains far more than the heap does is replacing older objects.
-	unfiltered := risers
-	risers = slices.DeleteFunc(slices.Clone(risers), func(r riser) bool { return r.bytes > 1.6*max(heapGain, fittedGain, 0)+largePlateau/4 })
-	own := slices.DeleteFunc(slices.Clone(risers), func(r riser) bool { return r.standing >= runtimeCode })
-	accuse := func(r riser, bytes float64, doubt string) {
-		s := t.newSite(r.site, Growing, bytes, span)
-		s.Doubt, j.taken[r.site] = doubt, true
-		j.leaks = append(j.leaks, []Site{s})
-	}
-	// Compiled code makes a healthy heap creep too, but is no one function's.
-	isLarge := func(r riser) bool { return r.bytes >= max(heapGain/4, largePlateau/4) }
-	if heap == nil && len(own) > 0 && isLarge(own[0]) && own[0].bytes > 4*runtimeGrowth {
-		heap = t.risesUnevenly()
-	}
-	hasHolder := len(t.cases) > 0 && t.cases[0].bytes > t.frameOf(t.window()).heapGain/3
-	if heap != nil && !hasHolder && !slices.ContainsFunc(risers, isLarge) && heap.PerMinute*heap.Seconds/60 < codeGrowth {
-		j.doubt, heap = rises(*heap)+", but no one function's objects do", nil
-		// One of them may be the cause after all, so none is listed as level.
-		for _, r := range unfiltered {
-			j.taken[r.site] = true
-		}
-	}
-	j.rising = cmp.Or(buffers, heap, counts)
 	switch {
-	case j.rising == nil:
-		if len(own) > 0 && isLarge(own[0]) {
-			accuse(own[0], own[0].bytes, "the heap rises too little to tell this from compiled code")
-		}
-		for _, s := range t.series(slices.Concat(heapMetrics, countMetrics)...) {
-			if s.Verdict == trend.Inconclusive {
-				j.doubt = cmp.Or(j.doubt, fmt.Sprintf("%s of %s: %s", s.Metric, s.Target, s.Reason))
-			}
-		}
-	case hasHolder:
-		// Two snapshots cannot prove a leak, but they can name the holder of one.
-		if t.judgeCases(j, n); len(j.leaks) == 0 || j.leaks[0][0].Doubt != "" {
-			j.rising = nil
-		}
-	case len(own) == 0 && len(risers) > 0:
-		accuse(risers[0], max(heapGain, 0)+max(bufferGain, 0), "")
-	case len(own) > 0 && buffers != nil:
-		r := own[max(0, slices.IndexFunc(own, func(r riser) bool { return r.makesBuffers }))]
-		accuse(r, r.bytes+max(bufferGain, 0), "")
-	case len(own) > 0:
-		for i, r := range own {
-			if i == 0 || isLarge(r) {
-				accuse(r, r.bytes, "")
-			}
-		}
-	}
-}
-
-// risesUnevenly returns the heap's series if its shape is in doubt but it ends at a new high, which a full
-// cache does not. V8 dents a slow rise when it drops the bytecode of idle functions.
-func (t *tracker) risesUnevenly() *trend.Series {
-	for _, s := range t.series(trend.JSHeap) {
-		if s.Verdict == trend.Inconclusive && s.Readings >= trend.MinReadings && !s.BeforeGC && s.PerMinute > 0 && s.Last >= s.Peak {
-			return &s
-		}
+	case run.Clock == Files, slices.ContainsFunc(isolates, func(i *Isolate) bool { return i.OutOfMemory }):
+	case len(isolates) == 0:
+		return &Reason{Code: NoEvidence}
+	case readings == 0:
+		return &Reason{Code: NothingRead}
+	case run.Clock == Cycles && run.Cycles < MinCycles:
+		return &Reason{Code: FewCycles, Amount: float64(run.Cycles), Limit: MinCycles}
+	case run.Clock != Cycles && readings < trend.MinReadings && !hasHeaps:
+		return &Reason{Code: FewReadings, Amount: float64(readings), Limit: trend.MinReadings}
 	}
 	return nil
 }
 
-func rises(s trend.Series) string {
-	rate := size(s.PerMinute)
-	if trend.IsCount(s.Metric) {
-		rate = fmt.Sprintf("%.0f", s.PerMinute)
+// list ranks the sites.
+func (f *Findings) list(all *judgement, tooShort *Reason) {
+	weight := func(sites []Site) (sum float64) {
+		for _, s := range sites {
+			sum += s.Rate()
+		}
+		return sum
 	}
-	return fmt.Sprintf("%s of %s rises by %s a minute", s.Metric, s.Target, rate)
+	slices.SortStableFunc(all.leaks, func(a, b []Site) int {
+		return cmp.Or(compareBool(b[0].IsLeak(), a[0].IsLeak()), cmp.Compare(weight(b), weight(a)))
+	})
+	for number, sites := range all.leaks {
+		for _, s := range sites {
+			s.Leak, s.Uncertain = number+1, cmp.Or(s.Uncertain, tooShort)
+			f.Sites = append(f.Sites, s)
+		}
+	}
+	slices.SortStableFunc(all.harmless, func(a, b Site) int { return cmp.Or(cmp.Compare(a.Verdict, b.Verdict), cmp.Compare(b.Bytes, a.Bytes)) })
+	f.Sites, f.Dismissed = append(f.Sites, all.harmless...), all.dismissed
+}
+
+// decide takes the gravest of all grounds. Of those with one verdict, the first in this function counts.
+func (f *Findings) decide(rulings []ruling, tooShort *Reason) {
+	if tooShort != nil {
+		f.Verdict, f.Grounds = Inconclusive, tooShort
+		return
+	}
+	grounds := slices.DeleteFunc(slices.Clone(rulings), func(r ruling) bool { return r.Code != OutOfMemory })
+	if culprit := f.Culprit(); culprit != nil {
+		grounds = append(grounds, ruling{Leak, Reason{Code: PilesUp, Subject: culprit.Name}})
+	} else if len(f.Sites) > 0 && f.Sites[0].Verdict == Growing {
+		grounds = append(grounds, ruling{Inconclusive, Reason{Code: SiteUncertain}})
+	}
+	grounds = append(grounds, rulings...)
+	if len(f.Unseen) > 0 {
+		grounds = append(grounds, ruling{Inconclusive, Reason{Code: PartUnseen}})
+	}
+	grounds = append(grounds, ruling{NoLeak, Reason{Code: NothingGrows}})
+	gravity := []Verdict{Leak, Fragmentation, Inconclusive, NoLeak}
+	gravest := slices.MinFunc(grounds, func(a, b ruling) int { return slices.Index(gravity, a.verdict) - slices.Index(gravity, b.verdict) })
+	f.Verdict, f.Grounds = gravest.verdict, &gravest.Reason
+}
+
+// leastRate is the slowest leak that would have shown in the isolate that was examined least closely.
+func leastRate(clock Clock, isolates []*Isolate) (least float64) {
+	for _, i := range isolates {
+		j := judgement{clock: clock}
+		if p := i.profile(JSHeap); i.heapCount() >= MinHeaps {
+			w := window{clock, i.Heaps.Checkpoints}
+			least = max(least, j.rate(w.material(), w.span()))
+		} else if p != nil && i.sawEnough() && len(p.Checkpoints) > 1 {
+			least = max(least, j.rate(trend.Material(trend.JSHeap, 0), window{clock, p.Checkpoints}.span()))
+		}
+	}
+	return least
+}
+
+// needs is a run that would settle the matter. It is nil if a longer one would not.
+func (f *Findings) needs(e *Evidence) *Span {
+	const usualCycles, leastSeconds = 30, 30
+	if f.Grounds.Code == PartUnseen || e.Run.Clock == Files {
+		return nil
+	}
+	var needs Span
+	for _, s := range f.Sites {
+		if s.Uncertain != nil && s.Uncertain.Needs != nil {
+			needs = Span{max(needs.Cycles, s.Uncertain.Needs.Cycles), max(needs.Seconds, s.Uncertain.Needs.Seconds)}
+		}
+	}
+	switch {
+	case needs.Seconds > 0:
+		return &Span{Seconds: roundUp(max(needs.Seconds, e.History.Seconds()))}
+	case e.Run.Clock != Cycles:
+		return &Span{Seconds: roundUp(max(longerRun*e.History.Seconds(), leastSeconds))}
+	case e.Run.Cycles < MinCycles:
+		return &Span{Cycles: usualCycles}
+	}
+	return &Span{Cycles: int(roundUp(float64(max(needs.Cycles, longerRun*e.Run.Cycles))))}
+}
+
+// roundUp keeps one digit.
+func roundUp(amount float64) float64 {
+	unit := math.Pow(10, math.Floor(math.Log10(amount)))
+	return math.Ceil(amount/unit) * unit
+}
+
+// rate is by the cycle or the file, or else by the minute.
+func (j *judgement) rate(amount, span float64) float64 {
+	if span <= 0 {
+		return 0
+	}
+	if j.clock == Seconds {
+		span /= 60
+	}
+	return math.Round(amount / span)
+}
+
+// newSite makes a Site whose bytes came about in span, or that is level if span is 0.
+func (j *judgement) newSite(function Function, heap string, verdict Shape, bytes, span float64) Site {
+	j.listed[function] = true
+	s := Site{Function: function, Heap: heap, Target: j.Name, Verdict: verdict, Bytes: int64(bytes), Holding: Holding{RetainedBy: []string{}}}
+	if j.clock == Seconds {
+		s.PerMinute = new(j.rate(bytes, span))
+	} else {
+		s.PerCycle = new(j.rate(bytes, span))
+	}
+	return s
+}
+
+func (j *judgement) rule(verdict Verdict, reason Reason) {
+	reason.Target = j.Name
+	j.rulings = append(j.rulings, ruling{verdict, reason})
+}
+
+func (j *judgement) ruleOnSeries(verdict Verdict, code Code, s *trend.Series) {
+	j.rule(verdict, Reason{Code: code, Subject: s.Metric, Rate: s.PerMinute})
+}
+
+// explain says that a rise in these metrics is harmless.
+func (j *judgement) explain(code Code, metrics ...string) {
+	for _, metric := range metrics {
+		if j.growing(metric) != nil {
+			j.explained = append(j.explained, Reason{Code: code, Target: j.Name, Subject: metric})
+		}
+	}
+}
+
+// growing returns the fastest of the isolate's series of these metrics that grow, or nil.
+func (j *judgement) growing(metrics ...string) (fastest *trend.Series) {
+	for i, s := range j.series {
+		if s.Verdict == trend.Growing && slices.Contains(metrics, s.Metric) && (fastest == nil || s.PerMinute > fastest.PerMinute) {
+			fastest = &j.series[i]
+		}
+	}
+	return fastest
+}
+
+func checkUnexplainedMetrics(j *judgement) {
+	for _, s := range j.series {
+		isExplained := slices.ContainsFunc(j.explained, func(r Reason) bool { return r.Subject == s.Metric })
+		if s.Verdict == trend.Growing && !isExplained {
+			j.ruleOnSeries(Inconclusive, NoHolder, &s)
+		}
+	}
 }

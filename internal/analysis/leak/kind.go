@@ -3,8 +3,7 @@ package leak
 import (
 	"regexp"
 	"slices"
-
-	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"strings"
 )
 
 // Kind is the likely sort of a leak, judged from its chain.
@@ -26,88 +25,73 @@ const (
 	Reference    Kind = "reference"
 )
 
-var titles = map[Kind]string{
-	Map:          "a Map, Set or dictionary without eviction",
-	Array:        "an array that only grows",
-	Listener:     "a listener that is never removed",
-	Timer:        "a timer that is never cleared",
-	Subscription: "a subscription that is never ended",
-	Closure:      "a closure that keeps what came before it",
-	Promise:      "a promise that never settles",
-	DetachedDOM:  "detached DOM",
-	AttachedDOM:  "DOM nodes that are added and never removed",
-	Value:        "a string or buffer that only grows",
-	Handle:       "a handle that is never closed",
-	Reference:    "a reference that is never dropped",
-}
-
-var fixes = map[Kind]string{
-	Map:          "delete each entry when its work is over, bound it (an LRU), or key it weakly (a WeakMap)",
-	Array:        "remove items once they are handled, or keep only the newest",
-	Listener:     "remove it when its owner is done (off, removeEventListener, an AbortSignal), or add it only once",
-	Timer:        "keep the timer's id, and call clearInterval or clearTimeout when its owner is done",
-	Subscription: "unsubscribe when its owner is done, in a teardown or an effect's cleanup",
-	Closure:      "closures of one scope share its variables: clear the one that points to the old value, or make the closure elsewhere",
-	Promise:      "do not race against, or chain onto, a promise that outlives the work; use an AbortSignal",
-	DetachedDOM:  "drop the reference when the element leaves the document",
-	AttachedDOM:  "remove old elements, or show a long list through a window",
-	Value:        "write it out and start afresh, or keep only its end",
-	Handle:       "close, destroy or terminate it when its work is over",
-	Reference:    "clear the last link of the chain that should not outlive the work",
-}
-
-// Title says what the kind means.
-func (k Kind) Title() string { return titles[k] }
-
 // MayBeCache reports whether a leak of this kind could be a cache that has yet to fill.
 func (k Kind) MayBeCache() bool { return k == Map || k == Array || k == Reference || k == "" }
 
 func (k Kind) isCallback() bool { return k == Listener || k == Timer || k == Subscription }
 
-var (
-	timerNames        = regexp.MustCompile(`^(Timeout|TimersList|timerListMap)$|DOMTimer|ScheduledAction`)
-	subscriptionNames = regexp.MustCompile(`(?i)^[_#]*(\w*observers|\w*subscri(bers?|ptions?)|subs|watchers|finalizers)$|Observer(Registration)?$`)
-	listenerNames     = regexp.MustCompile(`(?i)^[_#]*(events|\w*listeners|\w*handlers|callbacks)$|EventListener|kEvents|^Listener$`)
-	promiseNames      = regexp.MustCompile(`PromiseReaction`)
-)
+// kindByWord goes by the last word of a class or a field, such as "listeners" in _stateListeners. A kind only
+// chooses the advice and makes a small leak count, so no name can hide a leak.
+var kindByWord = map[string]Kind{
+	"timeout": Timer, "domtimer": Timer,
+	"observer": Subscription, "observers": Subscription, "subscribers": Subscription, "subscriptions": Subscription,
+	"subs": Subscription, "watchers": Subscription, "finalizers": Subscription,
+	"events": Listener, "listener": Listener, "listeners": Listener, "handlers": Listener, "callbacks": Listener,
+	"reaction": Promise,
+}
 
-// kindOf goes by the names near the entries: further up, nearly everything hangs from some timer or emitter.
-func kindOf(c *caseFile, g *heapgraph.Graph, entry heapgraph.Node, hasDetached bool) Kind {
-	const near = 8
-	names := c.rawChain[:min(near, len(c.rawChain))]
-	container := ""
-	if len(c.holders) > 0 {
-		container = c.holders[0].class
+var lastWord = regexp.MustCompile(`(DOMTimer|[A-Z]?[a-z]+)[^A-Za-z]*$`)
+
+// kind goes by the names near the entries: further up, nearly everything hangs from some timer or emitter.
+func (g *Growth) kind() Kind {
+	const near = 4
+	steps := append(slices.Clone(g.Steps), Step{}, Step{})
+	entry, container := steps[0], steps[1].Class
+	if g.Measure == Capacity || g.Measure == Size && (entry.Class == "Array" || entry.Class == "Map") {
+		entry, container = Step{}, entry.Class
+		steps = slices.Insert(steps, 0, entry)
 	}
+	isFunction := entry.Class == "Function"
+	isCollection := container == "Map" || container == "Set" || container == "Array"
+	names := []string{entry.Class, steps[1].Edge}
 	// A collection of data in a timer's or a listener's scope is that collection's fault.
-	isCallback := g.Type(entry) == heapgraph.Closure
-	if !isCallback && (container == "Map" || container == "Set" || container == "Array") && len(c.names) > 0 {
-		names = []string{c.names[0], c.rawChain[0]}
+	if isFunction || !isCollection {
+		for _, step := range steps[:min(near, len(steps))] {
+			names = append(names, step.Edge, step.Class)
+		}
 	}
-	matches := func(pattern *regexp.Regexp) bool { return slices.ContainsFunc(names, pattern.MatchString) }
+	for _, name := range names {
+		if word := lastWord.FindStringSubmatch(name); word != nil && kindByWord[strings.ToLower(word[1])] != "" {
+			return kindByWord[strings.ToLower(word[1])]
+		}
+	}
 	switch {
-	case matches(timerNames):
-		return Timer
-	case matches(subscriptionNames):
-		return Subscription
-	case matches(listenerNames):
-		return Listener
-	case matches(promiseNames):
-		return Promise
-	case hasDetached:
+	case g.Detached:
 		return DetachedDOM
-	case isDOM(g, entry):
+	case entry.DOM:
 		return AttachedDOM
-	case g.Type(entry) == heapgraph.ConsString && container != "Array" && container != "Map", c.entries == 0 && container != "Array" && container != "Map":
-		return Value
 	case container == "Array":
 		return Array
-	case container == "Map", container == "Set", c.isKeyed:
+	case isCollection, entry.Keyed:
 		return Map
-	case isCallback, c.isCaptured:
+	case g.Measure == Size, entry.Class == "(concatenated string)":
+		return Value
+	case isFunction, entry.Captured:
 		return Closure
-	case len(c.names) == 0:
+	case !g.hasName():
 		return Handle
 	}
 	return Reference
+}
+
+// hasName reports whether a variable or a property is near the entries, and not only native code.
+func (g *Growth) hasName() bool {
+	return slices.ContainsFunc(g.Steps, func(s Step) bool { return s.Edge != "" })
+}
+
+// isHeldByProgram reports whether the chain starts in the program, and not in Node or in native code.
+func (g *Growth) isHeldByProgram() bool {
+	start := g.RetainedBy[0]
+	byRuntime := start == "native code" || strings.HasPrefix(start, "module node:") || strings.HasPrefix(start, "(")
+	return g.DOMNodes > 0 || g.kind() == Listener || g.kind() == Timer || !byRuntime && g.hasName()
 }

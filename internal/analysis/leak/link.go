@@ -4,14 +4,13 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
-// V8 does not say which object a sample is. But the sampler holds each by a weak handle, so a snapshot
+// V8's snapshot does not say which object a sample is. But the sampler holds each by a weak handle, so a snapshot
 // shows which objects are sampled, and a profile which stacks made them. Both sides know an object's
-// size, and between which two looks it was born. Linking finds the assignment of objects to stacks
-// that fits these counts, and that spreads each stack over the fewest suspects.
+// size, and between which two heaps it was born. Linking finds the assignment of objects to stacks
+// that fits these counts, and that spreads each stack over the fewest growths.
 
 // trait is what both sides know of a sampled object.
 type trait struct {
@@ -19,9 +18,9 @@ type trait struct {
 	size   float64
 }
 
-// A bin is the sampled objects of one suspect that cannot be told apart. Suspect 0 is all the rest.
+// A bin is the sampled objects of one growth that cannot be told apart. Growth 0 is all the rest.
 type bin struct {
-	suspect, cohort uint8
+	growth, cohort uint8
 	// size is the object's own, and joint that with a store which may have been allocated in one piece with it.
 	size, joint uint32
 	// near marks the holder's own entries and store, as against what hangs from them.
@@ -34,16 +33,6 @@ type stream struct {
 	trait
 }
 
-// amount is a number of sampled objects, the bytes that they stand for, and how many of them are near a holder.
-type amount struct{ count, bytes, near float64 }
-
-func (a amount) plus(b amount) amount {
-	return amount{a.count + b.count, a.bytes + b.bytes, a.near + b.near}
-}
-
-// tally is an amount for each stack.
-type tally map[stacks.Stack]amount
-
 const (
 	// misfit is the weight of a pair whose sizes disagree. Optimised code allocates several objects as
 	// one sample, and a DOM node's size is not its wrapper's.
@@ -55,81 +44,9 @@ const (
 	linkRounds = 150
 )
 
-// chance is that of an allocation of size bytes to be sampled.
-func chance(size, interval float64) float64 { return -math.Expm1(-max(size, 8) / interval) }
-
 // sampleSize is the size that V8 reports for an allocation.
 func sampleSize(size, interval float64) float64 {
 	return size * math.Floor(1/chance(size, interval)+0.5)
-}
-
-// sampledObjects sorts the targets of weak handles into bins.
-func sampledObjects(v *view, a *atlas, suspects []suspect, member []uint8, interval float64) map[bin]amount {
-	g, sampled := v.graph, weakHandles(v.graph)
-	bins := map[bin]amount{}
-	for n := range sampled {
-		b := bin{size: uint32(min(g.SelfSize(n), math.MaxUint32/2)), cohort: uint8(a.last())}
-		if index := v.indexOf[n]; index != nobody {
-			b.suspect, b.cohort = member[a.placeOf[index]], a.bornIn[index]
-			if at := a.placeOf[index]; b.suspect > 0 {
-				entries := suspects[b.suspect-1].place
-				b.near = at == entries || a.places[at].label == inStore && a.places[at].parent <= entries
-			}
-		}
-		if elements, ok := g.Child(n, heapgraph.InternalEdge, "elements"); ok && !sampled[elements] && g.SelfSize(elements) > 0 {
-			b.joint = b.size + uint32(min(g.SelfSize(elements), math.MaxUint32/4))
-		}
-		allocated := float64(max(b.size, b.joint))
-		bytes := allocated + bufferBytes(g, n)
-		if g.Type(n) == heapgraph.Native {
-			const wrapperSize = 32
-			allocated = wrapperSize
-		}
-		if !a.knowsAges {
-			b.cohort = 0
-		}
-		one := amount{count: 1, bytes: bytes / chance(allocated, interval)}
-		if b.near {
-			one.near = 1
-		}
-		bins[b] = bins[b].plus(one)
-	}
-	return bins
-}
-
-func weakHandles(g *heapgraph.Graph) map[heapgraph.Node]bool {
-	targets := map[heapgraph.Node]bool{}
-	for top := range g.Edges(heapgraph.Root) {
-		if g.Name(g.To(top)) != "(GC roots)" {
-			continue
-		}
-		for root := range g.Edges(g.To(top)) {
-			if g.Name(g.To(root)) != "(Global handles)" {
-				continue
-			}
-			for e := range g.Edges(g.To(root)) {
-				if g.EdgeType(e) == heapgraph.WeakEdge {
-					targets[g.To(e)] = true
-				}
-			}
-		}
-	}
-	return targets
-}
-
-// bufferBytes is the share of a buffer's contents, which are never sampled, that one of its two wrappers stands for.
-func bufferBytes(g *heapgraph.Graph, n heapgraph.Node) float64 {
-	const mostEdges = 32
-	if first, end := g.EdgeRange(n); g.Type(n) != heapgraph.Object || end-first > mostEdges {
-		return 0
-	}
-	if buffer, ok := g.Child(n, heapgraph.InternalEdge, "buffer"); ok {
-		n = buffer
-	}
-	if contents, ok := g.Child(n, heapgraph.InternalEdge, "backing_store"); ok {
-		return float64(g.SelfSize(contents)) / 2
-	}
-	return 0
 }
 
 // linker holds the two sides in flat lists. The number of a bin's objects that a stream made is
@@ -138,17 +55,17 @@ type linker struct {
 	bins    []linkedBin
 	streams []linkedStream
 	stacks  []stacks.Stack
-	// affinity is by suspect and stack: the share of the stack's samples that the suspect has.
+	// affinity is by growth and stack: the share of the stack's samples that the growth has.
 	affinity [][]float64
-	// Slots number the traits. The first maxLooks stand for a whole cohort, whatever the size.
+	// Slots number the traits. The first MaxHeaps stand for a whole cohort, whatever the size.
 	slots int
 }
 
 type linkedBin struct {
 	amount
-	suspect, cohort int
-	fits            []int
-	scale           float64
+	growth, cohort int
+	fits           []int
+	scale          float64
 }
 
 type linkedStream struct {
@@ -156,7 +73,7 @@ type linkedStream struct {
 	count, scale        float64
 }
 
-// link returns for each of groups suspects, counting 0, the samples and bytes that each stack gave it.
+// link returns for each of groups growths, counting 0, the samples and bytes that each stack gave it.
 func link(bins map[bin]amount, streams map[stream]float64, groups int, interval float64) []tally {
 	l := newLinker(bins, streams, groups, interval)
 	for round := range linkRounds {
@@ -168,7 +85,8 @@ func link(bins map[bin]amount, streams map[stream]float64, groups int, interval 
 	}
 	l.scaleBins()
 	linked := make([]tally, groups)
-	counts, bytes := l.offers(func(linkedBin) float64 { return 1 }), l.offers(func(b linkedBin) float64 { return b.bytes / b.count })
+	counts := l.offers(func(linkedBin) float64 { return 1 })
+	bytes := l.offers(func(b linkedBin) float64 { return b.bytes / b.count })
 	near := l.offers(func(b linkedBin) float64 { return b.near / b.count })
 	for g := range linked {
 		linked[g] = tally{}
@@ -184,7 +102,7 @@ func link(bins map[bin]amount, streams map[stream]float64, groups int, interval 
 }
 
 func newLinker(bins map[bin]amount, streams map[stream]float64, groups int, interval float64) *linker {
-	l := &linker{slots: maxLooks}
+	l := &linker{slots: MaxHeaps}
 	slotOf, stackOf := map[trait]int{}, map[stacks.Stack]int{}
 	for s, count := range streams {
 		if _, ok := slotOf[s.trait]; !ok {
@@ -192,12 +110,13 @@ func newLinker(bins map[bin]amount, streams map[stream]float64, groups int, inte
 			l.slots++
 		}
 		if _, ok := stackOf[s.stack]; !ok {
-			stackOf[s.stack], l.stacks = len(l.stacks), append(l.stacks, s.stack)
+			stackOf[s.stack] = len(l.stacks)
+			l.stacks = append(l.stacks, s.stack)
 		}
 		l.streams = append(l.streams, linkedStream{stackOf[s.stack], int(s.cohort), slotOf[s.trait], count, 1})
 	}
 	for b, sum := range bins {
-		linked := linkedBin{amount: sum, suspect: int(b.suspect), cohort: int(b.cohort)}
+		linked := linkedBin{amount: sum, growth: int(b.growth), cohort: int(b.cohort)}
 		sizes := []uint32{b.size}
 		if b.joint > 0 {
 			// V8 may put a note on where an array came from between the array and its store.
@@ -214,7 +133,7 @@ func newLinker(bins map[bin]amount, streams map[stream]float64, groups int, inte
 	return l
 }
 
-// guessAffinity favours a stack whose samples a suspect can explain in full. A large cache of like
+// guessAffinity favours a stack whose samples a growth can explain in full. A large cache of like
 // objects has far more samples than a small leak has handles, and so starts with next to nothing.
 func (l *linker) guessAffinity(groups int) {
 	totals := make([]float64, len(l.stacks))
@@ -243,14 +162,14 @@ func table(rows, columns int) [][]float64 {
 	return cells
 }
 
-// offers sums the bins' scales, each times its weight, by suspect and slot.
+// offers sums the bins' scales, each times its weight, by growth and slot.
 func (l *linker) offers(weight func(linkedBin) float64) [][]float64 {
 	sums := table(len(l.affinity), l.slots)
 	for _, b := range l.bins {
 		offer := b.scale * weight(b)
-		sums[b.suspect][b.cohort] += offer
+		sums[b.growth][b.cohort] += offer
 		for _, slot := range b.fits {
-			sums[b.suspect][slot] += offer
+			sums[b.growth][slot] += offer
 		}
 	}
 	return sums
@@ -267,15 +186,15 @@ func (l *linker) scaleBins() {
 		}
 	}
 	for i, b := range l.bins {
-		total := slack + misfit*supply[b.suspect][b.cohort]
+		total := slack + misfit*supply[b.growth][b.cohort]
 		for _, slot := range b.fits {
-			total += supply[b.suspect][slot]
+			total += supply[b.growth][slot]
 		}
 		l.bins[i].scale = b.count / total
 	}
 }
 
-// scaleStreams returns the share of each stack's samples that each suspect then has.
+// scaleStreams returns the share of each stack's samples that each growth then has.
 func (l *linker) scaleStreams() (shares [][]float64) {
 	offers := l.offers(func(linkedBin) float64 { return 1 })
 	shares, totals := table(len(l.affinity), len(l.stacks)), make([]float64, len(l.stacks))

@@ -1,152 +1,237 @@
 package leak
 
 import (
-	"cmp"
-	"context"
-	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf16"
 
-	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/outline"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
-	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
-// source is the text of one of the program's own scripts.
-type source struct {
-	ref  scripts.Ref
-	text string
+// Source is the text of one of the program's own scripts.
+type Source struct {
+	script    *symbol.Script
+	text      string
+	functions func() outline.Outline
 }
 
-func scriptRef(location heapgraph.Location) scripts.Ref {
-	return scripts.Ref{ID: strconv.FormatUint(uint64(location.ScriptID), 10)}
+// NewSource costs nothing until the text is searched.
+func NewSource(script *symbol.Script, text string) *Source {
+	return &Source{script, text, sync.OnceValue(func() outline.Outline { return outline.Scan(text, "") })}
 }
 
-// stackAt makes a stack of one function, so that it is named along with the sampled ones.
-func (t *tracker) stackAt(ref scripts.Ref, name string, line, column int) stacks.Stack {
-	t.refs[ref] = true
-	frame := symbol.Frame{Script: t.isolate.Scripts.Script(ref), Name: strings.Clone(name), Line: line, Column: column}
-	return t.hunt.stacks.Push(0, stacks.Frame{Frame: frame})
+// What may follow the name of a holder in the source.
+var (
+	// The last form replaces the holder by a longer one, as in x = Buffer.concat([x, more]) and x = [...x, more].
+	adds     = regexp.MustCompile(`^(\.(push|unshift|add|set)\(|\[[^\]\n]+\]\s*=[^=]|\s*\+=|\s*=\s*([\w$.#]+\.concat\(|[\[{]\s*\.\.\.))`)
+	removes  = regexp.MustCompile(`^(\.(delete|shift|pop|splice|clear)\(|\.length\s*=[^=]|\s*=\s*[\w$.#]+\.filter\()`)
+	isOver   = regexp.MustCompile(`^\.(?:size|length)\s*(?:>=?|===?)\s*([\w$.#]+)`)
+	isUnder  = regexp.MustCompile(`^\.(?:size|length)\s*<=?\s*([\w$.#]+)\s*\)`)
+	keepsEnd = regexp.MustCompile(`^\s*=[^=;\n]*\.slice\(\s*-\s*([\w$.#]+)`)
+	// hasOptions finds a collection of a library's, which may have a bound.
+	hasOptions = regexp.MustCompile(`^\s*[=:]\s*new\s+[\w$.]+\(\s*[{\d]`)
+)
+
+// What a function's text may have.
+var (
+	setsTimer  = regexp.MustCompile(`set(Interval|Timeout)\(\s*$`)
+	scansByAge = regexp.MustCompile(`(?s)\b(for|while|forEach|filter)\b.*([<>]=?\s*([\w.]+\.)?now\b|\bnow(\(\))?\s*[-<>])`)
+	addsTo     = regexp.MustCompile(`([\w$]+)(\.(push|unshift|add|set|on|addEventListener|subscribe)\(|\[[^\]\n]+\]\s*=[^=]|\s*\+=)|setInterval\(`)
+)
+
+// use is one mention of a variable or a property.
+type use struct {
+	*Source
+	at, end int
+	// function is the innermost one around it, or -1.
+	function int
 }
 
-func isLibrary(url string) bool {
-	return strings.Contains(strings.ReplaceAll(url, `\`, "/"), "/node_modules/")
+// statement is what follows the name, up to the end of its line.
+func (u use) statement() string {
+	const longest = 200 // A minified script is one line.
+	line, _, _ := strings.Cut(u.text[u.end:min(len(u.text), u.end+longest)], "\n")
+	return line + "\n"
 }
 
-// loadSources reads the scripts that allocated, and returns the program's own.
-func (t *tracker) loadSources(ctx context.Context) (own []source) {
-	for _, c := range t.cases {
-		for _, h := range c.owners() {
-			t.refs[h.script] = true
-		}
-	}
-	refs := slices.SortedFunc(maps.Keys(t.refs), func(a, b scripts.Ref) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(b.URL, a.URL)) })
-	if t.alive() {
-		t.isolate.Scripts.Load(ctx, refs)
-	}
-	for _, ref := range slices.CompactFunc(refs, func(a, b scripts.Ref) bool { return a.ID == b.ID }) {
-		script := t.isolate.Scripts.Script(ref)
-		if script == nil || script.URL == "" || isLibrary(script.URL) || strings.HasPrefix(script.URL, "node:") || strings.HasPrefix(script.URL, scripts.OwnScheme) {
-			continue
-		}
-		text := script.Source
-		if text == "" && !script.Remote {
-			onDisk, _ := os.ReadFile(strings.TrimPrefix(script.URL, "file://"))
-			text = string(onDisk)
-		}
-		own = append(own, source{ref, text})
-	}
-	return own
+func (u use) removes() bool {
+	before := strings.TrimRightFunc(u.text[:u.at], func(r rune) bool { return r == '.' || r == '#' || r < 128 && outline.IsWordByte(byte(r)) })
+	return removes.MatchString(u.statement()) || strings.HasSuffix(before, "delete ")
 }
 
-// holderPattern matches the name by which the source knows a suspect's holder, if it has a telling one.
-func (c *caseFile) holderPattern() (string, bool) {
-	const shortest = 3 // A minifier's names mean something else in every scope.
-	if len(c.names) == 0 {
-		return "", false
-	}
-	name := c.names[0]
-	if c.isKeyed && len(c.names) > 1 && c.rawChain[min(1, len(c.rawChain)-1)] == name {
-		name = c.names[1]
-	}
-	return `\b` + regexp.QuoteMeta(strings.TrimPrefix(name, "#")), len(name) >= shortest
-}
-
-// findKeeper looks for the one function that adds to the holder. A leak of objects that the runtime
-// made, such as requests, has no other function of the program to go by.
-func (t *tracker) findKeeper(c *caseFile, sources []source) {
-	name, ok := c.holderPattern()
-	if !ok {
-		return
-	}
-	// The second form replaces the holder by a longer one, as in x = Buffer.concat([x, more]) and x = [...x, more].
-	adds := regexp.MustCompile(name + `(\.(push|unshift|add|set)\(|\[[^\]\n]+\]\s*=[^=]|\s*\+=|\s*=\s*([\w$.#]+\.concat\(|[\[{]\s*\.\.\.))`)
-	var keepers []stacks.Stack
+func usesOf(name string, sources []*Source) (uses []use) {
+	// A minifier's short names mean something else in every scope, and so does a name with this many uses.
+	const shortest, most = 3, 500
+	name = strings.TrimPrefix(name, "#")
 	for _, s := range sources {
-		matches := adds.FindAllStringIndex(s.text, 8)
-		if matches == nil {
-			continue
-		}
-		functions, script := outline.Scan(s.text, ""), t.isolate.Scripts.Script(s.ref)
-		for _, match := range matches {
-			if i := functions.Around(match[0]); i >= 0 {
-				before := s.text[:functions[i].Params]
-				line, column := strings.Count(before, "\n"), len(utf16.Encode([]rune(before[strings.LastIndexByte(before, '\n')+1:])))
-				if line == 0 {
-					column += script.StartColumn
-				}
-				keepers = append(keepers, t.stackAt(s.ref, functions[i].Declared, line+script.StartLine, column))
+		for end := 0; len(name) >= shortest && len(uses) < most; {
+			found := strings.Index(s.text[end:], name)
+			if found < 0 {
+				break
+			}
+			at := end + found
+			end = at + len(name)
+			if (at == 0 || !outline.IsWordByte(s.text[at-1])) && end < len(s.text) && !outline.IsWordByte(s.text[end]) {
+				uses = append(uses, use{s, at, end, s.functions().Around(at)})
 			}
 		}
 	}
-	if keepers = slices.Compact(keepers); len(keepers) == 1 {
-		c.keeper = keepers[0]
+	return uses
+}
+
+// ReadSources looks in the program's own scripts for what adds to each holder, and for what bounds or sweeps it.
+func (c *Comparison) ReadSources(sources []*Source) {
+	for i, g := range c.Growths {
+		found := &c.examples[i]
+		if !c.isClear(g) {
+			continue
+		}
+		uses := usesOf(found.variable, sources)
+		found.adder = c.onlyAdder(uses)
+		g.Swept = slices.ContainsFunc(uses, use.sweeps)
+		if limit, ok := boundOf(uses, found.fields); ok {
+			g.Bound = &Bound{Limit: limit, InSource: true}
+		} else if g.Bound != nil {
+			compared := regexp.MustCompile(`(?i)(size|length|count)\s*(>=?|<=?|===?)\s*this\.[_#]*` + g.Bound.field + `\b`)
+			g.Bound.InSource = slices.ContainsFunc(sources, func(s *Source) bool { return compared.MatchString(s.text) })
+		}
 	}
 }
 
-// boundInSource finds code that trims the holder at some size, or fills it only up to one. numbers are
-// the fields of the objects above it, for a bound such as this.max.
-func boundInSource(name string, sources []source, numbers map[string]float64) (bound float64, ok bool) {
-	const operand, nearby = `([\w$.#]+)`, `(?s:.{0,240}?)`
-	measured := name + `\.(?:size|length)\s*`
-	patterns := []*regexp.Regexp{
-		regexp.MustCompile(measured + `(?:>=?|===?)\s*` + operand + nearby + name + `\.(?:delete\(|shift\(|pop\(|splice\(|clear\(|length\s*=[^=])`),
-		regexp.MustCompile(measured + `<=?\s*` + operand + `\s*\)[\s{]*[\w$.#]*?` + name + `\.(?:push|add|set)\(`),
-		regexp.MustCompile(name + `\s*=[^=;\n]*` + name + `[^;\n]*\.slice\(\s*-\s*` + operand),
+// onlyAdder is the one function that adds to the holder, or 0. A leak of objects that the runtime made, such
+// as requests, has no other function of the program to go by.
+func (c *Comparison) onlyAdder(uses []use) stacks.Stack {
+	adders := slices.DeleteFunc(slices.Clone(uses), func(u use) bool { return u.function < 0 || !adds.MatchString(u.statement()) })
+	adders = slices.CompactFunc(adders, use.isBeside)
+	if len(adders) != 1 {
+		return 0
 	}
-	for _, s := range sources {
-		for _, pattern := range patterns {
-			if match := pattern.FindStringSubmatch(s.text); match != nil {
-				if bound, ok = valueOf(match[1], s.text, numbers); ok {
-					return bound, true
-				}
-			}
+	u := adders[0]
+	function := u.functions()[u.function]
+	before := u.text[:function.Params]
+	line := strings.Count(before, "\n")
+	column := len(utf16.Encode([]rune(before[strings.LastIndexByte(before, '\n')+1:])))
+	if line == 0 {
+		column += u.script.StartColumn
+	}
+	return c.scripts.push(u.script, function.Declared, line+u.script.StartLine, column)
+}
+
+// isBeside reports two uses in one function.
+func (u use) isBeside(other use) bool {
+	return u.Source == other.Source && u.function == other.function
+}
+
+// sweeps reports a removal in a timer's callback, or in a loop that compares with the time.
+func (u use) sweeps() bool {
+	const longestCall = 24
+	if u.function < 0 || !u.removes() {
+		return false
+	}
+	for i := u.function; i >= 0; i = u.functions()[i].Parent {
+		f := u.functions()[i]
+		isNamedCallback := f.Declared != "" && strings.Contains(u.text, "setInterval("+f.Declared)
+		if isNamedCallback || setsTimer.MatchString(u.text[max(0, f.Start-longestCall):f.Start]) {
+			return true
+		}
+	}
+	f := u.functions()[u.function]
+	return scansByAge.MatchString(u.text[f.Body:f.End])
+}
+
+// boundOf finds a function that trims the holder at some size, or fills it only up to one.
+func boundOf(uses []use, fields Numbers) (limit float64, ok bool) {
+	for _, u := range uses {
+		beside := func(does func(use) bool) bool {
+			return slices.ContainsFunc(uses, func(other use) bool { return other.at > u.at && u.isBeside(other) && does(other) })
+		}
+		operand := keepsEnd.FindStringSubmatch(u.statement())
+		if match := isOver.FindStringSubmatch(u.statement()); match != nil && beside(use.removes) {
+			operand = match
+		}
+		if match := isUnder.FindStringSubmatch(u.statement()); match != nil && beside(func(u use) bool { return adds.MatchString(u.statement()) }) {
+			operand = match
+		}
+		if operand == nil {
+			continue
+		}
+		if limit, ok := valueOf(operand[1], u.text, fields); ok && limit > 0 {
+			return limit, true
 		}
 	}
 	return 0, false
 }
 
-// valueOf reads a literal, a field or a constant.
-func valueOf(operand, text string, numbers map[string]float64) (float64, bool) {
-	literal := func(text string) (float64, bool) {
-		number, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
-		return number, err == nil && text[0]-'0' <= 9
-	}
-	if number, ok := literal(operand); ok {
-		return number, true
-	}
+// valueOf reads a literal, a field such as this.max, or a constant.
+func valueOf(operand, text string, fields Numbers) (float64, bool) {
 	name := operand[strings.LastIndexByte(operand, '.')+1:]
-	if number, ok := numbers[fieldName(name)]; ok && name != operand {
+	if number, ok := fields[fieldName(name)]; ok && name != operand {
 		return number, true
 	}
-	if match := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\s*[=:]\s*(\d[\d_e]*)\s*[;,)}\n]`).FindStringSubmatch(text); match != nil {
-		return literal(match[1])
+	if !startsWithDigit(operand) {
+		match := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\s*[=:]\s*(\d[\d_e]*)\s*[;,)}\n]`).FindStringSubmatch(text)
+		if match == nil {
+			return 0, false
+		}
+		operand = match[1]
 	}
-	return 0, false
+	number, err := strconv.ParseFloat(strings.ReplaceAll(operand, "_", ""), 64)
+	return number, err == nil
+}
+
+// Habit is what a function's source does with what it makes. It stands in for a heap where none could be had.
+type Habit string
+
+// The habits. That of a function which adds to nothing, or whose source is not at hand, is empty.
+const (
+	// Keeps adds to something that the source never bounds or sweeps.
+	Keeps Habit = "keeps"
+	// MayTrim adds to something that it does, or sets a timeout.
+	MayTrim Habit = "may-trim"
+)
+
+// habitOf goes by the innermost of the program's own frames that adds to anything.
+func habitOf(stack []Function, sources []*Source) Habit {
+	for _, frame := range stack {
+		body := bodyOf(frame, sources)
+		matches := addsTo.FindAllStringSubmatch(body, -1)
+		for _, match := range matches {
+			uses := usesOf(match[1], sources)
+			_, bounded := boundOf(uses, nil)
+			mayLetGo := func(u use) bool { return u.sweeps() || hasOptions.MatchString(u.statement()) }
+			if bounded || slices.ContainsFunc(uses, mayLetGo) {
+				return MayTrim
+			}
+		}
+		if strings.Contains(body, "setTimeout(") {
+			return MayTrim
+		}
+		if len(matches) > 0 {
+			return Keeps
+		}
+	}
+	return ""
+}
+
+// bodyOf is the text of the outermost function that starts on a frame's line.
+func bodyOf(frame Function, sources []*Source) string {
+	for _, s := range sources {
+		if !frame.isOwn() || !strings.HasSuffix(strings.ReplaceAll(s.script.URL, `\`, "/"), strings.TrimLeft(frame.File, "./")) {
+			continue
+		}
+		line, counted := s.script.StartLine+1, 0
+		for _, f := range s.functions() {
+			line += strings.Count(s.text[counted:f.Params], "\n")
+			counted = f.Params
+			if line == frame.Line {
+				return s.text[f.Body:f.End]
+			}
+		}
+	}
+	return ""
 }

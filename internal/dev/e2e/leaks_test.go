@@ -23,11 +23,12 @@ func startLeaks(t *testing.T, args ...string) *testkit.Process {
 // leaksOf also checks that the exit status goes with the verdict.
 func leaksOf(t *testing.T, result testkit.Result) leaktest.Result {
 	t.Helper()
-	if result.Status != 0 {
+	if result.Status != 0 && result.Status != 4 {
 		result.Expect(3)
 	}
 	found := testkit.Decode[leaktest.Result](t, result.Stdout)
-	if (found.Verdict == leak.Leak) != (result.Status == 3) || found.Kind != "leaks" {
+	statuses := map[leak.Verdict]int{leak.Leak: 3, leak.Fragmentation: 3, leak.Inconclusive: 4}
+	if statuses[found.Verdict] != result.Status || found.Kind != "leaks" {
 		t.Fatalf("the verdict is %q: %s", found.Verdict, result)
 	}
 	return found
@@ -192,8 +193,8 @@ setInterval(() => {}, 1e6); console.log("ready")`))
 func TestLeaksWithTooLittleToGoBy(t *testing.T) {
 	t.Parallel()
 	node := leaktest.Named(t, "slow.js").Start(t, "")
-	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "action()", "--cycles", "2").Expect(0, "Inconclusive", "--cycles 30")
-	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "-d", "0.3").Expect(0, "Inconclusive", "under load with -d ")
+	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "action()", "--cycles", "2").Expect(4, "Inconclusive", "--cycles 30")
+	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "-d", "0.3").Expect(4, "Inconclusive", "under load with -d ")
 	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "missing()").Expect(1, "missing is not defined")
 }
 

@@ -63,8 +63,8 @@ func TestWasmLeakThroughSQLJS(t *testing.T) {
 
 func TestWasmFragmentingIsNoLeak(t *testing.T) {
 	t.Parallel()
-	r := wasmLeaks(t, 0, "--wasm", "--", "node", wasmData("run.js"), "fragment")
-	if r.Wasm[0].Verdict != wasmheap.Fragmenting || r.Verdict != leak.Inconclusive || !strings.Contains(r.Reason, "fragmenting") {
+	r := wasmLeaks(t, 3, "--wasm", "--", "node", wasmData("run.js"), "fragment")
+	if r.Wasm[0].Verdict != wasmheap.Fragmenting || r.Verdict != leak.Fragmentation || !strings.Contains(r.Reason, "fragmenting") {
 		t.Errorf("got %s (%s), and %+v", r.Verdict, r.Reason, r.Wasm[0])
 	}
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // Version is that of the format. It changes only when an older reader would misread a newer file.
-const Version = 1
+// Format 2 has the evidence of leaks, and marks the steps that snapshots cause in a series.
+const Version = 2
 
 // formatName is the value of the header's first key, by which the file is recognised.
 const formatName = "recording"

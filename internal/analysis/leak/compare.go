@@ -1,0 +1,213 @@
+package leak
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
+)
+
+const (
+	// maxGrowths bounds the work of describing them, and the evidence. Those that look like chance go first, then the smallest.
+	maxGrowths = 32
+	// minStoreGain is one step of a short array's store.
+	minStoreGain = 64
+)
+
+// Comparison turns heaps into evidence. Its steps, in order: Describe; Questions and Answer, if the isolate can
+// be asked; ReadSources, if there are any; and Blame. It refers to the last heap's graph, and Heaps does not.
+type Comparison struct {
+	*Heaps
+	*alignment
+	heap  *Heap
+	clock Clock
+	// owner gives each path the number of the growth that it belongs to, from 1, or 0.
+	owner []uint8
+	// examples are by growth.
+	examples []example
+	scripts  Scripts
+}
+
+// Compare finds the paths that gain from the earlier heaps to the last. rising says whether the readings show the heap growing.
+func Compare(earlier []*Summary, last *Heap, clock Clock, rising bool) *Comparison {
+	summaries := append(slices.Clone(earlier), last.Summary)
+	c := &Comparison{Heaps: &Heaps{Rising: rising, Growths: []*Growth{}}, alignment: align(summaries), heap: last, clock: clock}
+	for k, s := range summaries {
+		engine := 0.0
+		for at, node := range c.tree.nodes {
+			if node.byEngine {
+				engine += c.bytes[k][at]
+			}
+		}
+		c.Checkpoints = append(c.Checkpoints, s.Checkpoint)
+		c.Program = append(c.Program, c.below[k][0]-engine)
+		c.Engine = append(c.Engine, engine)
+	}
+	c.findGrowths()
+	slices.SortStableFunc(c.Growths, func(a, b *Growth) int {
+		return cmp.Or(compareBool(c.isClear(b), c.isClear(a)), cmp.Compare(gainOf(b.Bytes), gainOf(a.Bytes)))
+	})
+	c.Growths = c.Growths[:min(len(c.Growths), maxGrowths)]
+	c.assignOwners()
+	return c
+}
+
+// isClear reports a growth that is, or may turn out to be, more than chance.
+func (c *Comparison) isClear(g *Growth) bool {
+	return g.Measure == Capacity || c.gainOf(c.clock, g).course != level
+}
+
+func compareBool(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// findGrowths lists the topmost paths that gain.
+func (c *Comparison) findGrowths() {
+	w, balances := window{c.clock, c.Checkpoints}, c.balances()
+	// covered marks the paths under one that gains steadily, and explained those whose gain is that of a path above.
+	covered, explained := make([]bool, c.lastPaths), make([]bool, c.lastPaths)
+	gainsEntries := map[path]bool{}
+	for at := path(1); at < c.lastPaths; at++ {
+		node := c.tree.nodes[at]
+		covered[at] = covered[node.parent]
+		explained[at] = covered[at] || node.byEngine || explained[node.parent] && c.followsParent(at)
+		if explained[at] || node.role.isPlumbing() || c.gained(at) <= 0 {
+			continue
+		}
+		g := &Growth{Measure: Entries, path: at, Counts: column(c.counts, at), Bytes: column(c.below, at), Died: column(c.died, at)}
+		g.ShapeLost, g.ShapeGain = balances[node.shape].lost, balances[node.shape].gained
+		course := c.gainOf(c.clock, g).course
+		covered[at] = course == steady
+		explained[at] = course != level || g.onlyMoved()
+		gainsEntries[node.parent] = gainsEntries[node.parent] || course != level
+		isNearMiss := w.courseOf(g.Counts) == steady && gainOf(g.Bytes) >= doubtfulBytes
+		if course != level || isNearMiss {
+			c.Growths = append(c.Growths, g)
+		}
+	}
+	for at := path(1); at < c.lastPaths; at++ {
+		if !explained[at] && !gainsEntries[c.tree.nodes[at].parent] {
+			c.findSizeGrowth(at, w)
+		}
+	}
+}
+
+func (c *Comparison) gained(at path) float64 { return c.counts[c.last()][at] - c.counts[0][at] }
+
+// followsParent reports whether a path gains no more than its parent's new objects would bring with them.
+func (c *Comparison) followsParent(at path) bool {
+	parent := c.tree.nodes[at].parent
+	if c.counts[0][parent] <= 0 || c.tree.nodes[parent].byEngine && c.gained(parent) > 0 {
+		return true
+	}
+	return c.gained(at) <= 2*c.counts[0][at]*c.gained(parent)/c.counts[0][parent]
+}
+
+// balance is about the objects of one shape: what the paths lost that lose throughout, and what all paths gained.
+type balance struct{ lost, gained float64 }
+
+func (c *Comparison) balances() map[label]balance {
+	balances := map[label]balance{}
+	for i, node := range c.tree.nodes {
+		if node.byEngine {
+			continue
+		}
+		at, b := path(i), balances[node.shape]
+		b.gained += c.gained(at)
+		if c.counts[1][at] < c.counts[0][at] && (c.last() == 1 || c.counts[c.last()][at] < c.counts[1][at]) {
+			b.lost -= c.gained(at)
+		}
+		balances[node.shape] = b
+	}
+	return balances
+}
+
+// findSizeGrowth lists a path whose few objects get larger: an array of numbers, a string, a buffer.
+func (c *Comparison) findSizeGrowth(at path, w window) {
+	owner := at
+	if c.tree.nodes[at].label == inStore {
+		owner = c.tree.nodes[at].parent
+	}
+	node, owners := c.tree.nodes[owner], c.counts[c.last()][owner]
+	gained := c.bytes[c.last()][at] - c.bytes[0][at]
+	if gained < minStoreGain || owners == 0 || node.byEngine || math.Abs(c.gained(owner)) > owners/10 {
+		return
+	}
+	g := &Growth{Measure: Size, path: at, Counts: column(c.counts, owner), Bytes: column(c.bytes, at), Died: column(c.died, owner)}
+	isStore := node.role == collection && at != owner
+	isReplaced := node.role == blob || isStore && len(g.Died) > 0 && g.Died[0] > 0
+	switch {
+	case isReplaced && gained >= w.material() && slices.IsSorted(g.Bytes):
+	case !isReplaced && isStore && slices.IsSorted(g.Bytes) && (owners == 1 || gained >= w.material()):
+		g.Measure, g.Lengths = Capacity, c.lengthsAt(at)
+	default:
+		return
+	}
+	c.Growths = append(c.Growths, g)
+}
+
+func (c *Comparison) lengthsAt(at path) []float64 {
+	lengths := make([]float64, len(c.summaries))
+	for k, s := range c.summaries {
+		for own, length := range s.lengths {
+			if c.common[k][own] == at {
+				lengths[k] = length
+			}
+		}
+	}
+	return lengths
+}
+
+// assignOwners gives each growth the paths under it. A collection's store goes with its entries, since whoever adds them makes it grow.
+func (c *Comparison) assignOwners() {
+	c.owner = make([]uint8, len(c.tree.nodes))
+	for i, g := range c.Growths {
+		c.owner[g.path] = uint8(i + 1)
+	}
+	for i, g := range c.Growths {
+		parent := c.tree.nodes[g.path].parent
+		at, hasStore := c.tree.children[pathStep{parent, inStore}]
+		if hasStore && c.owner[at] == 0 && c.tree.nodes[parent].role == collection {
+			c.owner[at] = uint8(i + 1)
+		}
+	}
+	for at, node := range c.tree.nodes {
+		c.owner[at] = cmp.Or(c.owner[at], c.owner[node.parent])
+	}
+}
+
+// pathOf is the common path of an object of the last heap.
+func (c *Comparison) pathOf(n heapgraph.Node) path { return c.common[c.last()][c.heap.objects[n].path] }
+
+// isOld reports whether an object is known to have been in the first heap.
+func (c *Comparison) isOld(n heapgraph.Node) bool { return c.bornIn != nil && c.bornIn[n] == 0 }
+
+// Scripts is where a Comparison puts the functions that it finds, to be named along with the sampled ones.
+type Scripts struct {
+	Stacks *stacks.Set
+	// ByID returns the script of a function in the heap.
+	ByID func(id uint32) *symbol.Script
+}
+
+func (s Scripts) push(script *symbol.Script, name string, line, column int) stacks.Stack {
+	return s.Stacks.Push(0, stacks.Frame{Frame: symbol.Frame{Script: script, Name: name, Line: line, Column: column}})
+}
+
+// functionOf is the function n, or n's constructor. It is 0 if that has no source.
+func (c *Comparison) functionOf(n heapgraph.Node) stacks.Stack {
+	at, ok := c.heap.Graph.Location(n)
+	if !ok {
+		return 0
+	}
+	return c.scripts.push(c.scripts.ByID(at.ScriptID), strings.Clone(c.heap.Graph.Name(n)), int(at.Line), int(at.Column))
+}

@@ -1,0 +1,239 @@
+package leak
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/symbol"
+)
+
+// candidate is a Growth that is more than chance, with the verdict on it.
+type candidate struct {
+	*Growth
+	gain
+	kind Kind
+	// lead is the function to blame.
+	lead Maker
+	// dismissed says why it is no leak, and uncertain why it may be none.
+	dismissed, uncertain, remark *Reason
+	// rest is the seconds for which to let the program idle, before it counts as a leak.
+	rest float64
+}
+
+// examineHolders judges by the heaps: a leak is a holder that keeps gaining.
+func examineHolders(j *judgement) {
+	candidates := j.candidates()
+	for _, group := range groupsOf(candidates) {
+		j.accuse(group)
+	}
+	accounted := 0.0
+	for _, c := range candidates {
+		if c == nil {
+			continue
+		}
+		accounted += c.bytes
+		if c.dismissed != nil {
+			j.dismiss(c)
+		}
+	}
+	j.checkUnexplainedGrowth(accounted)
+}
+
+// candidates has an entry for each growth, which is nil for one that does not count.
+func (j *judgement) candidates() []*candidate {
+	w := window{j.clock, j.Heaps.Checkpoints}
+	candidates := make([]*candidate, len(j.Heaps.Growths))
+	for i, g := range j.Heaps.Growths {
+		c := &candidate{Growth: g, gain: j.Heaps.gainOf(j.clock, g), kind: g.kind()}
+		c.lead = leadOf(g.Blame, c.kind)
+		if g.Length > 0 && g.Length < c.held && c.held <= 2*g.Length {
+			c.entries, c.held = c.entries*g.Length/c.held, g.Length
+		}
+		if c.course == stopped && !g.evicts() && g.LongestGap >= burstPause {
+			c.course = steady
+		}
+		isRuntimes := c.lead.Origin() >= symbol.Action && c.bytes < runtimeBytes && !g.isHeldByProgram()
+		if c.course != level && !isRuntimes && (c.isMaterial(w) || c.hoards()) {
+			candidates[i] = c
+			j.weigh(c, w)
+		}
+	}
+	shareDoubts(slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c == nil }))
+	return candidates
+}
+
+func (c *candidate) isMaterial(w window) bool {
+	registers := (c.kind.isCallback() || c.DOMNodes > 0) && c.entries >= minCallbacks && (w.clock != Cycles || c.entries >= w.span()/2)
+	return c.bytes >= w.material() || c.exact || registers
+}
+
+func (c *candidate) hoards() bool {
+	return c.course == steady && !c.evicts() && c.entries >= manyEntries
+}
+
+// groupsOf joins the candidates that hold the same objects, since that is one leak. Each group's best case comes first.
+func groupsOf(candidates []*candidate) (groups [][]*candidate) {
+	counts := func(i int) bool {
+		return i >= 0 && i < len(candidates) && candidates[i] != nil && candidates[i].dismissed == nil
+	}
+	taken := make([]bool, len(candidates))
+	var gather func(i int) []*candidate
+	gather = func(i int) []*candidate {
+		if !counts(i) || taken[i] {
+			return nil
+		}
+		taken[i] = true
+		group := []*candidate{candidates[i]}
+		for other, c := range candidates {
+			if counts(other) && (slices.Contains(c.Shares, i) || slices.Contains(candidates[i].Shares, other)) {
+				group = append(group, gather(other)...)
+			}
+		}
+		return group
+	}
+	for i := range candidates {
+		if group := gather(i); group != nil {
+			slices.SortStableFunc(group, func(a, b *candidate) int {
+				return cmp.Or(compareBool(a.uncertain != nil, b.uncertain != nil), cmp.Compare(b.bytes, a.bytes))
+			})
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+// accuse lists one leak: the function to blame, then any others that made a good part of it.
+func (j *judgement) accuse(group []*candidate) {
+	first, span := group[0], window{j.clock, j.Heaps.Checkpoints}.span()
+	holding := Holding{
+		Class: first.Class, Entries: int(first.entries), RetainedBy: first.RetainedBy, Holder: first.Holder, Kind: first.kind,
+		OtherChains: slices.Clone(first.OtherChains), HolderID: first.HolderID, ObjectID: first.ObjectID,
+	}
+	blame, bytes := Blame{Constructor: first.Constructor}, 0.0
+	for _, c := range group {
+		bytes += c.bytes
+		holding.DOMNodes += c.DOMNodes
+		blame.Sampled += c.Sampled
+		blame.Adder, blame.Closure = cmp.Or(blame.Adder, c.Adder), cmp.Or(blame.Closure, c.Closure)
+		for _, maker := range c.Makers {
+			blame.Makers = addMaker(blame.Makers, maker)
+			j.listed[maker.Function] = true
+		}
+		if c != first && c.isOtherEndOf(first) {
+			holding.Entries += int(c.entries)
+		} else if c != first {
+			holding.OtherChains = append(holding.OtherChains, c.RetainedBy)
+		}
+	}
+	sortMakers(blame.Makers)
+	lead := leadOf(blame, first.kind)
+	if blame.Adder.isOwn() && *blame.Adder != lead.Function {
+		holding.AddedBy = blame.Adder
+	}
+	if first.kind.isCallback() && blame.Closure.isOwn() && *blame.Closure != lead.Function {
+		holding.Callback = blame.Closure
+	}
+	var sites []Site
+	for _, share := range sharesOf(blame, lead) {
+		s := j.newSite(share.Function, JSHeap, Growing, share.Bytes*bytes, span)
+		s.Holding, s.Stack, s.Uncertain, s.Remark = holding, share.Stack, first.uncertain, first.remark
+		sites = append(sites, s)
+	}
+	j.leaks = append(j.leaks, sites)
+}
+
+// isOtherEndOf reports the second half of a list that is linked both ways.
+func (c *candidate) isOtherEndOf(other *candidate) bool {
+	isList := func(g *Growth) bool { return len(g.Steps) > 1 && g.Steps[0].Class == g.Steps[1].Class }
+	return isList(c.Growth) && isList(other.Growth) && c.Steps[0].Class == other.Steps[0].Class
+}
+
+// leadOf picks the function to blame. What libraries, the runtime and minor functions made goes to that one.
+func leadOf(b Blame, kind Kind) Maker {
+	own := slices.DeleteFunc(slices.Clone(b.Makers), func(m Maker) bool { return !m.isOwn() })
+	named := func(f *Function) Maker {
+		if i := slices.IndexFunc(own, func(m Maker) bool { return m.Function == *f }); i >= 0 {
+			return own[i]
+		}
+		return Maker{Function: *f, Stack: []Function{*f}}
+	}
+	switch {
+	case len(own) > 0 && (own[0].Bytes >= b.Sampled/2 || own[0].Bytes >= b.Sampled/4 && !b.Adder.isOwn()):
+		return own[0]
+	case b.Adder.isOwn():
+		return named(b.Adder)
+	case len(own) > 0:
+		// Most of it is a library's work. It lives because a function made a callback, or else put it next to the holder.
+		encloses := func(m Maker) int {
+			if kind.isCallback() && b.Closure.isOwn() && strings.HasPrefix(b.Closure.Name, m.Name+".") {
+				return len(m.Name)
+			}
+			return 0
+		}
+		return slices.MaxFunc(own, func(x, y Maker) int { return cmp.Or(encloses(x)-encloses(y), cmp.Compare(x.Near, y.Near)) })
+	case b.Closure.isOwn():
+		return named(b.Closure)
+	case len(b.Makers) > 0:
+		return b.Makers[0]
+	case b.Constructor != nil || b.Closure != nil:
+		return named(cmp.Or(b.Constructor, b.Closure))
+	}
+	return Maker{Function: unknownFunction}
+}
+
+// sharesOf divides a leak among its makers. Their Bytes are parts of 1.
+func sharesOf(b Blame, lead Maker) []Maker {
+	lead.Bytes = 1
+	shares := []Maker{lead}
+	for _, m := range b.Makers {
+		m.Bytes /= max(b.Sampled, 1)
+		if m.Function != lead.Function && m.isOwn() && m.Bytes >= minorShare && shares[0].Bytes >= 2*m.Bytes {
+			shares[0].Bytes -= m.Bytes
+			shares = append(shares, m)
+		}
+	}
+	return shares
+}
+
+func (j *judgement) dismiss(c *candidate) {
+	reason := *c.dismissed
+	reason.Target = j.Name
+	j.dismissed = append(j.dismissed, Dismissed{reason, int(c.entries), int64(c.bytes), c.RetainedBy})
+	if c.DOMNodes > 0 || c.kind == Listener {
+		j.explain(reason.Code, trend.DOMNodes, trend.Listeners)
+	}
+	if reason.Code != ByRule && !j.listed[c.lead.Function] && c.lead.Origin() < symbol.Runtime && lastOf(c.Bytes) >= largePlateau/4 {
+		s := j.newSite(c.lead.Function, JSHeap, Plateau, lastOf(c.Bytes), 0)
+		s.Remark, s.Class, s.RetainedBy = c.dismissed, c.Class, c.RetainedBy
+		j.harmless = append(j.harmless, s)
+	}
+}
+
+// checkUnexplainedGrowth marks the run inconclusive if the heap grew throughout, and by more than the candidates explain.
+func (j *judgement) checkUnexplainedGrowth(accounted float64) {
+	w, program := window{j.clock, j.Heaps.Checkpoints}, j.Heaps.Program
+	// Where no reading was taken after a collection, the heaps themselves are the readings.
+	collected := slices.ContainsFunc(j.series, func(s trend.Series) bool { return s.Metric == trend.JSHeap && !s.BeforeGC })
+	isRising := j.growing(trend.JSHeap, trend.ArrayBuffers) != nil || !collected && rises(program)
+	totals := w.column(Checkpoint.Total)
+	isSpread := min(totals[1]-totals[0], lastOf(totals)-totals[1]) > gainOf(totals)/4 || len(totals) < MinHeaps
+	gained := gainOf(totals) - min(gainOf(j.Heaps.Engine), codeBytes)
+	if isRising && isSpread && gained-accounted > max(unexplainedBytes, gained/2) {
+		j.rule(Inconclusive, Reason{Code: NoHolder, Subject: trend.JSHeap, Rate: perMinute(gained, w.seconds())})
+		return
+	}
+	j.explain(NoHolderGrew, trend.JSHeap, trend.ArrayBuffers)
+	if j.Runtime == Browser {
+		// That is Blink's heap, which a snapshot has.
+		j.explain(NoHolderGrew, trend.External)
+	}
+}
+
+func perMinute(amount, seconds float64) float64 {
+	if seconds <= 0 {
+		return 0
+	}
+	return float64(int64(amount / seconds * 60))
+}

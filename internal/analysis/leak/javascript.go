@@ -1,0 +1,148 @@
+package leak
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/symbol"
+)
+
+// examineJavaScript goes by the heaps, or by the readings and the samples where there are too few.
+func examineJavaScript(j *judgement) {
+	// Two heaps cannot prove a leak, but they can name the holder of one.
+	namesHolder := j.heapCount() == 2 && (j.clock == Files || j.Heaps.Rising || j.OutOfMemory) && j.hasLargeGrowth()
+	if j.heapCount() >= MinHeaps || namesHolder {
+		examineHolders(j)
+	} else if !j.OutOfMemory {
+		examineSamples(j)
+	}
+	if j.OutOfMemory {
+		j.rule(Leak, Reason{Code: OutOfMemory})
+		j.accuseLargestSite()
+	}
+	// V8 keeps space spare in step with its heap, and a page's total is a sum of other series.
+	j.explain(FollowsHeap, trend.JSHeapTotal, trend.PageTotal, trend.PageMeasured)
+	external, buffers := j.growing(trend.External), j.growing(trend.ArrayBuffers, trend.WasmMemory)
+	if external != nil && buffers != nil && external.PerMinute < 2*buffers.PerMinute {
+		j.explain(FollowsHeap, trend.External)
+	}
+}
+
+func (j *judgement) hasLargeGrowth() bool {
+	isLarge := func(g *Growth) bool { return gainOf(g.Bytes) > gainOf(j.Heaps.Program)/sameOrder }
+	return j.clock == Files || slices.ContainsFunc(j.Heaps.Growths, isLarge)
+}
+
+// accuseLargestSite names the function that filled the heap, unless a holder has been found.
+func (j *judgement) accuseLargestSite() {
+	p := j.profile(JSHeap)
+	if len(j.leaks) > 0 || p == nil || len(p.Sites) == 0 {
+		return
+	}
+	if s := slices.MinFunc(p.Sites, byGain); gainOf(s.Live) > 0 {
+		j.accuseSampled(p, s, gainOf(s.Live), nil)
+	}
+}
+
+func (j *judgement) accuseSampled(p *Profile, sampled *SampledSite, bytes float64, uncertain *Reason) {
+	s := j.newSite(sampled.Function, p.Heap, Growing, bytes, window{j.clock, p.Checkpoints}.span())
+	s.Stack, s.Uncertain = sampled.Stack, uncertain
+	j.leaks = append(j.leaks, []Site{s})
+}
+
+// examineSamples detects a leak from the heap's size after collection, and names the function from allocation samples.
+func examineSamples(j *judgement) {
+	heap, buffers, counts := j.growing(trend.JSHeap), j.growing(trend.ArrayBuffers), j.growing(trend.DOMNodes, trend.Listeners)
+	p := j.profile(JSHeap)
+	risers := p.risers(j.clock)
+	var heapGain, bufferGain float64
+	if p != nil {
+		first, last := p.Checkpoints[0], lastOf(p.Checkpoints)
+		heapGain, bufferGain = max(last.Heap-first.Heap, 0), max(last.Buffers-first.Buffers, 0)
+	}
+	if heap != nil && p != nil {
+		// One reading can be off by some 200 KB, and the line through all of them is not.
+		heapGain = max(heapGain, heap.PerMinute/60*window{j.clock, p.Checkpoints}.seconds())
+	}
+	// A site that gains far more than the heap does is replacing older objects. Compiled code is no one function's.
+	risers = slices.DeleteFunc(risers, func(s *SampledSite) bool {
+		isLarge := gainOf(s.Live) >= max(heapGain, largePlateau)/4
+		return gainOf(s.Live) > 2*heapGain+largePlateau/4 || !isLarge && counts == nil && (buffers == nil || !s.MakesBuffers)
+	})
+	slices.SortStableFunc(risers, func(a, b *SampledSite) int {
+		return cmp.Or(compareBool(a.Origin() > symbol.Library, b.Origin() > symbol.Library), compareBool(b.MakesBuffers && buffers != nil, a.MakesBuffers && buffers != nil))
+	})
+	rising := cmp.Or(buffers, counts, heap)
+	for i, s := range risers {
+		bytes := gainOf(s.Live)
+		if i == 0 && buffers != nil {
+			bytes += bufferGain
+		}
+		switch mayBeCode := rising == heap && s.Habit != Keeps && heapGain < codeBytes; {
+		case s.Origin() > symbol.Library && (i > 0 || rising == nil):
+		case s.Habit == MayTrim:
+			j.accuseSampled(p, s, bytes, &Reason{Code: MayBeTrimmed})
+		case mayBeCode, rising == nil && !j.risesUnevenly(bytes):
+			j.accuseSampled(p, s, bytes, &Reason{Code: MayBeCode})
+		default:
+			j.accuseSampled(p, s, bytes, nil)
+		}
+	}
+	switch {
+	case len(risers) > 0 && rising != nil:
+	case counts != nil, rising != nil && heapGain+bufferGain > codeBytes:
+		j.ruleOnSeries(Leak, MetricRises, rising)
+	case rising != nil:
+		j.ruleOnSeries(Inconclusive, NoFunction, rising)
+	}
+	for _, s := range j.series {
+		if s.Verdict == trend.Inconclusive && slices.Contains([]string{trend.JSHeap, trend.ArrayBuffers, trend.DOMNodes, trend.Listeners}, s.Metric) {
+			j.ruleOnSeries(Inconclusive, MetricUnclear, &s)
+		}
+	}
+}
+
+// risesUnevenly reports a heap whose shape is in doubt but that ends at a new high, which a full cache does not.
+// V8 dents a slow rise when it drops the bytecode of idle functions.
+func (j *judgement) risesUnevenly(gained float64) bool {
+	return gained > unexplainedBytes && slices.ContainsFunc(j.series, func(s trend.Series) bool {
+		isJudged := s.Metric == trend.JSHeap && s.Readings >= trend.MinReadings && !s.BeforeGC
+		return isJudged && s.Verdict == trend.Inconclusive && s.PerMinute > 0 && s.Last >= s.Peak
+	})
+}
+
+// listHarmlessSites lists the large sites that do not grow, and those that allocate much and keep little.
+func listHarmlessSites(j *judgement) {
+	// A site is short-lived if it makes all that it holds anew this many times over.
+	const turnovers = 20
+	for _, p := range j.Profiles {
+		var plateaus, churn []Site
+		for _, s := range p.Sites {
+			// What a file's top level holds is mostly the code of the modules that it loads.
+			if j.listed[s.Function] || p.Heap == JSHeap && s.Origin() > symbol.Library || strings.HasSuffix(s.Name, ".toplevel") {
+				continue
+			}
+			// The warm-up's samples are few and coarse, and garbage can outlast the one collection before they are read.
+			held := lastOf(s.Live)
+			if s.WarmUp >= 3*largePlateau && s.Allocated <= 5*s.WarmUp {
+				held = max(held, s.WarmUp)
+			}
+			if s.Allocated >= heavyChurn && held < max(largePlateau, s.Allocated/turnovers) {
+				churn = append(churn, j.newSite(s.Function, p.Heap, ShortLived, s.Allocated, p.AllocatedIn))
+			} else if held >= largePlateau && !j.mayLeakUnnamed(p) {
+				plateaus = append(plateaus, j.newSite(s.Function, p.Heap, Plateau, held, 0))
+			}
+		}
+		for _, sites := range [][]Site{plateaus, churn} {
+			slices.SortStableFunc(sites, func(a, b Site) int { return cmp.Compare(b.Bytes, a.Bytes) })
+			j.harmless = append(j.harmless, sites[:min(len(sites), listedSites)]...)
+		}
+	}
+}
+
+// mayLeakUnnamed reports a heap that grows with no function found, so that none can be called level.
+func (j *judgement) mayLeakUnnamed(p *Profile) bool {
+	return p.Heap == JSHeap && slices.ContainsFunc(j.rulings, func(r ruling) bool { return r.Code == NoFunction })
+}

@@ -1,0 +1,117 @@
+package leak
+
+import (
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/symbol"
+)
+
+// A Rule names a reference that is no fault of the program's. What the program holds too is charged to the
+// program's chain. What only that reference holds is dismissed, and listed with the rule's id.
+//
+// Names are exact, and must be those of the runtime's or of a tool's code: a program may use any name for its own.
+type Rule struct {
+	ID string
+	// Runtime is empty for both.
+	Runtime Runtime
+	// Script is the script whose top-level scope the rule is about, as a chain starts with it.
+	Script string
+	// Class is that of an object, if there is no Script. In a browser it is one of Blink's, and in Node one that
+	// is not defined in the program's own code.
+	Class string
+	// Edge, if set, is the one variable or property of that scope or object.
+	Edge   string
+	Effect Effect
+	Why    string
+}
+
+// Effect is what a Rule does to what it alone holds.
+type Effect int
+
+// The effects.
+const (
+	// Dismiss sets it aside.
+	Dismiss Effect = iota
+	// Avoid counts it like any other growth.
+	Avoid
+)
+
+// Rules lists them all.
+var Rules = []Rule{
+	{ID: "node-resource-timing", Runtime: Node, Script: "node:internal/perf/observe", Edge: "resourceTimingBuffer",
+		Why: "Node keeps the timings of at most 250 fetches"},
+	{ID: "node-http-parsers", Runtime: Node, Class: "FreeList", Edge: "list",
+		Why: "Node keeps at most 1,000 idle HTTP parsers"},
+	{ID: "undici-timers", Runtime: Node, Class: "FastTimer",
+		Why: "fetch drops the timers of finished requests at its next tick, within a second"},
+	{ID: "blink-resource-timing", Runtime: Browser, Class: "PerformanceResourceTiming",
+		Why: "the browser keeps the timings of at most 250 requests"},
+	{ID: "blink-history", Runtime: Browser, Class: "NavigationHistoryEntry",
+		Why: "the browser keeps at most 50 entries of a tab's history"},
+	{ID: "blink-undo", Runtime: Browser, Class: "blink::UndoStack",
+		Why: "the browser keeps at most 1,000 edits for undo"},
+	{ID: "react-refresh", Runtime: Browser, Script: "@react-refresh", Effect: Avoid,
+		Why: "hot reloading lists every mounted root, which is rarely why one is still mounted"},
+}
+
+// RuleByID returns nil for a rule that this release does not have.
+func RuleByID(id string) *Rule {
+	for i := range Rules {
+		if Rules[i].ID == id {
+			return &Rules[i]
+		}
+	}
+	return nil
+}
+
+// applyRules finds the objects at which a rule cuts the chain.
+func applyRules(g *heapgraph.Graph, runtime Runtime) map[heapgraph.Node]*Rule {
+	found := map[heapgraph.Node]*Rule{}
+	byClass := map[string][]*Rule{}
+	for i := range Rules {
+		rule := &Rules[i]
+		if rule.Runtime != "" && runtime != "" && rule.Runtime != runtime {
+			continue
+		}
+		if rule.Class != "" {
+			byClass[rule.Class] = append(byClass[rule.Class], rule)
+		}
+		for scope, name := range g.Anchors() {
+			if name == "module "+rule.Script {
+				rule.mark(g, scope, found)
+			}
+		}
+	}
+	for n := range heapgraph.Node(g.NodeCount()) {
+		if kind := g.Type(n); kind != heapgraph.Object && kind != heapgraph.Native {
+			continue
+		}
+		for _, rule := range byClass[g.Name(n)] {
+			if isForeign(g, n) {
+				rule.mark(g, n, found)
+			}
+		}
+	}
+	return found
+}
+
+func (r *Rule) mark(g *heapgraph.Graph, n heapgraph.Node, found map[heapgraph.Node]*Rule) {
+	if r.Edge == "" {
+		found[n] = r
+		return
+	}
+	for e := range g.Edges(n) {
+		if g.EdgeName(e) == r.Edge {
+			found[g.To(e)] = r
+		}
+	}
+}
+
+// isForeign reports whether an object's class is native, the runtime's or a library's.
+func isForeign(g *heapgraph.Graph, n heapgraph.Node) bool {
+	if g.Type(n) == heapgraph.Native {
+		return true
+	}
+	at, located := g.Location(n)
+	origin := symbol.OriginOfURL(g.ScriptNames()[at.ScriptID])
+	return located && (origin == symbol.Runtime || origin == symbol.Library)
+}
