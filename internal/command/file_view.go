@@ -94,7 +94,7 @@ func viewLeaks(ctx context.Context, file *load.File, o FileOptions) (*View, erro
 		return nil, file.Explain(err)
 	}
 	if history.Header.Kind != leak.RecordingKind {
-		return nil, fmt.Errorf("%s is a recording of watch, which holds no profile and no heap; heapspy report --html draws its charts", file.Path)
+		return nil, fmt.Errorf("%s is a recording of watch, which holds no profile; heapspy report --html draws its charts", file.Path)
 	}
 	d, err := report.Leaks(history)
 	if err != nil {

@@ -33,7 +33,8 @@ func (o ReportOptions) asksOfTimeline() bool { return o.From != nil || o.To != n
 func (o ReportOptions) check(file *load.File) error {
 	switch {
 	case o.asksOfHeap() && !file.Kind.IsHeap():
-		return Usagef("--why, --object, --find and --strings need a heap snapshot, and %s is a %s; take one with heapspy snapshot", file.Path, file.Kind)
+		return Usagef("--why, --object, --find and --strings need a heap snapshot, and %s is a %s; take one with heapspy snapshot",
+			file.Path, file.Kind)
 	case o.asksOfHeap() && o.asksOfTimeline():
 		return Usagef("--why, --object, --find and --strings look at the whole heap, so they do not go with --from or --to")
 	case o.Rejudge && file.Kind != load.Recording:

@@ -151,8 +151,10 @@ func seriesSteps(files []string) []Step {
 func classToAskAbout(classes []heapgraph.Class) string {
 	var best heapgraph.Class
 	weight := func(c heapgraph.Class) uint64 {
-		if c.Script != "" && !strings.HasPrefix(c.Script, "node:") || strings.HasPrefix(c.Name, "Detached <") {
-			return 20 * c.Shallow
+		const ownWeight = 20
+		isOwn := c.Script != "" && !strings.HasPrefix(c.Script, "node:")
+		if isOwn || strings.HasPrefix(c.Name, "Detached <") {
+			return ownWeight * c.Shallow
 		}
 		return c.Shallow
 	}
@@ -175,7 +177,8 @@ func classTable(a *heapgraph.Analysis, top int) Table {
 	}
 	for _, c := range a.Classes[:min(top, len(a.Classes))] {
 		table.Rows = append(table.Rows, []string{
-			units.Bytes(c.Retained), units.Share(c.Retained, a.Bytes), units.Bytes(c.Shallow), units.Count(c.Count), className(c.Name, c.Script, c.Line),
+			units.Bytes(c.Retained), units.Share(c.Retained, a.Bytes), units.Bytes(c.Shallow), units.Count(c.Count),
+			className(c.Name, c.Script, c.Line),
 		})
 	}
 	table.Note = "Classes retain each other, so the shares overlap."
@@ -238,7 +241,9 @@ func holdersTable(result *snapshotJSON, a *heapgraph.Analysis, top int) []Block 
 		if h.Alike > 0 {
 			chain += fmt.Sprintf(", and %s more like it", units.Count(h.Alike))
 		}
-		table.Rows = append(table.Rows, []string{units.Bytes(h.Retained), units.Share(h.Retained, a.Bytes), units.Count(h.Objects), objectID(id), chain})
+		table.Rows = append(table.Rows, []string{
+			units.Bytes(h.Retained), units.Share(h.Retained, a.Bytes), units.Count(h.Objects), objectID(id), chain,
+		})
 	}
 	if len(table.Rows) == 0 {
 		return nil
@@ -260,7 +265,9 @@ func detachedTable(result *snapshotJSON, a *heapgraph.Analysis, top int) []Block
 	for _, t := range dom.Largest {
 		id := a.Graph().ID(t.Example)
 		result.Detached = append(result.Detached, detachedJSON{id, t.Trees, t.Elements, t.Retained, t.Words})
-		table.Rows = append(table.Rows, []string{units.Bytes(t.Retained), units.Count(t.Trees), units.Count(t.Elements), objectID(id), joinChain(t.Words)})
+		table.Rows = append(table.Rows, []string{
+			units.Bytes(t.Retained), units.Count(t.Trees), units.Count(t.Elements), objectID(id), joinChain(t.Words),
+		})
 	}
 	return []Block{table}
 }
@@ -280,7 +287,8 @@ func duplicatesTable(result *snapshotJSON, a *heapgraph.Analysis, top int) Block
 		text := shortName(strconv.Quote(s.Text))
 		if s.Cut {
 			text = shortName("*" + text)
-			table.Note = "* A snapshot has only the start of a long string. These copies share that and their size, and may differ later on."
+			table.Note = "* A snapshot has only the start of a long string. " +
+				"These copies share that and their size, and may differ later on."
 		}
 		table.Rows = append(table.Rows, []string{units.Bytes(s.Wasted), units.Count(s.Copies), text, joinChain(s.Words)})
 	}

@@ -163,7 +163,8 @@ func countDelta(delta int) string {
 }
 
 func classChangeTable(result *compare.Classes) []Block {
-	table := Table{Title: "Classes, by the change in shallow size", Columns: figuresThenText(4, "size delta", "count delta", "size", "count", "class")}
+	table := Table{Title: "Classes, by the change in shallow size"}
+	table.Columns = figuresThenText(4, "size delta", "count delta", "size", "count", "class")
 	if result.Paired {
 		table.Columns = slices.Insert(table.Columns, 2, figuresThenText(2, "new", "deleted")...)
 	}
@@ -173,7 +174,8 @@ func classChangeTable(result *compare.Classes) []Block {
 	}
 	for i, c := range changes {
 		isAgainst := c.Growth() != 0 && (c.Growth() > 0) == shrank(result)
-		isLeader := i < leadersShown && !isAgainst && (c.Growth() != 0 || i == 0)
+		saysSomething := c.Growth() != 0 || i == 0
+		isLeader := i < leadersShown && !isAgainst && saysSomething
 		isOther := isAgainst && i >= len(changes)-othersShown
 		if !c.OverBudget && !isLeader && !isOther {
 			continue
@@ -182,7 +184,9 @@ func classChangeTable(result *compare.Classes) []Block {
 		if c.OverBudget {
 			name += "  (over budget)"
 		}
-		row := []string{units.BytesDelta(c.Growth()), countDelta(c.New.Count - c.Old.Count), units.Bytes(c.New.Bytes), units.Count(c.New.Count), name}
+		row := []string{
+			units.BytesDelta(c.Growth()), countDelta(c.New.Count - c.Old.Count), units.Bytes(c.New.Bytes), units.Count(c.New.Count), name,
+		}
 		if result.Paired {
 			row = slices.Insert(row, 2, units.Count(c.Added.Count), units.Count(c.Removed.Count))
 		}
@@ -205,9 +209,11 @@ func survivorsHeadline(result *compare.Classes) string {
 		bytes += c.New.Bytes
 	}
 	if !result.Paired {
-		return fmt.Sprintf("Classes grew by %s (%s) between the first two snapshots, and stayed so in the third.", units.Plural(count, "object"), units.Bytes(bytes))
+		return fmt.Sprintf("Classes grew by %s (%s) between the first two snapshots, and stayed so in the third.",
+			units.Plural(count, "object"), units.Bytes(bytes))
 	}
-	return fmt.Sprintf("Born between the first two snapshots and still alive in the third: %s, %s.", units.Plural(count, "object"), units.Bytes(bytes))
+	return fmt.Sprintf("Born between the first two snapshots and still alive in the third: %s, %s.",
+		units.Plural(count, "object"), units.Bytes(bytes))
 }
 
 func survivorsBlocks(result *compare.Classes) []Block {
@@ -231,7 +237,8 @@ func survivorsBlocks(result *compare.Classes) []Block {
 		explained++
 		for _, chain := range c.Chains {
 			if chain.Count*10 >= c.Chains[0].Count {
-				chains = append(chains, Chain{Title: fmt.Sprintf("%s: %s held by", shortName(c.Name), countAre(chain.Count)), Links: chain.Words})
+				title := fmt.Sprintf("%s: %s held by", shortName(c.Name), countAre(chain.Count))
+				chains = append(chains, Chain{Title: title, Links: chain.Words})
 			}
 		}
 	}

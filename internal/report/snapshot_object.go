@@ -175,7 +175,9 @@ func Objects(text string, found query.List[query.Found], options SnapshotOptions
 	}
 	table := Table{Columns: figuresThenText(2, "retained", "id", "match", "object", "held by"), Note: moreNote(found)}
 	for _, f := range found.Items {
-		table.Rows = append(table.Rows, []string{units.Bytes(f.Retained), objectID(f.ID), f.Match, itemName(f.Item), lastSteps(f.RetainedBy)})
+		table.Rows = append(table.Rows, []string{
+			units.Bytes(f.Retained), objectID(f.ID), f.Match, itemName(f.Item), lastSteps(f.RetainedBy),
+		})
 	}
 	d.Blocks = []Block{table}
 	first := found.Items[0]

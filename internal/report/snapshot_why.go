@@ -43,7 +43,8 @@ func explainWhy(d *Document, result *snapshotJSON, a *heapgraph.Analysis, option
 	result.whyJSON = newWhyJSON(a, chains)
 	if chains.Total == 0 {
 		d.Headline = fmt.Sprintf("The program does not hold %s: only weak references or the inspector do.", subject)
-		d.Blocks = append(d.Blocks, Text{Lines: []string{"The inspector keeps what was logged to the console or evaluated in it, until the console is cleared."}})
+		const reason = "The inspector keeps what was logged to the console or evaluated in it, until the console is cleared."
+		d.Blocks = append(d.Blocks, Text{Lines: []string{reason}})
 		return nil
 	}
 	top := chains.Commonest[0]
@@ -63,12 +64,14 @@ func explainWhy(d *Document, result *snapshotJSON, a *heapgraph.Analysis, option
 	}
 	var notes []string
 	if rest > 0 {
-		notes = append(notes, fmt.Sprintf("%s held by %s.", countAre(rest), units.Plural(chains.Total-len(chains.Commonest), "other chain")))
+		others := units.Plural(chains.Total-len(chains.Commonest), "other chain")
+		notes = append(notes, fmt.Sprintf("%s held by %s.", countAre(rest), others))
 	}
 	if chains.Unheld > 0 {
 		notes = append(notes, countAre(chains.Unheld)+" held only by weak references or the inspector.")
 	}
-	d.Blocks = append(d.Blocks, Text{Lines: append(notes, "Each chain is the shortest. An object that has others lives until all are cut.")})
+	notes = append(notes, "Each chain is the shortest. An object that has others lives until all are cut.")
+	d.Blocks = append(d.Blocks, Text{Lines: notes})
 	d.Next = []Step{objectStep(options.File, a.Graph().ID(top.Example), "one of them, with all its retainers"), viewStep(options.File)}
 	return nil
 }

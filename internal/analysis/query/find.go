@@ -46,7 +46,7 @@ func Select(a *heapgraph.Analysis, asked string) ([]heapgraph.Node, error) {
 	}
 	start, end, isCut := strings.Cut(asked, "…")
 	for _, match := range []func(string) bool{
-		func(name string) bool { return name == asked || asked == "Object" && strings.HasPrefix(name, "{") },
+		func(name string) bool { return name == asked || withoutShape(name) == asked },
 		func(name string) bool { return name == "("+asked+")" },
 		func(name string) bool { return strings.EqualFold(name, asked) },
 		func(name string) bool {
@@ -64,13 +64,21 @@ func Select(a *heapgraph.Analysis, asked string) ([]heapgraph.Node, error) {
 	return nil, fmt.Errorf("no object is of the class %q; %s", asked, suggestClasses(a.Classes, asked))
 }
 
+func withoutShape(class string) string {
+	if strings.HasPrefix(class, "{") {
+		return "Object"
+	}
+	return class
+}
+
 func suggestClasses(classes []heapgraph.Class, asked string) string {
 	const shortestPart, mostSuggested = 4, 5
 	var similar []string
 	asked = strings.ToLower(asked)
 	for _, c := range classes {
 		name, quoted := strings.ToLower(c.Name), strconv.Quote(c.Name)
-		alike := strings.Contains(name, asked) || len(name) >= shortestPart && strings.Contains(asked, name)
+		isPart := len(name) >= shortestPart && strings.Contains(asked, name)
+		alike := isPart || strings.Contains(name, asked)
 		if alike && len(similar) < mostSuggested && !slices.Contains(similar, quoted) {
 			similar = append(similar, quoted)
 		}

@@ -88,10 +88,11 @@ func ranked(count int, score func(i int) uint64, page Page) []int {
 	atFloor := 0
 	for i := range count {
 		value := score(i)
-		if value == floor {
+		isTie := value == floor && atFloor < end
+		if isTie {
 			atFloor++
 		}
-		if value > floor || value == floor && atFloor <= end {
+		if value > floor || isTie {
 			best = append(best, scored{i, value})
 		}
 	}

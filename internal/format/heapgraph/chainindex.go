@@ -91,7 +91,9 @@ func (x *ChainIndex) follow(recent *stepCache, from Node, e Edge) uint32 {
 		key.label = g.label(e, !g.isPlumbing(from))
 	}
 	if !g.IsString(to) {
-		key.name, key.place, key.detached = g.nodeName[to], g.place(to), g.Detached(to)
+		key.name = g.nodeName[to]
+		key.place = g.place(to)
+		key.detached = g.Detached(to)
 	}
 	cached := &recent[(key.start*31+key.name*7+uint32(len(key.label)))%uint32(len(recent))]
 	if cached.key == key {
@@ -104,7 +106,8 @@ func (x *ChainIndex) follow(recent *stepCache, from Node, e Edge) uint32 {
 	if !g.isPlumbing(to) {
 		end = x.extend(end, g.noun(to, ""))
 	}
-	cached.key, cached.end = key, end
+	cached.key = key
+	cached.end = end
 	return end
 }
 

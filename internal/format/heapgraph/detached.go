@@ -26,7 +26,8 @@ func (g *Graph) markDetached() {
 			stack = stack[:len(stack)-1]
 			for e := range g.Edges(n) {
 				to, kind := g.edgeTo[e], g.edgeType[e]
-				if kind != HiddenEdge && kind != WeakEdge && g.nodeType[to] == Native && g.domState[to] == stateUnknown {
+				lacksState := g.nodeType[to] == Native && g.domState[to] == stateUnknown
+				if lacksState && kind != HiddenEdge && kind != WeakEdge {
 					g.domState[to] = state
 					stack = append(stack, to)
 				}

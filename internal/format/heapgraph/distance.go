@@ -61,7 +61,8 @@ func (s *distanceSearch) finish(found func(n Node, distance int)) {
 }
 
 func (s *distanceSearch) run(next int) {
-	g, seen, order := s.g, s.seen, s.order
+	g, seen := s.g, s.seen
+	order := s.order
 	for levelEnd := next; next < len(order); next++ {
 		if next == levelEnd {
 			s.levels.add(uint32(next))
@@ -92,8 +93,9 @@ func (s *distanceSearch) pageOwned() bitset {
 	owned, stack := slices.Clone(s.seen), slices.Clone(s.skipped)
 	var globals []Node
 	for e := range g.Edges(Root) {
-		if to := g.edgeTo[e]; g.edgeType[e] == ShortcutEdge || g.edgeType[e] == ElementEdge && g.isDOMTrees(to) {
-			globals = append(globals, to)
+		leadsToDOM := g.edgeType[e] == ElementEdge && g.isDOMTrees(g.edgeTo[e])
+		if leadsToDOM || g.edgeType[e] == ShortcutEdge {
+			globals = append(globals, g.edgeTo[e])
 		}
 	}
 	if !slices.Equal(globals, g.userRoots()) {
@@ -102,7 +104,8 @@ func (s *distanceSearch) pageOwned() bitset {
 	}
 	for len(stack) > 0 {
 		n := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; owned.has(uint32(n)) {
+		stack = stack[:len(stack)-1]
+		if owned.has(uint32(n)) {
 			continue
 		}
 		owned.add(uint32(n))

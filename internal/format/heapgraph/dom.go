@@ -60,8 +60,9 @@ func (a *Analysis) DetachedDOM(limit int) DetachedDOM {
 // and in Node 20 and 22 some of Node's own objects.
 func (g *Graph) isDetachedElement(n Node) bool {
 	name := g.Name(n)
-	return g.Detached(n) && (strings.HasPrefix(name, "<") ||
-		strings.HasSuffix(name, "Element") && (strings.HasPrefix(name, "HTML") || strings.HasPrefix(name, "SVG")))
+	isHTMLOrSVG := strings.HasPrefix(name, "HTML") || strings.HasPrefix(name, "SVG")
+	hasOldName := isHTMLOrSVG && strings.HasSuffix(name, "Element")
+	return g.Detached(n) && (strings.HasPrefix(name, "<") || hasOldName)
 }
 
 // detachedTrees returns the sets of detached elements that refer to each other.
@@ -76,7 +77,8 @@ func (g *Graph) detachedTrees() (trees [][]Node) {
 		elements = append(elements, n)
 		for e := range g.Edges(n) {
 			if to := g.edgeTo[e]; g.edgeType[e] != PropertyEdge && g.edgeType[e] != WeakEdge && g.isDetachedElement(to) {
-				neighbours[n], neighbours[to] = append(neighbours[n], to), append(neighbours[to], n)
+				neighbours[n] = append(neighbours[n], to)
+				neighbours[to] = append(neighbours[to], n)
 			}
 		}
 	}

@@ -98,7 +98,8 @@ func (d *dominatorSearch) visit(n Node, parent uint32) uint32 {
 // search ranks all that start leads to, and hangs it under the root. Meanwhile a
 // link holds the lowest rank with an edge to the node.
 func (d *dominatorSearch) search(start Node) {
-	g, seen, touched := d.g, d.seen, d.touched
+	g, seen := d.g, d.seen
+	touched := d.touched
 	pending := append(d.pending, pendingNode{start, rootRank})
 	for len(pending) > 0 {
 		from, parent := pending[len(pending)-1].node, pending[len(pending)-1].from

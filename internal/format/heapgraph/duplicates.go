@@ -29,20 +29,19 @@ func (a *Analysis) Duplicates(limit int) (worst []Duplicate, wasted uint64) {
 	g := a.g
 	// V8 writes each text once, so equal strings have the same name.
 	once, twice := newBitset(g.strings.count()), newBitset(g.strings.count())
-	for n, kind := range g.nodeType {
-		if name := g.nodeName[n]; kind == String && once.has(name) {
-			twice.add(name)
-		} else if kind == String {
-			once.add(name)
+	for n := range g.nodesOfType(String) {
+		if once.has(g.nodeName[n]) {
+			twice.add(g.nodeName[n])
 		}
+		once.add(g.nodeName[n])
 	}
 	type text struct {
 		name uint32
 		size uint64
 	}
 	copies := map[text][]Node{}
-	for i, kind := range g.nodeType {
-		if n := Node(i); kind == String && twice.has(g.nodeName[n]) && g.Name(n) != "" && a.Shallow(n) > 0 {
+	for n := range g.nodesOfType(String) {
+		if twice.has(g.nodeName[n]) && g.Name(n) != "" && a.Shallow(n) > 0 {
 			key := text{g.nodeName[n], a.Shallow(n)}
 			copies[key] = append(copies[key], n)
 		}
@@ -51,7 +50,8 @@ func (a *Analysis) Duplicates(limit int) (worst []Duplicate, wasted uint64) {
 	waste := func(t text) uint64 { return t.size * uint64(len(copies[t])-1) }
 	for t := range copies {
 		if waste(t) > 0 {
-			texts, wasted = append(texts, t), wasted+waste(t)
+			texts = append(texts, t)
+			wasted += waste(t)
 		}
 	}
 	slices.SortFunc(texts, func(a, b text) int {

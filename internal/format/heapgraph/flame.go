@@ -42,83 +42,107 @@ const (
 // one's frame, so a list is one frame however long it is. V8's backing stores
 // join the frame of the object that they belong to.
 func (a *Analysis) Flame() Flame {
-	type ancestor struct {
-		end          slot
-		frame, class uint32
-	}
-	type cell struct{ frame, class uint32 }
-	frames, depth := newTrie(), []int{0}
-	var cells memo[cell]
-	var amounts []Amount
-	var stepFrames memo[flameStep]
-	var frameOfStep []uint32
-	opened := []Frame{{}}
-
-	const noClass = ^uint32(0)
-	labels := a.dominatorEdges()
+	f := &folder{Analysis: a, labels: a.dominatorEdges(), names: newTrie(), depths: []int{0}}
+	f.Frames = []Frame{{Name: "(GC roots)", Parent: -1}}
 	ancestors := []ancestor{{end: a.end[0], class: noClass}}
-	for i, n := range a.nodeAt {
-		s := slot(i)
+	for s := range slot(len(a.nodeAt)) {
 		for s >= ancestors[len(ancestors)-1].end {
 			ancestors = ancestors[:len(ancestors)-1]
 		}
-		at := ancestors[len(ancestors)-1]
-		if class := a.classOf[n]; class != at.class && depth[at.frame] < maxFlameDepth && a.opensFrame(n, at.frame == 0 || at.class == noClass) {
-			key := a.flameStep(at.frame, n, labels[n])
-			number, isNew := stepFrames.number(key, key.frame*31+key.class*7+key.label)
-			if isNew {
-				frame, _ := frames.extend(at.frame, a.frameName(n, labels[n]))
-				if frameOfStep = append(frameOfStep, frame); int(frame) == len(depth) {
-					depth = append(depth, depth[at.frame]+1)
-					opened = append(opened, Frame{Largest: n})
-				}
-			}
-			at = ancestor{a.end[s], frameOfStep[number], class}
-			opened[at.frame].Count++
-			if a.retained(s) > a.Retained(opened[at.frame].Largest) {
-				opened[at.frame].Largest = n
-			}
-			if a.g.nodeType[n] == Synthetic {
-				at.class = noClass
-			}
-			ancestors = append(ancestors, at)
+		above := ancestors[len(ancestors)-1]
+		class := a.classOf[a.nodeAt[s]]
+		if class == above.class {
+			f.Frames[above.frame].Count++
+		} else if f.opensFrame(a.nodeAt[s], above) {
+			above = f.open(s, above.frame)
+			ancestors = append(ancestors, above)
 		}
-		if size := a.shallow(s); size > 0 {
-			key := cell{at.frame, a.classOf[n]}
-			number, isNew := cells.number(key, key.frame*31+key.class)
-			if isNew {
-				amounts = append(amounts, Amount{})
-			}
-			amounts[number].add(size)
-		}
-	}
-
-	var flame Flame
-	for i, entry := range frames.entries {
-		flame.Frames = append(flame.Frames, Frame{entry.token, int(entry.before), opened[i].Count, opened[i].Largest})
-	}
-	flame.Frames[0] = Frame{Name: "(GC roots)", Parent: -1}
-	flame.Entries = make([]FlameEntry, len(amounts))
-	for key, number := range cells.numbers {
-		flame.Entries[number] = FlameEntry{int(key.frame), a.classes.keys[key.class].name, amounts[number]}
+		f.addBytes(above.frame, class, a.shallow(s))
 	}
 	if a.g.extraNative > 0 {
-		flame.Entries = append(flame.Entries, FlameEntry{Frame: len(flame.Frames), Amount: Amount{Bytes: a.g.extraNative}})
-		flame.Frames = append(flame.Frames, Frame{Name: nativeFrame, Parent: -1})
+		f.Entries = append(f.Entries, FlameEntry{Frame: len(f.Frames), Amount: Amount{Bytes: a.g.extraNative}})
+		f.Frames = append(f.Frames, Frame{Name: nativeFrame, Parent: -1})
 	}
+	flame := Flame{f.Frames, f.Entries}
 	if len(flame.Frames) > maxFrames {
 		flame.prune(a.Bytes / maxFrames)
 	}
 	return flame
 }
 
+// A folder makes one Flame.
+type folder struct {
+	*Analysis
+	Frames  []Frame
+	Entries []FlameEntry
+
+	labels      []Edge
+	names       *trie // parallel to Frames, as depths is
+	depths      []int
+	steps       memo[flameStep]
+	frameOfStep []uint32
+	cells       memo[flameCell] // numbers the Entries
+}
+
+type flameCell struct{ frame, class uint32 }
+
+// An ancestor is an object that opened a frame, for the slots up to end.
+type ancestor struct {
+	end          slot
+	frame, class uint32
+}
+
+const noClass = ^uint32(0)
+
 // opensFrame reports whether n is worth a frame. Next to the roots all is.
-func (a *Analysis) opensFrame(n Node, nearRoot bool) bool {
-	g := a.g
-	if g.nodeType[n] == Synthetic {
+func (f *folder) opensFrame(n Node, above ancestor) bool {
+	g := f.g
+	nearRoot := above.frame == 0 || above.class == noClass
+	switch kind := g.nodeType[n]; {
+	case f.depths[above.frame] >= maxFlameDepth:
+		return false
+	case kind == Synthetic:
 		return n != Root && g.Name(n) != "(GC roots)"
+	case kind == Code, nearRoot && kind != Hidden:
+		return true
 	}
-	return nearRoot && g.nodeType[n] != Hidden || g.nodeType[n] == Code || g.IsScope(n) && g.Anchors()[n] != "" || !g.isPlumbing(n)
+	return !g.isPlumbing(n) || g.Anchors()[n] != ""
+}
+
+func (f *folder) open(s slot, parent uint32) ancestor {
+	n := f.nodeAt[s]
+	key := f.flameStep(parent, n, f.labels[n])
+	number, isNew := f.steps.number(key, key.frame*31+key.class*7+key.label)
+	if isNew {
+		name := f.frameName(n, f.labels[n])
+		frame, _ := f.names.extend(parent, name)
+		f.frameOfStep = append(f.frameOfStep, frame)
+		if int(frame) == len(f.Frames) {
+			f.Frames = append(f.Frames, Frame{Name: name, Parent: int(parent), Largest: n})
+			f.depths = append(f.depths, f.depths[parent]+1)
+		}
+	}
+	opened := ancestor{f.end[s], f.frameOfStep[number], key.class}
+	frame := &f.Frames[opened.frame]
+	frame.Count++
+	if f.retained(s) > f.Retained(frame.Largest) {
+		frame.Largest = n
+	}
+	if f.g.nodeType[n] == Synthetic {
+		opened.class = noClass
+	}
+	return opened
+}
+
+func (f *folder) addBytes(frame, class uint32, bytes uint64) {
+	if bytes == 0 {
+		return
+	}
+	number, isNew := f.cells.number(flameCell{frame, class}, frame*31+class)
+	if isNew {
+		f.Entries = append(f.Entries, FlameEntry{Frame: int(frame), Class: f.classes.keys[class].name})
+	}
+	f.Entries[number].add(bytes)
 }
 
 // flameStep has all that decides which frame an object opens below another.
@@ -160,22 +184,21 @@ func (a *Analysis) frameName(n Node, label Edge) string {
 // dominatorEdges returns, for each node, 1 more than a variable or a field by
 // which an object that dominates it holds it, or 0.
 func (a *Analysis) dominatorEdges() []Edge {
-	g, labels := a.g, make([]Edge, a.g.NodeCount())
+	g := a.g
+	labels := newColumn[Edge](g.NodeCount())
 	for from := range Node(g.NodeCount()) {
-		top := a.slotOf[from]
+		if a.RetainedCount(from) == 1 {
+			continue
+		}
 		for e := range g.Edges(from) {
 			kind, to := g.edgeType[e], g.edgeTo[e]
-			if kind != ContextEdge && kind != PropertyEdge || a.slotOf[to] <= top || a.slotOf[to] >= a.end[top] || g.isKey(from, e) {
+			isNamed := kind == ContextEdge || kind == PropertyEdge
+			if !isNamed || to == from || !a.Dominates(from, to) {
 				continue
 			}
-			// From Node 26 a variable's value may sit in a cell of its own.
-			if g.nodeType[to] == Hidden && kind == ContextEdge {
-				for inner := range g.Edges(to) {
-					if value := g.edgeTo[inner]; a.slotOf[value] > a.slotOf[to] && a.slotOf[value] < a.end[a.slotOf[to]] {
-						labels[value] = e + 1
-					}
-				}
-			} else if labels[to] == 0 {
+			if value, inCell := g.cellValue(g.reference(from, e)); inCell && a.Dominates(to, value) {
+				labels[value] = e + 1
+			} else if labels[to] == 0 && !g.isKey(from, e) {
 				labels[to] = e + 1
 			}
 		}

@@ -26,7 +26,8 @@ func (x *ChainIndex) GrownHolders(old *ChainTree, limit int) []GrownHolder {
 	holderOf := make([]uint32, len(tree.entries))
 	settled := newBitset(len(tree.entries)) // the entries at or below a step that multiplied
 	for at := uint32(1); int(at) < len(tree.entries); at++ {
-		now, was, step := tree.entries[at], before[at], tree.trie.entries[at]
+		now, was := tree.entries[at], before[at]
+		step := tree.trie.entries[at]
 		multiplied := step.before != 0 && now.multipliedSince(was)
 		holderOf[at] = holderOf[step.before]
 		switch {

@@ -60,7 +60,9 @@ func (a *Analysis) Holders(limit int) []Holder {
 		if same := slices.IndexFunc(holders, func(h Holder) bool { return slices.Equal(h.Words, words) }); same >= 0 {
 			holders[same].Alike++
 		} else if len(holders) < limit {
-			holders = append(holders, Holder{Node: nodes[i], Retained: a.retained(s), Objects: int(a.end[s] - s), Words: words, Links: links})
+			holders = append(holders, Holder{
+				Node: nodes[i], Retained: a.retained(s), Objects: int(a.end[s] - s), Words: words, Links: links,
+			})
 		}
 	}
 	return holders
@@ -71,7 +73,8 @@ func (a *Analysis) Holders(limit int) []Holder {
 func (a *Analysis) isBareGlobal(s slot, below uint64) bool {
 	const runtimeBytes = 4 << 20
 	n := a.nodeAt[s]
-	return below > 0 && a.retained(s)-below < runtimeBytes && a.g.Anchors()[n] != "" && !a.g.IsScope(n)
+	isGlobal := a.g.Anchors()[n] != "" && !a.g.IsScope(n)
+	return isGlobal && below > 0 && a.retained(s)-below < runtimeBytes
 }
 
 // largeBelow returns the nearest objects under top that a program can see and
@@ -84,7 +87,8 @@ func (a *Analysis) largeBelow(top slot, floor uint64) (large []slot) {
 		case a.g.nodeType[n] == Synthetic || a.g.isPlumbing(n):
 			s++
 		default:
-			large, s = append(large, s), a.end[s]
+			large = append(large, s)
+			s = a.end[s]
 		}
 	}
 	return large
@@ -94,7 +98,9 @@ func (a *Analysis) largeBelow(top slot, floor uint64) (large []slot) {
 // of its own class, as in a linked list.
 func (a *Analysis) startsList(s slot) bool {
 	const steps, repeats = 64, 5
-	class, half, seen := a.classOf[a.nodeAt[s]], a.retained(s)/2, 0
+	class := a.classOf[a.nodeAt[s]]
+	half := a.retained(s) / 2
+	seen := 0
 	for range steps {
 		above := s
 		for child := range a.children(above) {

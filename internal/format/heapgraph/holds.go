@@ -27,8 +27,8 @@ func (g *Graph) findWeakMapNames() {
 	g.weakMapNames = newBitset(g.strings.count())
 	for i := range uint32(g.strings.count()) {
 		name := g.strings.at(i)
-		if len(name) > len(weakMapStart)+len(weakMapEnd) && name[len(name)-1] == ')' &&
-			strings.HasPrefix(trimDigits(name), weakMapStart) && strings.Contains(name, weakMapEnd) {
+		mayBeOne := len(name) > len(weakMapStart)+len(weakMapEnd) && name[len(name)-1] == ')'
+		if mayBeOne && strings.HasPrefix(trimDigits(name), weakMapStart) && strings.Contains(name, weakMapEnd) {
 			g.weakMapNames.add(i)
 		}
 	}
@@ -37,16 +37,15 @@ func (g *Graph) findWeakMapNames() {
 // findIrregular marks the few nodes that have an edge which some search does not
 // follow. For all others, a search need not fetch types and names from memory.
 func (g *Graph) findIrregular() {
-	g.irregular, g.tableEdges = newBitset(g.NodeCount()), newBitset(g.EdgeCount())
+	g.irregular = newBitset(g.NodeCount())
+	g.tableEdges = newBitset(g.EdgeCount())
 	from, names := Root, g.edgeName[:len(g.edgeType)]
 	for e, kind := range g.edgeType {
 		// Nearly always false, which a test of the type first would not be.
 		if !g.weakMapNames.has(names[e]*uint32(oneIf(kind == InternalEdge))) && kind < ShortcutEdge {
 			continue
 		}
-		for g.firstEdge[from+1] <= Edge(e) {
-			from++
-		}
+		from = g.sourceFrom(from, Edge(e))
 		g.irregular.add(uint32(from))
 		if g.isWeakMapEdge(Edge(e)) && g.isWeakMapTable(from, Edge(e)) {
 			g.tableEdges.add(uint32(e))

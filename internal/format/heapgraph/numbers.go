@@ -25,7 +25,8 @@ const (
 // numbers reads a list of integers, and passes them to take in whole rows. On a
 // long list take runs on another core, so it must leave the scanner alone.
 func (s *scanner) numbers(width int, take func([]uint64) error) {
-	if s.expect('['); s.accept(']') {
+	s.expect('[')
+	if s.accept(']') {
 		return
 	}
 	relay := &relay{take: take, space: &s.batches}
@@ -33,7 +34,8 @@ func (s *scanner) numbers(width int, take func([]uint64) error) {
 	for more := true; more && s.err == nil && batch != nil; {
 		batch = s.plainNumbers(batch)
 		batch = append(batch, s.number())
-		if more = s.accept(','); !more {
+		more = s.accept(',')
+		if !more {
 			s.expect(']')
 		}
 		if s.err == nil && (!more || cap(batch)-len(batch) <= 2*blockSize) {
@@ -83,7 +85,8 @@ func (s *scanner) plainNumbers(batch []uint64) []uint64 {
 		commas := s.listCommas(min(blocks, (cap(batch)-len(batch)-1)/blockSize))
 		values := batch[len(batch):][:len(commas)]
 		count := s.convert(commas, values)
-		if batch = batch[:len(batch)+count]; count == 0 || count < len(commas) {
+		batch = batch[:len(batch)+count]
+		if count == 0 || count < len(commas) {
 			return batch
 		}
 	}
@@ -101,33 +104,45 @@ func (s *scanner) listCommas(blocks int) []uint32 {
 		next := count
 		for count += bits.OnesCount64(commas); next < count; next += 8 {
 			list, base := (*[8]uint32)(s.commas[next:]), uint32(at)
-			list[0], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
-			list[1], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
-			list[2], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
-			list[3], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
-			list[4], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
-			list[5], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
-			list[6], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
-			list[7], commas = base+uint32(bits.TrailingZeros64(commas)), commas&(commas-1)
+			list[0] = base + takeLowest(&commas)
+			list[1] = base + takeLowest(&commas)
+			list[2] = base + takeLowest(&commas)
+			list[3] = base + takeLowest(&commas)
+			list[4] = base + takeLowest(&commas)
+			list[5] = base + takeLowest(&commas)
+			list[6] = base + takeLowest(&commas)
+			list[7] = base + takeLowest(&commas)
 		}
 	}
 	return s.commas[:count]
 }
 
+// takeLowest clears the lowest bit of a word, and returns its position.
+func takeLowest(word *uint64) uint32 {
+	position := bits.TrailingZeros64(*word)
+	*word &= *word - 1
+	return uint32(position)
+}
+
 // convert fills in the number before each comma, and returns how many were plain.
 func (s *scanner) convert(commas []uint32, values []uint64) (count int) {
+	const vectorWidth = 4
 	buf := (*window)(s.buf[:cap(s.buf)])
 	for {
 		end := len(commas)
-		if hasVectors { // it starts after a comma, and leaves up to four numbers at a time to the loop below
-			if end = min(1, end); count > 0 {
-				count += vectorNumbers(buf, commas[count-1:], values[count:len(commas)])
-				s.pos, end = int(commas[count-1])+1, min(count+4, len(commas))
-			}
+		switch {
+		case hasVectors && count == 0: // vectorNumbers starts after a comma
+			end = min(1, end)
+		case hasVectors: // and it leaves a few numbers at a time to shortNumbers
+			count += vectorNumbers(buf, commas[count-1:], values[count:len(commas)])
+			s.pos = int(commas[count-1]) + 1
+			end = min(count+vectorWidth, len(commas))
 		}
-		if count, s.pos = buf.shortNumbers(s.pos, commas[:end], values, count); count == len(commas) {
+		count, s.pos = buf.shortNumbers(s.pos, commas[:end], values, count)
+		if count == len(commas) {
 			return count
-		} else if count == end {
+		}
+		if count == end {
 			continue
 		}
 		// Nine to fifteen digits, as in a file of gigabytes.
@@ -137,7 +152,8 @@ func (s *scanner) convert(commas []uint32, values []uint64) (count int) {
 		if uint(extra-1) >= wordSize-1 || !allDigits(high) || !allDigits(low) {
 			return count
 		}
-		values[count], s.pos = joinDigits(high)*1e8+joinDigits(low), comma+1
+		values[count] = joinDigits(high)*1e8 + joinDigits(low)
+		s.pos = comma + 1
 		count++
 	}
 }
@@ -154,7 +170,8 @@ func (w *window) shortNumbers(start int, commas []uint32, values []uint64, i int
 		if uint(length-1) >= wordSize || !allDigits(digits) {
 			break
 		}
-		values[i], start = joinDigits(digits), comma+1
+		values[i] = joinDigits(digits)
+		start = comma + 1
 	}
 	return i, start
 }

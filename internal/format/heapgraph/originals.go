@@ -91,7 +91,8 @@ func (g *Graph) restoreVariables(found *symbol.Originals, frameAt map[uint32]sym
 
 // isVariable leaves out what V8 itself keeps in a context, such as .this_function and a class's private names.
 func isVariable(name string) bool {
-	return name != "" && name != "this" && name != "arguments" && !strings.ContainsAny(name[:1], ".#")
+	isImplicit := name == "this" || name == "arguments"
+	return !isImplicit && strings.IndexAny(name, ".#") != 0
 }
 
 func (g *Graph) restoreFields(found *symbol.Originals, frameAt map[uint32]symbol.Frame) {
@@ -126,7 +127,8 @@ func (g *Graph) countEdgesLike(from Node, e Edge) (count int) {
 // originalEdge is EdgeName as the source spells it.
 func (g *Graph) originalEdge(e Edge) string {
 	name := g.EdgeName(e)
-	if len(g.originals.edges) == 0 || g.edgeType[e] != ContextEdge && !strings.HasPrefix(name, "#") {
+	mayBeMinified := g.edgeType[e] == ContextEdge || strings.HasPrefix(name, "#")
+	if len(g.originals.edges) == 0 || !mayBeMinified {
 		return name
 	}
 	return cmp.Or(g.originals.edges[g.edgeKey(e)], name)

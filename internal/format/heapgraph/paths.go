@@ -48,7 +48,8 @@ func (g *Graph) pathsTo(nodes []Node) *Paths {
 
 func (g *Graph) searchPaths(wanted, avoided map[Node]bool) *Paths {
 	anchors := g.sortedAnchors()
-	p := &Paths{g: g, via: make([]Edge, g.NodeCount()), order: make([]Node, 0, g.NodeCount()), seen: newBitset(g.NodeCount()), wanted: wanted}
+	count := g.NodeCount()
+	p := &Paths{g: g, via: make([]Edge, count), order: make([]Node, 0, count), seen: newBitset(count), wanted: wanted}
 	p.avoided = maps.Clone(g.preloadScopes)
 	maps.Copy(p.avoided, avoided)
 	for _, n := range anchors {
@@ -133,7 +134,7 @@ func (p *Paths) search(next int, later []Edge, choosy bool) []Edge {
 			case kind == Synthetic && g.Name(to) == "(Debugger)":
 			case len(p.avoided) > 0 && p.avoided[to]:
 				p.postponed = append(p.postponed, e)
-			case choosy && (kind == Code || kind == Synthetic && isTransientRoot(g.Name(to))):
+			case choosy && g.explainsLittle(to):
 				later = append(later, e)
 			default:
 				p.reach(to, e+viaEdge)
@@ -146,6 +147,13 @@ func (p *Paths) search(next int, later []Edge, choosy bool) []Edge {
 func (p *Paths) foundAll() bool {
 	maps.DeleteFunc(p.wanted, func(n Node, _ bool) bool { return p.Reached(n) })
 	return p.wanted != nil && len(p.wanted) == 0
+}
+
+func (g *Graph) explainsLittle(n Node) bool {
+	if g.nodeType[n] == Synthetic {
+		return isTransientRoot(g.Name(n))
+	}
+	return g.nodeType[n] == Code
 }
 
 func isTransientRoot(name string) bool {

@@ -64,7 +64,8 @@ func Read(source io.Reader, size int64) (*Graph, error) {
 		return nil, errors.New("the file is empty")
 	}
 	r.members(r.section)
-	if r.peek(); r.pos < len(r.buf) {
+	r.peek()
+	if r.pos < len(r.buf) {
 		r.unexpected("the end of the file")
 	} else if !errors.Is(r.ended, io.EOF) {
 		r.failAtEnd() // such as a wrong checksum
@@ -110,7 +111,8 @@ func (r *reader) within(name string, read func()) {
 	if r.err != nil {
 		return
 	}
-	if read(); r.err != nil {
+	read()
+	if r.err != nil {
 		r.err = fmt.Errorf("in %q: %w", name, r.err)
 	}
 }
@@ -156,14 +158,16 @@ func (r *reader) readList(name string) {
 }
 
 func (r *reader) replay(list earlyList) {
+	const rowsAtOnce = 512
 	t := r.table(list.name)
 	var rows []uint64
 	for rest := list.varints; len(rest) > 0 && r.err == nil; {
 		value, length := binary.Uvarint(rest)
-		rows, rest = append(rows, value), rest[length:]
+		rows = append(rows, value)
+		rest = rest[length:]
 		if len(rest) == 0 && len(rows)%t.width != 0 {
 			r.fail(errPartRow(len(rows)%t.width, t.width))
-		} else if len(rest) == 0 || len(rows) == 512*t.width {
+		} else if len(rest) == 0 || len(rows) == rowsAtOnce*t.width {
 			if err := t.take(rows); err != nil {
 				r.fail(err)
 			}

@@ -103,7 +103,10 @@ func (g *Graph) entry(collection Node, e Edge) Reference {
 }
 
 func (g *Graph) isStore(n Node) bool {
-	return g.nodeType[n] == Array || g.nodeType[n] == Hidden && !strings.HasPrefix(g.Name(n), nativeContextPrefix)
+	if g.nodeType[n] == Hidden {
+		return !strings.HasPrefix(g.Name(n), nativeContextPrefix)
+	}
+	return g.nodeType[n] == Array
 }
 
 // Retainers returns all that refers to n. It reads every edge, which takes less time than a page takes to
@@ -122,7 +125,8 @@ func (x *ChainIndex) Retainers(n Node) (retainers []Reference) {
 	}
 	for _, r := range stored {
 		// V8 lists an array's elements twice: on the array, and on its store.
-		if r = x.throughStores(r); !direct.has(uint32(r.From)) {
+		r = x.throughStores(r)
+		if !direct.has(uint32(r.From)) {
 			retainers = append(retainers, r)
 		}
 	}
@@ -218,7 +222,8 @@ func (a *Analysis) Freed(references []Reference) []uint64 {
 		to := a.g.edgeTo[e]
 		holder, isOpen := holderOf[to]
 		switch {
-		case !isOpen || stores[from] || a.Dominates(to, from) || !a.g.counts(a.pageOwned, from, e):
+		case !isOpen || stores[from]:
+		case a.Dominates(to, from) || !a.g.counts(a.pageOwned, from, e):
 		case from == holder && direct[to] == 0:
 			direct[to]++
 		default:

@@ -28,7 +28,8 @@ type relay struct {
 func (r *relay) pass(batch []uint64, width int) []uint64 {
 	whole := len(batch) - len(batch)%width
 	next := batch[:0]
-	if r.batches++; r.batches == localBatches {
+	r.batches++
+	if r.batches == localBatches {
 		r.start(width)
 	}
 	if r.full == nil {
@@ -45,7 +46,8 @@ func (r *relay) pass(batch []uint64, width int) []uint64 {
 }
 
 func (r *relay) start(width int) {
-	r.full, r.free = make(chan []uint64, inFlight), make(chan []uint64, inFlight+1)
+	r.full = make(chan []uint64, inFlight)
+	r.free = make(chan []uint64, inFlight+1)
 	size := relayedBatch + width
 	if len(*r.space) < inFlight*size {
 		*r.space = make([]uint64, inFlight*size)
@@ -56,7 +58,8 @@ func (r *relay) start(width int) {
 	go func() {
 		defer close(r.free)
 		for rows := range r.full {
-			if r.file(rows); cap(rows) >= relayedBatch {
+			r.file(rows)
+			if cap(rows) >= relayedBatch {
 				r.free <- rows[:0]
 			}
 		}

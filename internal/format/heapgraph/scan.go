@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -17,6 +18,7 @@ const (
 	maxNesting = 1000
 	maxBlanks  = 16 << 20
 	maxString  = 1 << 30
+	maxLiteral = 400
 )
 
 var errTruncated = errors.New("the file ends early: it was cut short, or is still being written")
@@ -86,11 +88,12 @@ func (s *scanner) refill(n int) bool {
 // peek skips blanks and returns the next byte, or 0 at the end.
 func (s *scanner) peek() byte {
 	for blanks := 0; s.need(1); blanks++ {
-		c := s.buf[s.pos]
-		if c != '\n' && c != ' ' && c != '\r' && c != '\t' {
+		switch c := s.buf[s.pos]; c {
+		case '\n', ' ', '\r', '\t':
+			s.pos++
+		default:
 			return c
 		}
-		s.pos++
 		if blanks == maxBlanks {
 			s.failf("more than %d MiB of blanks in a row", maxBlanks>>20)
 		}
@@ -114,11 +117,13 @@ func (s *scanner) expect(c byte) {
 
 // each calls item at the start of every item of a list or an object.
 func (s *scanner) each(opener, closer byte, item func()) {
-	if s.expect(opener); s.accept(closer) {
+	s.expect(opener)
+	if s.accept(closer) {
 		return
 	}
 	for s.err == nil {
-		if item(); !s.accept(',') {
+		item()
+		if !s.accept(',') {
 			s.expect(closer)
 			return
 		}
@@ -129,7 +134,8 @@ func (s *scanner) each(opener, closer byte, item func()) {
 func (s *scanner) members(value func(key string)) {
 	s.each('{', '}', func() {
 		key := string(s.text())
-		if s.expect(':'); s.err == nil {
+		s.expect(':')
+		if s.err == nil {
 			value(key)
 		}
 	})
@@ -219,7 +225,7 @@ func (s *scanner) skip(depth int) {
 		s.text()
 	default:
 		length := 0
-		for ; length < 400 && s.need(1) && inLiteral(s.buf[s.pos]); length++ {
+		for ; length < maxLiteral && s.need(1) && inLiteral(s.buf[s.pos]); length++ {
 			s.pos++
 		}
 		if length == 0 {
@@ -228,9 +234,8 @@ func (s *scanner) skip(depth int) {
 	}
 }
 
-func inLiteral(c byte) bool {
-	return '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || c == '-' || c == '+' || c == '.' || c == 'E'
-}
+// inLiteral reports whether c can be part of a number, true, false or null.
+func inLiteral(c byte) bool { return strings.IndexByte("0123456789+-.eEtrufalsn", c) >= 0 }
 
 // smallValue returns the JSON of the next value, which must fit the buffer.
 func (s *scanner) smallValue() []byte {
@@ -240,7 +245,8 @@ func (s *scanner) smallValue() []byte {
 	if part.ended == nil {
 		part.ended = fmt.Errorf("it is longer than %d KiB", bufferSize>>10)
 	}
-	if part.skip(0); part.err != nil {
+	part.skip(0)
+	if part.err != nil {
 		s.fail(part.err)
 		return nil
 	}

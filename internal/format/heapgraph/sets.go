@@ -54,6 +54,8 @@ func (m *memo[K]) number(key K, hint uint32) (number uint32, isNew bool) {
 		number = uint32(len(m.numbers))
 		m.numbers[key] = number
 	}
-	slot.key, slot.number, slot.filled = key, number, true
+	slot.key = key
+	slot.number = number
+	slot.filled = true
 	return number, !known
 }

@@ -42,7 +42,8 @@ func commonShapes(breeds []breed, policy mask.Policy) []shapeName {
 		shape := proposeName(b.properties)
 		at, known := byName[shape.name]
 		if !known {
-			at, byName[shape.name] = len(shapes), len(shapes)
+			at = len(shapes)
+			byName[shape.name] = at
 			shapes = append(shapes, shape)
 		}
 		shapes[at].count += b.count

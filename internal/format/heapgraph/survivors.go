@@ -58,7 +58,8 @@ func largestFirst(classes []Survivors) []Survivors {
 // lasted. Nodes is then the whole class, and Retained is 0.
 func (a *Analysis) LastingGrowth(first, second *Inventory) (classes []Survivors) {
 	names := newShapeNames(a.shapes)
-	before, after, now := first.totals(names), second.totals(names), map[string]Amount{}
+	before, after := first.totals(names), second.totals(names)
+	now := map[string]Amount{}
 	for _, class := range a.Classes {
 		now[class.Name] = Amount{now[class.Name].Count + class.Count, now[class.Name].Bytes + class.Shallow}
 	}

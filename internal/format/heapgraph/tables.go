@@ -158,7 +158,9 @@ func sparseColumn[T domState | uint32](column []T, rows []uint64, width, at, end
 
 func (r *reader) edgeTable() table {
 	g, fields := r.g, r.header.Meta.EdgeFields
-	typeAt, nameAt, toAt := r.column(fields, "type"), r.column(fields, "name_or_index"), r.column(fields, "to_node")
+	typeAt := r.column(fields, "type")
+	nameAt := r.column(fields, "name_or_index")
+	toAt := r.column(fields, "to_node")
 	var types []EdgeType
 	var nameMasks []uint64 // 0 where the name is a number: a branch on the type would often be mispredicted
 	for _, name := range r.typeNames(r.header.Meta.EdgeTypes, typeAt) {
@@ -170,7 +172,9 @@ func (r *reader) edgeTable() table {
 		nameMasks = append(nameMasks, math.MaxUint64*uint64(oneIf(!kind.numbered())))
 	}
 
-	width, claimed, offsets := len(fields), r.header.EdgeCount, r.nodeOffsets()
+	width := len(fields)
+	claimed := r.header.EdgeCount
+	offsets := r.nodeOffsets()
 	return table{width, func(rows []uint64) error {
 		first := g.EdgeCount()
 		end := first + len(rows)/width

@@ -80,11 +80,13 @@ func (r *reader) functionTable() table {
 
 func (r *reader) tickTable() table {
 	trace := &r.g.trace
+	var last Tick
 	return optionalTable(r.header.Meta.SampleFields, []string{"timestamp_us", "last_assigned_id"}, func(v []uint64) error {
 		tick := Tick{time.Duration(v[0]) * time.Microsecond, uint32(v[1])}
-		if n := len(trace.Ticks); v[0] > maxNumber || n > 0 && (tick.Time < trace.Ticks[n-1].Time || tick.LastID < trace.Ticks[n-1].LastID) {
-			return fmt.Errorf("sample %d is out of order", n)
+		if v[0] > maxNumber || tick.Time < last.Time || tick.LastID < last.LastID {
+			return fmt.Errorf("sample %d is out of order", len(trace.Ticks))
 		}
+		last = tick
 		trace.Ticks = append(trace.Ticks, tick)
 		return nil
 	})
@@ -132,15 +134,17 @@ func (r *reader) buildTrace() {
 	parent, width := -1, len(fields)
 	for rest := r.tree[1 : len(r.tree)-1]; len(rest) > 0 && r.err == nil; {
 		if rest[0] == treeClose {
-			parent, rest = trace.Calls[parent].Parent, rest[1:]
+			parent = trace.Calls[parent].Parent
+			rest = rest[1:]
 			continue
 		}
-		if len(rest) < width || rest[width-1] != treeOpen || slices.Max(rest[:width-1]) > math.MaxUint32 ||
-			rest[functionAt] >= uint64(len(trace.Functions)) {
+		isWhole := len(rest) >= width && rest[width-1] == treeOpen
+		if !isWhole || slices.Max(rest[:width-1]) > math.MaxUint32 || rest[functionAt] >= uint64(len(trace.Functions)) {
 			r.failf("entry %d is incomplete or out of range", len(trace.Calls))
 			return
 		}
 		trace.Calls = append(trace.Calls, TraceCall{uint32(rest[idAt]), parent, int(rest[functionAt]), rest[countAt], rest[sizeAt]})
-		parent, rest = len(trace.Calls)-1, rest[width:]
+		parent = len(trace.Calls) - 1
+		rest = rest[width:]
 	}
 }

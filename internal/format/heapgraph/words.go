@@ -49,7 +49,10 @@ func (g *Graph) links(path []Edge, nameless map[Edge]bool) []Link {
 		}
 	}
 	// Of the roots that group other roots, the innermost says most.
-	for len(path) > 0 && g.nodeType[start] == Synthetic && (start == Root || g.nodeType[g.edgeTo[path[0]]] == Synthetic) {
+	for len(path) > 0 && g.nodeType[start] == Synthetic {
+		if start != Root && g.nodeType[g.edgeTo[path[0]]] != Synthetic {
+			break
+		}
 		start, path = g.edgeTo[path[0]], path[1:]
 	}
 
@@ -175,7 +178,8 @@ func (g *Graph) label(e Edge, fromVisible bool) string {
 	if g.isWeakMapEdge(e) {
 		return weakMapLabel
 	}
-	if to := g.edgeTo[e]; !fromVisible || g.isPlumbing(to) || name == "" || name[0]-'0' <= 9 || strings.Contains(name, "::") {
+	isSlotOrCpp := name == "" || isDigit(name[0]) || strings.Contains(name, "::")
+	if isSlotOrCpp || !fromVisible || g.isPlumbing(g.edgeTo[e]) {
 		return ""
 	}
 	return name
@@ -186,15 +190,18 @@ func (g *Graph) Visible(n Node) bool { return !g.isPlumbing(n) }
 
 // isPlumbing reports whether n is a part of the engine that no program sees.
 func (g *Graph) isPlumbing(n Node) bool {
-	switch name := g.Name(n); g.nodeType[n] {
+	switch g.nodeType[n] {
 	case Hidden, Array, Code, Shape:
 		return true
 	case Object:
-		return strings.HasPrefix(name, "system / ")
+		return strings.HasPrefix(g.Name(n), "system / ")
 	case Native:
 		// Blink gives a plain name to what a page can see, and its C++ name to the rest.
-		return name == "InternalNode" || name == "V8Function" || strings.HasPrefix(name, "system / ") ||
-			(strings.HasPrefix(name, "blink::") || strings.HasPrefix(name, "cppgc::")) && !strings.HasSuffix(name, "Listener")
+		name := g.Name(n)
+		if strings.HasPrefix(name, "blink::") || strings.HasPrefix(name, "cppgc::") {
+			return !strings.HasSuffix(name, "Listener")
+		}
+		return name == "InternalNode" || name == "V8Function" || strings.HasPrefix(name, "system / ")
 	}
 	return false
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 
 	"github.com/heapspy/heapspy/internal/format/memimage"
 )
@@ -31,9 +32,11 @@ func kindOf(head []byte) (Kind, error) {
 
 // isProtobuf looks for the tag of a field of profile.proto, followed by bytes that no text has.
 func isProtobuf(head []byte) bool {
+	const lastField, varint, delimited, looked = 15, 0, 2, 32
 	field, wireType := head[0]>>3, head[0]&7
-	return field >= 1 && field <= 15 && (wireType == 0 || wireType == 2) &&
-		bytes.ContainsFunc(head[:min(len(head), 32)], func(r rune) bool { return r < '\t' })
+	isField := field >= 1 && field <= lastField
+	isBinary := bytes.ContainsFunc(head[:min(len(head), looked)], func(r rune) bool { return r < '\t' })
+	return isField && isBinary && slices.Contains([]byte{varint, delimited}, wireType)
 }
 
 // kindOfJSON goes by the first telling key, at any depth: that sees through a protocol reply, and

@@ -83,13 +83,15 @@ func (f *File) identify() error {
 		return err
 	}
 	if info.Mode().IsRegular() {
-		f.Plain, f.Size = f.disk, info.Size()
+		f.Plain = f.disk
+		f.Size = info.Size()
 	}
 	head, err := f.readThrough(f.disk)
 	// A pprof file is gzipped already, and people gzip it again.
 	for layers := 0; err == nil && layers < 2 && bytes.HasPrefix(head, []byte{0x1f, 0x8b}); layers++ {
 		var unpacked io.Reader
-		if unpacked, err = unpack(f.Reader); err == nil {
+		unpacked, err = unpack(f.Reader)
+		if err == nil {
 			f.Plain = nil
 			head, err = f.readThrough(unpacked)
 		}
@@ -149,7 +151,8 @@ func unpack(r io.Reader) (io.Reader, error) {
 
 func (u *unpacker) Read(p []byte) (int, error) {
 	n, err := u.gzip.Read(p)
-	if u.unpacked += int64(n); u.unpacked > bombFloor && u.unpacked > bombRatio*u.packed {
+	u.unpacked += int64(n)
+	if u.unpacked > bombFloor && u.unpacked > bombRatio*u.packed {
 		return 0, fmt.Errorf("it unpacks to over %d times its size, like a gzip bomb; if it is genuine, gunzip it first", bombRatio)
 	}
 	return n, damaged(err)

@@ -36,7 +36,8 @@ type leaksJSON struct {
 }
 
 func addAPI(routes *http.ServeMux, view *command.View, o Options) {
-	file := fileJSON{Name: filepath.Base(o.File), HasHeap: view.Heap != nil, Masked: o.Masked, Warnings: append([]string{}, view.Warnings...)}
+	file := fileJSON{Name: filepath.Base(o.File), HasHeap: view.Heap != nil, Masked: o.Masked}
+	file.Warnings = append([]string{}, view.Warnings...)
 	if d := view.Leaks; d != nil {
 		file.Leaks = &leaksJSON{d.Headline, d.Tone, d.JSON}
 		routes.HandleFunc("GET /report", func(w http.ResponseWriter, _ *http.Request) { _ = d.WriteHTML(w) })
