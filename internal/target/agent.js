@@ -296,7 +296,8 @@ function addAgent(agents, id, release) {
     },
     /** @param {number} pid heapspy's, if it means the same here. */
     serve(pid) {
-      heapspyPid = pid;
+      // Deno would ask its user before it checks a pid.
+      heapspyPid = globals.Deno ? 0 : pid;
       if (globals[OWN_INSPECTOR]) startWatchdog();
       if (release) globals[Symbol.for(release)] = true;
     },

@@ -7,6 +7,9 @@
  */
 function readFile(name) {
   const MAX_BYTES = 64 << 20;
+  // Deno would stop the program to ask its user.
+  const deno = /** @type {any} */ (globalThis).Deno;
+  if (deno && deno.permissions.querySync({ name: "read" }).state !== "granted") throw new Error("Deno may not read files");
   const fs = require("node:fs");
   const file = name.startsWith("file:") ? new URL(name) : name;
   const stats = fs.statSync(file);

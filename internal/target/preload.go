@@ -41,6 +41,10 @@ func withPreload(command []string, userOptions, preload, folder string) (args []
 		return nil, "", errors.New("the command would wait for a debugger before heapspy can reach it; " +
 			"drop --inspect-brk or --inspect-wait, since heapspy records from the first line anyway")
 	}
+	// A task of Deno's may well start Node.
+	if nodeproc.IsDeno(command[0]) && !slices.Contains(command, "task") {
+		return nil, "", fmt.Errorf("cannot attach to %s: %w", command[0], nodeproc.ErrDeno)
+	}
 	if flags.ForbidsInspector() {
 		return nil, "", fmt.Errorf("cannot attach to %s: %w", command[0], nodeproc.ErrPermissionModel)
 	}

@@ -2,8 +2,9 @@
 /* exported isSafePoint */
 
 /**
- * An evaluation interrupts the program wherever it is. Node's loader would then hand out a module that is half
- * loaded, and its queue of timers would be changed in mid-step. Either ends the program with an uncaught error.
+ * An evaluation interrupts the program wherever it is. If that is inside Node's loader, a module that heapspy loads
+ * gets the exports of one that is half loaded, and stays broken: the program's next performance.mark throws, say.
+ * If it is inside Node's queue of timers, a new timer would be put into a heap that is half sorted.
  *
  * @returns {boolean} Whether the interrupted code is outside both.
  */
@@ -24,6 +25,6 @@ function isSafePoint() {
 
   // A timer's callback has the timers' frames below it too, so only the innermost frame with a file counts.
   const innermost = stack.split("\n").find((frame) => /[/\\]|\(node:|^node:|\[eval\]/.test(frame)) ?? "";
-  const inTimers = /node:(timers|internal\/(timers|priority_queue|linkedlist))/.test(innermost);
+  const inTimers = /node:(internal\/)?timers/.test(innermost) || /node:internal\/(priority_queue|linkedlist)/.test(stack);
   return !inTimers && !stack.includes("compileForInternalLoader");
 }

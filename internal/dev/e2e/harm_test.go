@@ -167,3 +167,26 @@ func TestAttachCyclesLeaveNothing(t *testing.T) {
 		return !strings.Contains(stacks.String(), "heapspy/cdpclient") && !strings.Contains(stacks.String(), "internal/target") && !strings.Contains(stacks.String(), "internal/capture/sampler")
 	})
 }
+
+// A module that heapspy loads at that moment would keep the exports of the half-loaded one.
+func TestNodeSurvivesAnAttachWhileItLoadsABuiltin(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, lifecycle("loading.js"))
+	testkit.Heapspy(t, t.TempDir(), "watch", node.Address, "-d", "1s").Expect(0)
+	node.Stdin.Close()
+	node.Wait().Expect(0, "marked")
+}
+
+func TestNodeEvaluationCannotPause(t *testing.T) {
+	t.Parallel()
+	node := idleChurner(t)
+	// This debugger never resumes.
+	testkit.Must(t, node.Dial().Call(t.Context(), "Debugger.enable", nil, nil))
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
+	defer cancel()
+	var value string
+	err := target.Evaluate(node.Dial(), target.Evaluation{Expression: `debugger; "ran"`})(ctx, &value)
+	if value != "ran" {
+		t.Errorf("got %q: %v", value, err)
+	}
+}

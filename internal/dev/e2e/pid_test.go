@@ -118,7 +118,8 @@ func awaitNoInspector(t *testing.T, node *testkit.Process) {
 
 func TestNodePidReachesEveryWorkerOfACluster(t *testing.T) {
 	t.Parallel()
-	primary := testkit.Start(t, t.TempDir(), "node", lifecycle("cluster.js"), freePort(t))
+	port := freePort(t)
+	primary := testkit.Start(t, t.TempDir(), "node", "--inspect-port="+port, lifecycle("cluster.js"), port)
 	primary.Await(`(?m)^ready`)
 	// The second run shows that the first has put each port back.
 	for range 2 {

@@ -52,6 +52,9 @@ func Check(pid int) error {
 	if err != nil {
 		return errors.New("it has ended, or belongs to another user; run heapspy as that user")
 	}
+	if IsDeno(exe) {
+		return ErrDeno
+	}
 	if !isNode(byPID(pid)) {
 		return fmt.Errorf("it is %q, not Node, and the signal that opens Node's inspector would kill it; "+
 			"heapspy targets lists the Node processes", exe)

@@ -3,9 +3,11 @@ package nodeproc
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +15,16 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-var nodeBinary = regexp.MustCompile(`(?i)^(node|nodejs)[\d.-]*(\.exe)?( \(deleted\))?$`)
+var (
+	nodeBinary = regexp.MustCompile(`(?i)^(node|nodejs)[\d.-]*(\.exe)?( \(deleted\))?$`)
+	denoBinary = regexp.MustCompile(`(?i)^deno(\.exe)?( \(deleted\))?$`)
+)
+
+// ErrDeno is the answer to a pid or a command that is Deno's.
+var ErrDeno = errors.New("it is Deno, which heapspy reaches only by address; start it with deno run --inspect=127.0.0.1:PORT, and give PORT")
+
+// IsDeno reports whether a program's path is Deno's.
+func IsDeno(path string) bool { return denoBinary.MatchString(filepath.Base(path)) }
 
 // Process is a running Node.
 type Process struct {
@@ -58,7 +69,12 @@ func Family(pid int) ([]int, error) {
 			children[int(parent)] = append(children[int(parent)], int(p.Pid))
 		}
 	}
-	return below(pid, children, startTime), err
+	started := startTime
+	if runtime.GOOS != "windows" {
+		// Elsewhere a parent's pid is never stale, and in a container two readings of one start can differ by a second.
+		started = func(int) int64 { return 0 }
+	}
+	return below(pid, children, started), err
 }
 
 // below walks a table of children. Windows keeps the pid of a parent that has ended, and gives it to
@@ -96,12 +112,14 @@ func IsRunning(pid int) bool {
 // Age is how long the process has run.
 func Age(pid int) time.Duration { return time.Since(time.UnixMilli(startTime(pid))) }
 
-// IsHere reports whether a Node that gives this pid and age runs on this machine. One in a container
+// IsHere reports whether a Node or a Deno that gives this pid and age runs on this machine. One in a container
 // or behind a port forward has a pid that means something else here.
 func IsHere(pid int, age time.Duration) bool {
 	const tolerance = 10 * time.Second
+	exe, _ := byPID(pid).Exe()
+	isRuntime := isNode(byPID(pid)) || IsDeno(exe)
 	// Node's clock stops while the machine sleeps, so the process may be older than it says.
-	return isNode(byPID(pid)) && Age(pid) > age-tolerance
+	return isRuntime && Age(pid) > age-tolerance
 }
 
 // startTime is in Unix milliseconds, and 0 for a process that is gone or that may not be asked.
