@@ -9,7 +9,7 @@ const { assertNoLeak, guard, runLeaks } = require("./lib/leaks.js");
 
 // Jest runs a test in a context of its own, and --eval runs in the main one.
 const mainGlobal = runInThisContext("globalThis");
-const ACTION = "heapspyTestAction";
+const ACTION = "actionUnderTest";
 
 /** Checks share one heap, so concurrent tests take turns. @type {Promise<unknown>} */
 let lastCheck = Promise.resolve();

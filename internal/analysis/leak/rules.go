@@ -1,6 +1,8 @@
 package leak
 
 import (
+	"strings"
+
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/symbol"
 )
@@ -18,6 +20,8 @@ type Rule struct {
 	// Class is that of an object, if there is no Script. In a browser it is one of Blink's, and in Node one that
 	// is not defined in the program's own code.
 	Class string
+	// Package takes the place of Class: the rule is about the functions of that npm package, and the objects of its classes.
+	Package string
 	// Edge, if set, is the one variable or property of that scope or object.
 	Edge   string
 	Effect Effect
@@ -35,6 +39,8 @@ const (
 	Avoid
 )
 
+const mockRecords = "a mock records its calls, for the test to check"
+
 // Rules lists them all.
 var Rules = []Rule{
 	{ID: "node-resource-timing", Runtime: Node, Script: "node:internal/perf/observe", Edge: "resourceTimingBuffer",
@@ -43,6 +49,11 @@ var Rules = []Rule{
 		Why: "Node keeps at most 1,000 idle HTTP parsers"},
 	{ID: "undici-timers", Runtime: Node, Class: "FastTimer",
 		Why: "fetch drops the timers of finished requests at its next tick, within a second"},
+	{ID: "node-test-mock-calls", Runtime: Node, Class: "MockFunctionContext", Edge: "#calls", Why: mockRecords},
+	{ID: "jest-mock-calls", Runtime: Node, Package: "jest-mock", Edge: "_mockState", Why: mockRecords},
+	{ID: "vitest-mock-calls", Runtime: Node, Package: "@vitest/spy", Edge: "mock", Why: mockRecords},
+	{ID: "jest-console", Runtime: Node, Class: "console", Edge: "_buffer",
+		Why: "Jest keeps what a test file logs until the file ends"},
 	{ID: "blink-resource-timing", Runtime: Browser, Class: "PerformanceResourceTiming",
 		Why: "the browser keeps the timings of at most 250 requests"},
 	{ID: "blink-history", Runtime: Browser, Class: "NavigationHistoryEntry",
@@ -67,6 +78,7 @@ func RuleByID(id string) *Rule {
 func applyRules(g *heapgraph.Graph, runtime Runtime) map[heapgraph.Node]*Rule {
 	found := map[heapgraph.Node]*Rule{}
 	byClass := map[string][]*Rule{}
+	byScript := map[uint32][]*Rule{}
 	for i := range Rules {
 		rule := &Rules[i]
 		if rule.Runtime != "" && runtime != "" && rule.Runtime != runtime {
@@ -75,6 +87,9 @@ func applyRules(g *heapgraph.Graph, runtime Runtime) map[heapgraph.Node]*Rule {
 		if rule.Class != "" {
 			byClass[rule.Class] = append(byClass[rule.Class], rule)
 		}
+		for _, script := range scriptsOfPackage(g, rule.Package) {
+			byScript[script] = append(byScript[script], rule)
+		}
 		for scope, name := range g.Anchors() {
 			if name == "module "+rule.Script {
 				rule.mark(g, scope, found)
@@ -82,6 +97,11 @@ func applyRules(g *heapgraph.Graph, runtime Runtime) map[heapgraph.Node]*Rule {
 		}
 	}
 	for n := range heapgraph.Node(g.NodeCount()) {
+		if at, located := g.Location(n); located {
+			for _, rule := range byScript[at.ScriptID] {
+				rule.mark(g, n, found)
+			}
+		}
 		if kind := g.Type(n); kind != heapgraph.Object && kind != heapgraph.Native {
 			continue
 		}
@@ -102,16 +122,44 @@ func (r *Rule) mark(g *heapgraph.Graph, n heapgraph.Node, found map[heapgraph.No
 	for e := range g.Edges(n) {
 		if g.EdgeName(e) == r.Edge {
 			found[g.To(e)] = r
+			r.markWeakMapValues(g, g.To(e), found)
 		}
 	}
 }
 
-// isForeign reports whether an object's class is native, the runtime's or a library's.
+// markWeakMapValues is needed because a chain reaches the value in a WeakMap from its key, and not from the map.
+func (r *Rule) markWeakMapValues(g *heapgraph.Graph, n heapgraph.Node, found map[heapgraph.Node]*Rule) {
+	table, ok := g.Child(n, heapgraph.InternalEdge, "table")
+	if !ok || g.Name(n) != "WeakMap" {
+		return
+	}
+	for e := range g.Edges(table) {
+		if g.EdgeType(e) == heapgraph.InternalEdge && g.Type(g.To(e)) == heapgraph.Object {
+			found[g.To(e)] = r
+		}
+	}
+}
+
+func scriptsOfPackage(g *heapgraph.Graph, name string) (ids []uint32) {
+	if name == "" {
+		return nil
+	}
+	for id, url := range g.ScriptNames() {
+		// Some package managers put the version in the path.
+		if strings.HasPrefix(symbol.PackageOfURL(url)+"@", name+"@") {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// isForeign reports whether an object's class is native, the runtime's or a library's. V8 gives no place for an
+// object that Symbol.toStringTag names, as it does the runtime's console.
 func isForeign(g *heapgraph.Graph, n heapgraph.Node) bool {
 	if g.Type(n) == heapgraph.Native {
 		return true
 	}
 	at, located := g.Location(n)
 	origin := symbol.OriginOfURL(g.ScriptNames()[at.ScriptID])
-	return located && (origin == symbol.Runtime || origin == symbol.Library)
+	return !located || origin == symbol.Runtime || origin == symbol.Library
 }
