@@ -67,27 +67,33 @@ func (p Page) within(mapping memimage.Mapping) Page {
 
 func alignUp(address, unit uint64) uint64 { return (address + unit - 1) &^ (unit - 1) }
 
-// readPage looks for the page's description: at its start up to V8 12.4, and since then where its second word points.
-// The description has the heap and then the start of the objects, and near them the end of the objects.
+// readPage looks for the page's description, which has the heap and then the start of the objects, and near them their end.
+// In V8 11 it is at the page's start, after the size. Later the second word points to it, at first to the page itself.
 func readPage(image *memimage.Image, start uint64) (Page, bool) {
-	const descriptionWords, maxHeader, maxPage = 12, 1 << 16, 1 << 36
-	isEnd := func(word uint64) bool { return word > start && word-start < maxPage }
+	const descriptionWords, maxHeader, maxPage = 10, 1 << 16, 1 << 36
 	words := readWords(image, start, descriptionWords)
+	if words == nil || words[0]|words[1] == 0 {
+		return Page{}, false
+	}
+	size, objectsStart, objectsEnd := words[0], words[3], words[4]
+	// A page of a later version has an object's map in place of the heap, and no pointer is a multiple of 8.
+	isOwnDescription := words[2]%wordSize == 0 && objectsStart-start < maxHeader && start+size-objectsEnd < maxHeader
+	var first, end int
+	switch {
+	case words[1] == start:
+		first, end = 4, 5
+	case isOwnDescription:
+		first, end = 3, 4
+	default:
+		words = readWords(image, words[1], descriptionWords)
+		first, end = 9, 7
+	}
 	if words == nil {
 		return Page{}, false
 	}
-	first, end := 3, 4
-	switch describedAt := words[1]; {
-	case describedAt == start:
-		first, end = 4, 5
-	case words[3]-start >= maxHeader:
-		words = readWords(image, describedAt, descriptionWords)
-		first, end = 9, 7
-	}
-	if words == nil || words[first]-start-1 >= maxHeader || !isEnd(words[end]) || words[end] <= words[first] {
-		return Page{}, false
-	}
-	return Page{memimage.Range{Start: start, End: words[end]}, words[first-1]}, true
+	startsAfterHeader := start < words[first] && words[first] < start+maxHeader
+	endsLater := words[first] < words[end] && words[end] < start+maxPage
+	return Page{memimage.Range{Start: start, End: words[end]}, words[first-1]}, startsAfterHeader && endsLater
 }
 
 // readWords returns nil if any of the words is missing.
