@@ -57,8 +57,8 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:5])
 }
 
-// A shelf decides under which path pprof will find each file.
-type shelf struct {
+// A filePlacer decides under which path pprof will find each file.
+type filePlacer struct {
 	root string
 	// copies is false when nobody will write the sources.
 	copies  bool
@@ -68,25 +68,26 @@ type shelf struct {
 	evaluated int
 }
 
-func newShelf(root string) *shelf {
+func newFilePlacer(root string) *filePlacer {
 	copies := root != ""
 	root, _ = filepath.Abs(root) // Without a current folder, paths stay absolute.
 	// Node reports real paths.
 	if real, err := filepath.EvalSymlinks(root); err == nil {
 		root = real
 	}
-	return &shelf{root: root, copies: copies, sources: map[string][]byte{}, taken: map[string]bool{}}
+	return &filePlacer{root: root, copies: copies, sources: map[string][]byte{}, taken: map[string]bool{}}
 }
 
 // place returns the file's Function.File.
-func (s *shelf) place(f *file) string {
+func (s *filePlacer) place(f *file) string {
 	switch {
-	case strings.HasPrefix(f.at.path, nodeScheme):
+	case IsRuntime(f.at.path):
 		return f.at.path
 	case f.disk != "":
 		return s.relative(f.disk)
 	case f.at == location{}:
-		if s.evaluated++; f.text == "" || !s.copies || s.evaluated > maxEvaluated {
+		s.evaluated++
+		if f.text == "" || !s.copies || s.evaluated > maxEvaluated {
 			return ""
 		}
 		return s.copy(path.Join(evalModule, digest(f.text)+".js"), f.text)
@@ -98,7 +99,7 @@ func (s *shelf) place(f *file) string {
 	return s.copy(name, text)
 }
 
-func (s *shelf) relative(disk string) string {
+func (s *filePlacer) relative(disk string) string {
 	if inside, err := filepath.Rel(s.root, disk); err == nil && filepath.IsLocal(inside) {
 		disk = inside
 	}
@@ -106,7 +107,7 @@ func (s *shelf) relative(disk string) string {
 }
 
 // projectPath is the likeliest path of a file within its project, and safe on every system.
-func (s *shelf) projectPath(f *file) string {
+func (s *filePlacer) projectPath(f *file) string {
 	name := f.at.path
 	if at := strings.Index(name, "/"+libraries+"/"); at >= 0 {
 		name = name[at:]
@@ -122,40 +123,47 @@ func (s *shelf) projectPath(f *file) string {
 	all := parts(name)
 	all = all[max(len(all)-maxParts, 0):]
 	for i, part := range all {
-		part = strings.Map(func(r rune) rune {
-			if !unicode.IsPrint(r) || r == unicode.ReplacementChar || strings.ContainsRune(`<>:"|?*\`, r) {
-				return '_'
-			}
-			return r
-		}, part[max(len(part)-maxPart, 0):])
-		if !filepath.IsLocal(part) || strings.HasPrefix(strings.ToLower(part), ".git") {
-			part = "_" + part
-		}
-		all[i] = part
+		all[i] = safeName(part[max(len(part)-maxPart, 0):])
 	}
 	return cmp.Or(path.Join(all...), "script.js")
 }
 
+// safeName makes a name that every system allows for a file, and that means nothing to git.
+func safeName(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) || r == unicode.ReplacementChar || strings.ContainsRune(`<>:"|?*\`, r) {
+			return '_'
+		}
+		return r
+	}, name)
+	if !filepath.IsLocal(name) || strings.HasPrefix(strings.ToLower(name), ".git") {
+		return "_" + name
+	}
+	return name
+}
+
 // copy finds a path for a text. When another text has the plain one, from this run or an earlier,
 // it goes in a folder named after its hash: so every profile keeps showing the text that it ran.
-func (s *shelf) copy(name, text string) string {
+func (s *filePlacer) copy(name, text string) string {
 	// pprof cuts a path after any folder that is named like the current one.
 	folder := "/" + filepath.Base(s.root) + "/"
-	for name = "/" + name; strings.Contains(name, folder); {
+	name = "/" + name
+	for strings.Contains(name, folder) {
 		name = strings.ReplaceAll(name, folder, strings.TrimSuffix(folder, "/")+"_/")
 	}
-	plain := path.Join(SourcesDir, name)
-	if name = plain; !s.isFree(plain, text) {
-		name = path.Join(SourcesDir, digest(text), strings.TrimPrefix(plain, SourcesDir))
+	name = path.Join(SourcesDir, name)
+	if !s.isFree(name, text) {
+		name = path.Join(SourcesDir, digest(text), strings.TrimPrefix(name, SourcesDir))
 	}
-	s.sources[name], s.taken[strings.ToLower(name)] = []byte(text), true
+	s.sources[name] = []byte(text)
+	s.taken[strings.ToLower(name)] = true
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		s.taken[strings.ToLower(dir)+"/"] = true
 	}
 	return name
 }
 
-func (s *shelf) isFree(name, text string) bool {
+func (s *filePlacer) isFree(name, text string) bool {
 	if same, ok := s.sources[name]; ok {
 		return string(same) == text
 	}

@@ -5,193 +5,160 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/symbol/sourcemap"
 )
 
-// mapIndex lists the maps in Options.MapDirs by the name of their script.
-type mapIndex map[string][]location
+// fitSample is how many of a map's positions are tried on a text.
+const fitSample = 256
 
-func indexMaps(dirs []string) (index mapIndex, warnings []string) {
-	index = mapIndex{}
-	for _, dir := range dirs {
-		if err := index.add(dir); err != nil {
-			warnings = append(warnings, fmt.Sprintf("cannot look for source maps in %s: %v", dir, err))
-		}
-	}
-	return index, warnings
-}
-
-func (index mapIndex) add(dir string) error {
-	root, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return err
-	}
-	if root, err = filepath.Abs(root); err != nil {
-		return err
-	}
-	return filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil && name == root:
-			return err
-		case entry.IsDir() && entry.Name() == libraries && name != root:
-			return fs.SkipDir
-		}
-		if script, ok := strings.CutSuffix(strings.TrimSuffix(entry.Name(), ".gz"), ".map"); ok {
-			index[script] = append(index[script], location{path: filepath.ToSlash(name)})
-		}
-		return nil
-	})
-}
-
-// candidates lists the maps that may be a script's, first those whose folders are most like its own.
-func (index mapIndex) candidates(script location, reference string) []location {
-	found := slices.Clone(index[path.Base(script.path)])
-	if named := strings.TrimSuffix(path.Base(splitQuery(reference).path), ".map"); named != path.Base(script.path) {
-		found = append(found, index[named]...)
-	}
-	slices.SortStableFunc(found, func(a, b location) int { return sharedFolders(b, script) - sharedFolders(a, script) })
-	return found
-}
-
-func sharedFolders(a, b location) int {
-	return commonSuffix(parts(path.Dir(a.path)), parts(path.Dir(b.path)))
-}
-
-// noteRivals tells each unit of the other scripts with its file's name.
-func noteRivals(units []*unit) {
-	byName := map[string][]location{}
-	for _, u := range units {
-		if name := path.Base(u.at.path); !isLibrary(u.at.path) {
-			byName[name] = append(byName[name], u.at)
-		}
-	}
-	for _, u := range units {
-		u.rivals = byName[path.Base(u.at.path)]
-	}
-}
-
-// mayOwn decides by folders for a script whose text is not at hand to check a map against.
-func (u *unit) mayOwn(candidate location) bool {
-	return u.code != nil || !slices.Contains(u.refuted, candidate) && !slices.ContainsFunc(u.rivals, func(rival location) bool {
-		return rival.path != u.at.path && sharedFolders(candidate, rival) >= sharedFolders(candidate, u.at)
-	})
-}
-
-func commonSuffix(a, b []string) (n int) {
-	for n < min(len(a), len(b)) && a[len(a)-1-n] == b[len(b)-1-n] {
-		n++
-	}
-	return n
-}
-
-var onlyComments = regexp.MustCompile(`^(?:\s|//.*|/\*(?:[^*]|\*+[^*/])*\*+/)*$`)
+var (
+	onlyComments = regexp.MustCompile(`^(?:\s|//.*|/\*(?:[^*]|\*+[^*/])*\*+/)*$`)
+	// commentEnds has each way to start a sourceMappingURL comment, with what ends it.
+	commentEnds = map[string]string{"//#": "\n", "//@": "\n", "/*#": "*/", "/*@": "*/"}
+)
 
 // mapComment returns the URL in the sourceMappingURL comment that ends a script.
 func mapComment(source string) string {
 	const key = "sourceMappingURL="
 	at := strings.LastIndex(source, key)
 	before := strings.TrimRight(source[:max(at, 0)], " \t")
-	end, ok := map[string]string{"//#": "\n", "//@": "\n", "/*#": "*/", "/*@": "*/"}[before[max(0, len(before)-3):]]
-	if !ok {
+	end, isComment := commentEnds[before[max(0, len(before)-len("//#")):]]
+	if !isComment {
 		return ""
 	}
 	reference, rest, _ := strings.Cut(source[at+len(key):], end)
-	// A quote is the end of a string, but for the apostrophes that escaping leaves in a data URL.
-	quotes := "\"`'"
-	if reference = strings.TrimSpace(reference); strings.HasPrefix(reference, "data:") && !strings.HasSuffix(strings.TrimRight(reference, ");,"), "'") {
-		quotes = "\"`"
-	}
-	if strings.ContainsAny(reference, quotes) || !onlyComments.MatchString(rest) {
+	reference = strings.TrimSpace(reference)
+	if endsAString(reference) || !onlyComments.MatchString(rest) {
 		return ""
 	}
 	return reference
 }
 
-// findMap returns the script's map, or nil. The user's folders come first: they cost the target nothing.
+// endsAString tells that what looked like a comment is inside a string. Escaping leaves apostrophes in a data URL,
+// so there only one at the end counts.
+func endsAString(reference string) bool {
+	if strings.ContainsAny(reference, "\"`") {
+		return true
+	}
+	if strings.HasPrefix(reference, "data:") {
+		return strings.HasSuffix(strings.TrimRight(reference, ");,"), "'")
+	}
+	return strings.Contains(reference, "'")
+}
+
+// findMap returns the script's map, or nil. What costs the target nothing comes first.
 func (u *unit) findMap(ctx context.Context, index mapIndex) *mapping {
 	reference := u.SourceMapURL
 	if reference == "" && u.code != nil {
 		reference = mapComment(u.code.string)
 	}
-	inline := strings.HasPrefix(reference, "data:")
-	var failure error
-	try := func(name string, at location, from reader, data []byte, err error) *mapping {
-		var decoded *sourcemap.Map
-		if err == nil {
-			decoded, err = u.parseMap(data)
-		}
-		if err != nil {
-			failure = cmp.Or(failure, fmt.Errorf("%s: %w", name, err))
-			return nil
-		}
-		return newMapping(u, decoded, at, from)
-	}
-	if inline {
-		data, err := readDataURL(reference)
-		if m := try("inline", u.at, u.reader, data, err); m != nil {
-			return m
-		}
+	search := mapSearch{unit: u}
+	if strings.HasPrefix(reference, "data:") {
+		search.tryReference(ctx, reference)
 		reference = ""
 	}
-	for _, at := range index.candidates(u.at, reference) {
-		// A library's index.js.map is not the program's.
-		if isLibrary(u.at.path) {
-			break
-		}
-		if !u.mayOwn(at) {
-			failure = cmp.Or(failure, fmt.Errorf("%s may be another script's", at.path))
-			continue
-		}
-		from := reader{local: true}
-		data, err := from.read(ctx, at)
-		if m := try(at.path, at, from, data, err); m != nil {
-			u.usedMapDirs = true
-			return m
-		}
-	}
-	if reference != "" {
-		at := u.at.resolve(reference)
-		data, err := u.reader.read(ctx, at)
-		if m := try(shorten(reference), at, u.reader, data, err); m != nil {
-			return m
-		}
-	}
-	if failure != nil {
-		u.warn("cannot use the source map of %s (%v); give the right one with --source-maps DIR", u.title(), failure)
-	} else {
+	search.tryFolders(ctx, index.candidates(u.at, reference))
+	search.tryReference(ctx, reference)
+	search.tryHeader(ctx)
+	switch {
+	case search.found != nil:
+	case search.failure != nil:
+		u.warn("cannot use the source map of %s (%v); give the right one with --source-maps DIR", u.title(), search.failure)
+	default:
 		u.lacksMap = u.looksMinified()
 	}
-	return nil
+	return search.found
 }
 
-func (u *unit) parseMap(data []byte) (*sourcemap.Map, error) {
+// A mapSearch tries one place after another. Once a map is found, later tries do nothing.
+type mapSearch struct {
+	*unit
+	found *mapping
+	// failure is the first, which is about the likeliest map.
+	failure error
+}
+
+// tryFolders tries the maps from --source-maps.
+func (s *mapSearch) tryFolders(ctx context.Context, candidates []location) {
+	// A library's index.js.map is not the program's.
+	if isLibrary(s.at.path) {
+		return
+	}
+	for _, at := range candidates {
+		if s.found != nil {
+			return
+		}
+		if !s.mayOwn(at) {
+			s.failure = cmp.Or(s.failure, fmt.Errorf("%s may be another script's", at.path))
+			continue
+		}
+		s.tryFile(ctx, at.path, at, reader{local: true})
+		s.usedMapDirs = s.found != nil
+	}
+}
+
+func (s *mapSearch) tryReference(ctx context.Context, reference string) {
+	switch {
+	case s.found != nil || reference == "":
+	case strings.HasPrefix(reference, "data:"):
+		data, err := readDataURL(reference)
+		if err == nil {
+			err = s.accept(data, s.at, s.reader)
+		}
+		s.noteFailure("inline", err)
+	default:
+		s.tryFile(ctx, shorten(mask.Policy{}.URL(reference)), s.at.resolve(reference), s.reader)
+	}
+}
+
+func (s *mapSearch) tryHeader(ctx context.Context) {
+	if s.found == nil && s.MapHeader != nil && s.isWebFile() {
+		s.tryReference(ctx, s.MapHeader(ctx, s.at.url()))
+	}
+}
+
+func (s *mapSearch) tryFile(ctx context.Context, title string, at location, from reader) {
+	data, err := from.read(ctx, at)
+	if err == nil {
+		err = s.accept(data, at, from)
+	}
+	s.noteFailure(title, err)
+}
+
+func (s *mapSearch) noteFailure(title string, err error) {
+	if err != nil && s.failure == nil {
+		s.failure = fmt.Errorf("%s: %w", title, err)
+	}
+}
+
+// accept takes a map if it was made for this very text, or this very Wasm module.
+func (s *mapSearch) accept(data []byte, at location, from reader) error {
 	m, err := sourcemap.Parse(data)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var sample []position
 	for i := 0; i < len(m.Segments); i += 1 + len(m.Segments)/fitSample {
 		sample = append(sample, m.Segments[i].Generated)
 	}
-	if u.code != nil && !u.code.fits(sample) || u.IsInstruction != nil && !u.fitsModule(sample) {
-		return nil, errors.New("it is from another build")
+	fitsText := s.code == nil || s.code.fits(sample)
+	fitsModule := s.IsInstruction == nil || s.fitsModule(sample)
+	if !fitsText || !fitsModule {
+		return errors.New("it is from another build")
 	}
-	return m, nil
+	s.found = newMapping(s.unit, m, at, from)
+	return nil
 }
 
-// fitSample is how many of a map's positions are tried on a text.
-const fitSample = 256
-
 func (u *unit) looksMinified() bool {
-	const longLine = 300
-	return u.code != nil && !isEvaluated(u.URL) && slices.ContainsFunc(u.frames, func(f frame) bool { return f.at.Column > longLine && len(f.name) <= 2 })
+	const longLine, shortName = 300, 2
+	isMinified := func(f frame) bool { return f.at.Column > longLine && len(f.name) <= shortName }
+	return u.code != nil && !isEvaluated(u.URL) && slices.ContainsFunc(u.frames, isMinified)
 }
 
 // shorten keeps a name from the target to a length that suits a warning.

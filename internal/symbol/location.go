@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/heapspy/heapspy/internal/mask"
 )
 
 // A location is where a script, a map or a source is, however it was spelled.
@@ -57,14 +59,16 @@ func splitQuery(reference string) location {
 // resolve finds what a reference in the file at l points to.
 func (l location) resolve(reference string) location {
 	reference = strings.ReplaceAll(reference, `\`, "/")
-	switch scheme, _, _ := strings.Cut(l.origin, "//"); {
+	scheme, _, _ := strings.Cut(l.origin, "//")
+	switch {
 	case urlOrigin.MatchString(reference), windowsDrive.MatchString(reference):
 		return locate(reference)
 	case strings.HasPrefix(reference, "//") && scheme != "":
 		return locate(scheme + reference)
 	}
 	to := splitQuery(reference)
-	switch to.origin = l.origin; {
+	to.origin = l.origin
+	switch {
 	case to.path == "" && to.query != "":
 		to.path = l.path
 	case path.IsAbs(to.path):
@@ -80,6 +84,19 @@ func (l location) isFile() bool {
 }
 
 func (l location) isWeb() bool { return strings.HasPrefix(l.origin, "http") }
+
+// isPage tells a web address that is not a file of code.
+func (l location) isPage() bool {
+	return l.isWeb() && !slices.Contains([]string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".wasm"}, path.Ext(l.path))
+}
+
+// masked hides what is secret in a page's path, as in /reset/TOKEN, since that path becomes a file's name.
+func (l location) masked() location {
+	if l.isPage() {
+		l.path = mask.Policy{}.URL(l.path)
+	}
+	return l
+}
 
 func (l location) disk() string { return filepath.FromSlash(l.path) }
 

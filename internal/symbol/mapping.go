@@ -46,7 +46,8 @@ func (m *mapping) site(ctx context.Context, f frame) (site, bool) {
 	switch {
 	case f.at.Line < 0:
 	case !f.isTopLevel():
-		if found = m.match(ctx, f.at, i); found.original == nil && i >= 0 {
+		found = m.match(ctx, f.at, i)
+		if found.original == nil && i >= 0 {
 			found = m.byParent(ctx, i)
 		}
 	case len(m.Sources) == 1 && m.Sources[0].URL != "":
@@ -93,7 +94,8 @@ func (m *mapping) match(ctx context.Context, at position, i int) match {
 	// A function that the compiler made, as for async, belongs to the one whose code it holds.
 	// One that holds the code of several files is the bundle's own.
 	own := append(body, header...)
-	if len(own) == 0 || len(body) > 0 && body[0].Source != body[len(body)-1].Source {
+	spansFiles := len(body) > 0 && body[0].Source != body[len(body)-1].Source
+	if len(own) == 0 || spansFiles {
 		return match{}
 	}
 	o := m.original(ctx, own[0].Source)
@@ -134,18 +136,13 @@ func (m *mapping) byParent(ctx context.Context, i int) match {
 	}
 	parent, known := m.parents[f.Parent]
 	if !known {
-		if parent.match = m.match(ctx, c.position(c.funcs[f.Parent].Params), f.Parent); parent.original == nil {
-			parent.match = m.byParent(ctx, f.Parent)
-		}
-		if parent.original != nil && parent.code != nil && parent.index >= 0 {
-			parent.children, parent.originals = c.funcs.Children(f.Parent), parent.code.funcs.Children(parent.index)
-		}
+		parent = m.familyOf(ctx, f.Parent)
 		m.parents[f.Parent] = parent
 	}
 	if parent.children == nil {
 		return match{}
 	}
-	if len(parent.children) == len(parent.originals) && len(m.Between(c.position(f.Start), c.position(max(f.End-1, f.Start)))) == 0 {
+	if len(parent.children) == len(parent.originals) && len(m.segmentsIn(f.Start, f.End)) == 0 {
 		n, _ := slices.BinarySearch(parent.children, i)
 		return match{parent.original, parent.originals[n]}
 	}
@@ -156,6 +153,24 @@ func (m *mapping) byParent(ctx context.Context, i int) match {
 type family struct {
 	match
 	children, originals []int
+}
+
+func (m *mapping) familyOf(ctx context.Context, i int) family {
+	c := m.unit.code
+	found := family{match: m.match(ctx, c.position(c.funcs[i].Params), i)}
+	if found.original == nil {
+		found.match = m.byParent(ctx, i)
+	}
+	if found.original != nil && found.code != nil && found.index >= 0 {
+		found.children = c.funcs.Children(i)
+		found.originals = found.code.funcs.Children(found.index)
+	}
+	return found
+}
+
+// segmentsIn returns the segments that start from one offset of the script up to another, or at the first.
+func (m *mapping) segmentsIn(start, end int) []sourcemap.Segment {
+	return m.Between(m.unit.code.position(start), m.unit.code.position(max(end-1, start)))
 }
 
 // maxSegments bounds how much of one function is looked at.
@@ -173,16 +188,17 @@ func (m *mapping) segments(at position, i int) (header, body []sourcemap.Segment
 	}
 	c := m.unit.code
 	function := c.funcs[i]
-	header = m.mapped(nil, m.Between(c.position(function.Start), c.position(max(function.Body-1, function.Start))))
+	header = m.mapped(nil, m.segmentsIn(function.Start, function.Body))
 	from := function.Body
 	var last []sourcemap.Segment
 	for from < function.End {
 		to, next := function.End, function.End
 		if inner, end := c.funcs.Within(from, function.End); inner < end && inner != i {
-			to, next = c.funcs[inner].Start, max(c.funcs[inner].End, from+1)
+			to = c.funcs[inner].Start
+			next = max(c.funcs[inner].End, from+1)
 		}
 		if to > from {
-			own := m.Between(c.position(from), c.position(to-1))
+			own := m.segmentsIn(from, to)
 			body = m.mapped(body, own)
 			if tail := m.mapped(nil, own[max(len(own)-2, 0):]); len(tail) > 0 {
 				last = tail
@@ -216,7 +232,9 @@ func (m *mapping) withoutText(o *original, f frame, i int) (site, bool) {
 		if s.Name >= 0 && f.name != "" {
 			f.name = m.Names[s.Name]
 		}
-		found.name, found.guessed, found.column = fromV8(f), true, s.Original.Column
+		found.name = fromV8(f)
+		found.guessed = true
+		found.column = s.Original.Column
 		return found, true
 	}
 	if m.renamed == nil {
@@ -228,12 +246,14 @@ func (m *mapping) withoutText(o *original, f frame, i int) (site, bool) {
 
 // File implements outline.Bundle.
 func (m *mapping) File(f outline.Func) (index int, wraps bool) {
-	all := m.Between(m.unit.code.position(f.Start), m.unit.code.position(max(f.End-1, f.Start)))
+	all := m.segmentsIn(f.Start, f.End)
 	first := m.mapped(nil, all)
 	if len(first) == 0 {
 		return -1, false
 	}
-	if last := all[len(all)-1].Source; last >= 0 && last != first[0].Source && f.Parent < 0 && len(f.Label) == 0 {
+	last := all[len(all)-1].Source
+	spansFiles := last >= 0 && last != first[0].Source
+	if spansFiles && f.Parent < 0 && len(f.Label) == 0 {
 		return -1, true
 	}
 	return int(first[0].Source), len(f.Label) == 0 && first[0].Original == position{}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/heapspy/heapspy/internal/symbol/outline"
 )
@@ -63,8 +64,8 @@ func isLayout(folder string) bool {
 func dotted(words []string) string {
 	var clean []string
 	for _, word := range words {
-		if word = outline.Identifier(word); word != "" {
-			clean = append(clean, word)
+		if identifier := outline.Identifier(word); identifier != "" {
+			clean = append(clean, identifier)
 		}
 	}
 	return strings.Join(clean, ".")
@@ -85,39 +86,29 @@ func stem(file string) string {
 	}
 	name := path.Base(file)
 	name = buildSuffix.ReplaceAllString(strings.TrimSuffix(name, path.Ext(name)), "")
-	if m := hashSuffix.FindStringSubmatch(name); m != nil && !plainWords.MatchString(m[2]) && strings.ContainsFunc(m[2], func(r rune) bool { return r >= '0' && r <= 'Z' }) {
+	if m := hashSuffix.FindStringSubmatch(name); m != nil && isHash(m[2]) {
 		name = m[1]
 	}
 	return cmp.Or(outline.Identifier(name), "script")
 }
 
+func isHash(suffix string) bool {
+	isDigitOrCapital := func(r rune) bool { return unicode.IsDigit(r) || unicode.IsUpper(r) }
+	return strings.ContainsFunc(suffix, isDigitOrCapital) && !plainWords.MatchString(suffix)
+}
+
 // qualifiers gives each file the fewest folders that tell it from the others, as a prefix such as "billing.".
 func qualifiers(files []string) []string {
-	folders := make([][]string, len(files))
-	for i, file := range files {
-		if folders[i] = parts(path.Dir(file)); stem(file) == "index" && moduleOf(file) != "index" && len(folders[i]) > 0 {
-			folders[i] = folders[i][:len(folders[i])-1] // it is in the name already
-		}
-	}
-	head := len(folders[0])
-	for _, f := range folders {
-		n := 0
-		for n < min(head, len(f)) && f[n] == folders[0][n] {
-			n++
-		}
-		head = n
-	}
-	tail := len(folders[0])
-	for _, f := range folders {
-		tail = min(tail, commonSuffix(f[head:], folders[0][head:]))
-	}
 	const maxFolders = 4
-	prefixes, done := make([]string, len(files)), make([]bool, len(files))
+	folders := differingFolders(files)
+	prefixes := make([]string, len(files))
+	unique := make([]bool, len(files))
 	for depth := 1; depth <= maxFolders; depth++ {
+		// owners has the file that wants each prefix, and "" for a prefix that several want.
 		owners := map[string]string{}
-		for i, f := range folders {
-			if f = f[head : len(f)-tail]; !done[i] {
-				prefixes[i] = strings.TrimPrefix(dotted(f[max(len(f)-depth, 0):])+".", ".")
+		for i, own := range folders {
+			if !unique[i] {
+				prefixes[i] = strings.TrimPrefix(dotted(own[max(len(own)-depth, 0):])+".", ".")
 			}
 			if owner, ok := owners[prefixes[i]]; !ok {
 				owners[prefixes[i]] = files[i]
@@ -126,8 +117,40 @@ func qualifiers(files []string) []string {
 			}
 		}
 		for i := range files {
-			done[i] = owners[prefixes[i]] != ""
+			unique[i] = owners[prefixes[i]] != ""
 		}
 	}
 	return prefixes
+}
+
+// differingFolders lists each file's folders, less those that all the files start or end with.
+func differingFolders(files []string) [][]string {
+	folders := make([][]string, len(files))
+	for i, file := range files {
+		folders[i] = parts(path.Dir(file))
+		isNamedAfterFolder := stem(file) == "index" && moduleOf(file) != "index"
+		if isNamedAfterFolder && len(folders[i]) > 0 {
+			folders[i] = folders[i][:len(folders[i])-1]
+		}
+	}
+	first := folders[0]
+	head := len(first)
+	for _, own := range folders {
+		head = min(head, commonPrefix(own, first))
+	}
+	tail := len(first)
+	for _, own := range folders {
+		tail = min(tail, commonSuffix(own[head:], first[head:]))
+	}
+	for i, own := range folders {
+		folders[i] = own[head : len(own)-tail]
+	}
+	return folders
+}
+
+func commonPrefix(a, b []string) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
 }

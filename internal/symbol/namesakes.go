@@ -1,24 +1,19 @@
 package symbol
 
-import (
-	"strings"
-)
-
 // maxNamesake is the size from which a script is a bundle, whose map lists its own namesakes.
 const maxNamesake = 1 << 20
 
 // FileName is equal for two scripts whose functions may want the same names. It is empty for
 // a script whose names hold its whole path, or that has no path.
 func FileName(url string) string {
-	at := locate(url)
-	if isEvaluated(url) || isLibrary(at.path) || strings.HasPrefix(url, nodeScheme) || strings.HasPrefix(url, OwnScheme) {
+	if isEvaluated(url) || OriginOfURL(url) != Own {
 		return ""
 	}
-	return stem(at.path)
+	return stem(locate(url).path)
 }
 
-// bystanders makes a unit of each namesake, with a frame for every function in it.
-func bystanders(units []*unit) (others []*unit) {
+// unsampledNamesakes makes a unit of each namesake, with a frame for every function in it.
+func unsampledNamesakes(units []*unit) (others []*unit) {
 	seen := map[*Script]bool{}
 	for _, u := range units {
 		if len(u.Namesakes) < 2 {
@@ -26,7 +21,8 @@ func bystanders(units []*unit) (others []*unit) {
 		}
 		for _, s := range u.Namesakes {
 			if !seen[s] && s.Source != "" && len(s.Source) < maxNamesake {
-				seen[s], others = true, append(others, &unit{Script: s, bystander: true})
+				seen[s] = true
+				others = append(others, &unit{Script: s, unsampled: true})
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package symbol
 import (
 	"context"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,7 +27,8 @@ func (m *mapping) locate(source int32) location {
 	at := m.at.resolve(m.urlOf(source))
 	// What a library was built from is the library's, wherever its map says that it was.
 	if folder, name, _, ok := splitPackage(m.unit.at.path); ok && !isLibrary(at.path) && !strings.HasPrefix(name, ".") {
-		return location{origin: m.unit.at.origin, path: path.Join(folder, path.Clean("/"+splitQuery(locate(m.urlOf(source)).path).path))}
+		inPackage := path.Clean("/" + splitQuery(locate(m.urlOf(source)).path).path)
+		return location{origin: m.unit.at.origin, path: path.Join(folder, inPackage)}
 	}
 	return at
 }
@@ -51,14 +53,16 @@ func (m *mapping) original(ctx context.Context, source int32) *original {
 		if t == nil {
 			t = m.readSource(ctx, source, place)
 		}
-		if t != nil && place.isFile() && m.reader.local && holds(place.disk(), t.string) {
+		isLocalFile := place.isFile() && m.reader.local
+		if t != nil && isLocalFile && holds(place.disk(), t.string) {
 			f.disk = place.disk()
 			break
 		}
 	}
 	o := &original{source: source, file: f}
 	if t != nil {
-		if f.text = t.string; outline.Reads(at.path) {
+		f.text = t.string
+		if outline.Reads(at.path) {
 			o.code = newCode(t, at.path)
 		}
 	}
@@ -84,22 +88,12 @@ func (m *mapping) places(at location) []location {
 func (m *mapping) readSource(ctx context.Context, source int32, at location) *text {
 	data, err := m.reader.read(ctx, at)
 	// A server may answer any path with its front page.
-	if err != nil || at.isWeb() && strings.HasPrefix(strings.ToLower(string(data[:min(len(data), 9)])), "<!doctype") {
+	isFrontPage := at.isWeb() && doctype.Match(data)
+	if err != nil || isFrontPage {
 		return nil
 	}
 	if m.samples == nil {
-		m.samples = make([][]position, len(m.Sources))
-		for i, s := range m.Segments {
-			if s.Source < 0 {
-				continue
-			}
-			// Later segments replace earlier ones, so that a change at the end shows too.
-			if sample := m.samples[s.Source]; len(sample) < fitSample {
-				m.samples[s.Source] = append(sample, s.Original)
-			} else if i%16 == 0 {
-				sample[i/16%fitSample] = s.Original
-			}
-		}
+		m.samples = m.sampleOriginals()
 	}
 	t := newText(string(data))
 	if !t.fits(m.samples[source]) {
@@ -109,11 +103,32 @@ func (m *mapping) readSource(ctx context.Context, source int32, at location) *te
 	return t
 }
 
+var doctype = regexp.MustCompile(`^(?i)<!doctype`)
+
+// sampleOriginals picks some positions in each source.
+func (m *mapping) sampleOriginals() [][]position {
+	// Once a sample is full, one segment in so many replaces an earlier one, so that a change at the end shows too.
+	const stride = 16
+	samples := make([][]position, len(m.Sources))
+	for i, s := range m.Segments {
+		switch {
+		case s.Source < 0:
+		case len(samples[s.Source]) < fitSample:
+			samples[s.Source] = append(samples[s.Source], s.Original)
+		case i%stride == 0:
+			samples[s.Source][i/stride%fitSample] = s.Original
+		}
+	}
+	return samples
+}
+
 // qualifier gives the folders that tell a function from those of its name in the bundle's other
 // files. It asks the whole bundle, so that a name does not depend on what a profile happens to hold.
 func (m *mapping) qualifier(o *original, name string) string {
 	if m.namesakes == nil {
-		m.namesakes, m.owners, m.qualified = map[string][]int32{}, map[string][]int32{}, map[string][]string{}
+		m.namesakes = map[string][]int32{}
+		m.owners = map[string][]int32{}
+		m.qualified = map[string][]string{}
 		for i, s := range m.Sources {
 			if at := m.locate(int32(i)); s.Content != nil && outline.Reads(at.path) && !isLibrary(at.path) {
 				m.namesakes[moduleOf(at.path)] = append(m.namesakes[moduleOf(at.path)], int32(i))

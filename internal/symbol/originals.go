@@ -49,7 +49,7 @@ func FindOriginals(ctx context.Context, frames []Frame, options Options) *Origin
 	units = slices.DeleteFunc(units, func(u *unit) bool {
 		return isEvaluated(u.URL) || strings.HasPrefix(u.URL, nodeScheme) || isLibrary(u.at.path)
 	})
-	noteRivals(units)
+	noteSameNamed(units)
 	index, warnings := indexMaps(options.MapDirs)
 	for _, u := range units {
 		u.load(ctx, index)
@@ -59,7 +59,7 @@ func FindOriginals(ctx context.Context, frames []Frame, options Options) *Origin
 			u.warn("the text of %s is not at hand, so its variables keep their compiled names; put it beside its map", u.title())
 		}
 	}
-	files := newShelf("")
+	files := newFilePlacer("")
 	for _, f := range frames {
 		if m := o.maps[unitOf[f.Script]]; m != nil {
 			if s, found := m.site(ctx, m.unit.frames[m.unit.add(f)]); found {
@@ -139,7 +139,8 @@ func (o *Originals) Variables(closure Frame, contexts [][]string) []map[string]s
 	for i, variables := range contexts {
 		isElsewhere := func(name string) bool {
 			m := o.mentionsIn(s)[name]
-			return taken[name] || m == nil || !m.inOwn || !m.inNested
+			isShared := m != nil && m.inOwn && m.inNested
+			return taken[name] || !isShared
 		}
 		for s.index >= 0 && slices.ContainsFunc(variables, isElsewhere) {
 			s = s.parent()
@@ -180,14 +181,16 @@ func (o *Originals) mentionsIn(s scope) map[string]*mention {
 	if known := o.mentions[s]; known != nil {
 		return known
 	}
-	text, start, end := s.code.string, 0, len(s.code.string)
+	text := s.code.string
+	start, end := 0, len(text)
 	if s.index >= 0 {
 		start, end = s.code.funcs[s.index].Params, s.code.funcs[s.index].End
 	}
 	mentions := map[string]*mention{}
 	for at := start; at < end; {
 		word := wordAt(text[at:end])
-		isProperty := at > 0 && text[at-1] == '.' && !strings.HasSuffix(text[:at], "...") && text[at] != '#'
+		followsDot := strings.HasSuffix(text[:at], ".") && !strings.HasSuffix(text[:at], "...")
+		isProperty := followsDot && text[at] != '#'
 		if word != "" && !isProperty {
 			if mentions[word] == nil {
 				mentions[word] = &mention{}
@@ -230,7 +233,9 @@ func (c *code) scopeAt(offset int) int {
 	if i < 0 {
 		return i
 	}
-	if f := c.funcs[i]; offset < f.Params || f.Class && offset < f.Body {
+	f := c.funcs[i]
+	inClassHeader := f.Class && offset < f.Body
+	if offset < f.Params || inClassHeader {
 		return f.Parent
 	}
 	return i

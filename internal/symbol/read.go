@@ -33,7 +33,8 @@ func (r reader) read(ctx context.Context, l location) (data []byte, err error) {
 	if l.isFile() && r.local {
 		data, err = readFile(l.disk())
 	}
-	if err != nil && r.fetch != nil && (l.isFile() || l.isWeb()) {
+	canFetch := r.fetch != nil && (l.isFile() || l.isWeb())
+	if err != nil && canFetch {
 		data, err = r.fetch(ctx, l.url())
 	}
 	if err != nil {
@@ -64,7 +65,8 @@ func decode(data []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if data, err = io.ReadAll(io.LimitReader(unpacked, maxFile+1)); err != nil {
+		data, err = io.ReadAll(io.LimitReader(unpacked, maxFile+1))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -86,6 +88,9 @@ func readDataURL(spelled string) ([]byte, error) {
 	return []byte(payload), nil
 }
 
+// typeBlanks are what Node puts in the place of a type, to run TypeScript with every position unchanged.
+const typeBlanks = " \u00a0\u2002;()"
+
 // holds tells whether the file on disk has the text, but for its line endings and
 // for the types that Node blanks out to run TypeScript.
 func holds(name, text string) bool {
@@ -105,7 +110,8 @@ func holds(name, text string) bool {
 		return false
 	}
 	for i, r := range run {
-		if r != saved[i] && (!strings.HasSuffix(name, "ts") || saved[i] == '\n' || !strings.ContainsRune(" \u00a0\u2002;()", r)) {
+		isBlankedType := strings.HasSuffix(name, "ts") && saved[i] != '\n' && strings.ContainsRune(typeBlanks, r)
+		if r != saved[i] && !isBlankedType {
 			return false
 		}
 	}

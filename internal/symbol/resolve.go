@@ -22,84 +22,101 @@ const (
 func Resolve(ctx context.Context, frames []Frame, options Options) Result {
 	ctx, cancel := context.WithTimeout(ctx, fetchBudget)
 	defer cancel()
-	result := Result{Functions: make([]Function, len(frames))}
 	units, unitOf := gather(frames)
-	indexes := make([]int, len(frames))
+	indexInUnit := make([]int, len(frames))
 	for i, f := range frames {
 		if u := unitOf[f.Script]; u != nil {
-			indexes[i] = u.add(f)
+			indexInUnit[i] = u.add(f)
 		}
 	}
-
-	index, warnings := indexMaps(options.MapDirs)
-	var group sync.WaitGroup
-	slots := make(chan struct{}, workers)
-	others := bystanders(units)
-	all := slices.Concat(units, others)
-	for _, u := range all {
-		if !isEvaluated(u.URL) {
-			u.at = locate(u.URL)
-		}
-	}
-	noteRivals(all)
-	for _, u := range all {
-		slots <- struct{}{}
-		group.Go(func() {
-			u.resolve(ctx, index)
-			<-slots
-		})
-	}
-	group.Wait()
+	maps, warnings := indexMaps(options.MapDirs)
+	unsampled := unsampledNamesakes(units)
+	resolveAll(ctx, slices.Concat(units, unsampled), maps)
 
 	composePages(units)
-	shelf := newShelf(options.Root)
-	findPackages(ctx, units, shelf.root)
-	functions := nameSites(units, wantedBy(others), shelf)
+	files := newFilePlacer(options.Root)
+	findPackages(ctx, units, files.root)
+	functions := nameSites(units, wantedBy(unsampled), files)
+	result := Result{Functions: make([]Function, len(frames)), Sources: files.sources}
 	for i, f := range frames {
 		if u := unitOf[f.Script]; u != nil {
-			result.Functions[i] = *functions[u.sites[indexes[i]]]
+			result.Functions[i] = *functions[u.sites[indexInUnit[i]]]
 		} else {
 			result.Functions[i] = fileless(f)
 		}
 	}
-	result.Sources = shelf.sources
 	result.Warnings = summarize(units, warnings, options.MapDirs)
 	return result
 }
 
-// gather makes one unit of the scripts that have the same URL and text.
-func gather(frames []Frame) (units []*unit, unitOf map[*Script]*unit) {
-	type key struct {
-		url, source  string
-		line, column int
-		// alone keeps apart evaluated scripts of which nothing is known.
-		alone  *Script
-		mapURL string
+func resolveAll(ctx context.Context, units []*unit, maps mapIndex) {
+	for _, u := range units {
+		if !isEvaluated(u.URL) {
+			u.at = locate(u.URL)
+		}
 	}
-	unitOf, known := map[*Script]*unit{}, map[key]*unit{}
+	noteSameNamed(units)
+	var group sync.WaitGroup
+	slots := make(chan struct{}, workers)
+	for _, u := range units {
+		slots <- struct{}{}
+		group.Go(func() {
+			u.resolve(ctx, maps)
+			<-slots
+		})
+	}
+	group.Wait()
+}
+
+// A unitKey is equal for scripts that are the same code.
+type unitKey struct {
+	url, source  string
+	line, column int
+	// alone keeps apart evaluated scripts of which nothing is known.
+	alone *Script
+	// mapURL keeps apart Wasm modules, which have no text.
+	mapURL string
+}
+
+func keyOf(s *Script) unitKey {
+	key := unitKey{url: s.URL, source: s.Source, line: s.StartLine, column: s.StartColumn}
+	if s.URL == "" && s.Source == "" {
+		key.alone = s
+	}
+	if s.Wasm {
+		key.mapURL = s.SourceMapURL
+	}
+	return key
+}
+
+// gather makes one unit of the scripts that have the same URL and text. heapspy's own scripts get none.
+func gather(frames []Frame) (units []*unit, unitOf map[*Script]*unit) {
+	var withText, withoutText []*Script
+	for _, f := range frames {
+		switch s := f.Script; {
+		case s == nil || strings.HasPrefix(s.URL, OwnScheme):
+		case s.Source != "":
+			withText = append(withText, s)
+		default:
+			withoutText = append(withoutText, s)
+		}
+	}
+	unitOf = map[*Script]*unit{}
+	known := map[unitKey]*unit{}
 	// Scripts with text go first, to lend it to those of an isolate that ended unread.
-	for _, withText := range []bool{true, false} {
-		for _, f := range frames {
-			s := f.Script
-			if s == nil || unitOf[s] != nil || (s.Source != "") != withText || strings.HasPrefix(s.URL, OwnScheme) {
-				continue
-			}
-			k := key{url: s.URL, source: s.Source, line: s.StartLine, column: s.StartColumn}
-			if s.URL == "" && !withText {
-				k.alone = s
-			}
-			if s.Wasm {
-				k.mapURL = s.SourceMapURL
-			}
-			u := known[k]
-			if u == nil {
-				u = &unit{Script: s, index: map[frame]int{}}
-				units, known[k] = append(units, u), u
-				if k.source = ""; known[k] == nil {
-					known[k] = u
-				}
-			}
-			unitOf[s] = u
+	for _, s := range slices.Concat(withText, withoutText) {
+		if unitOf[s] != nil {
+			continue
+		}
+		key := keyOf(s)
+		if known[key] == nil {
+			known[key] = &unit{Script: s, index: map[frame]int{}}
+			units = append(units, known[key])
+		}
+		unitOf[s] = known[key]
+		key.source = ""
+		if known[key] == nil {
+			known[key] = unitOf[s]
 		}
 	}
 	return units, unitOf
@@ -107,29 +124,44 @@ func gather(frames []Frame) (units []*unit, unitOf map[*Script]*unit) {
 
 // summarize keeps warnings few, however many scripts have the same trouble.
 func summarize(units []*unit, warnings, mapDirs []string) []string {
-	var broken, minified []string
-	usedMapDirs := false
+	warnings = append(warnings, fileWarnings(units)...)
+	usedMapDirs := slices.ContainsFunc(units, func(u *unit) bool { return u.usedMapDirs })
+	mapDirsWereInVain := len(mapDirs) > 0 && len(units) > 0 && !usedMapDirs
+	if mapDirsWereInVain && len(warnings) == 0 {
+		folders := strings.Join(mapDirs, " or ")
+		warnings = append(warnings, fmt.Sprintf("no source map in %s was used; that of app.js must be named app.js.map", folders))
+	}
+	return append(warnings, minifiedWarning(units)...)
+}
+
+func fileWarnings(units []*unit) (warnings []string) {
 	for _, u := range units {
-		broken, usedMapDirs = append(broken, u.warnings...), usedMapDirs || u.usedMapDirs
+		warnings = append(warnings, u.warnings...)
+	}
+	slices.Sort(warnings)
+	warnings = slices.Compact(warnings)
+	if len(warnings) <= maxWarnings {
+		return warnings
+	}
+	shown := warnings[:maxWarnings-1]
+	return append(shown, fmt.Sprintf("%d more files have such trouble with their text or source map", len(warnings)-len(shown)))
+}
+
+func minifiedWarning(units []*unit) []string {
+	var titles []string
+	for _, u := range units {
 		if u.lacksMap && !isLibrary(u.at.path) {
-			minified = append(minified, u.title())
+			titles = append(titles, u.title())
 		}
 	}
-	slices.Sort(broken)
-	if broken = slices.Compact(broken); len(broken) > maxWarnings {
-		broken = append(broken[:maxWarnings-1], fmt.Sprintf("%d more files have such trouble with their text or source map", len(broken)-maxWarnings+1))
-	}
-	if len(mapDirs) > 0 && !usedMapDirs && len(warnings)+len(broken) == 0 && len(units) > 0 {
-		warnings = append(warnings, fmt.Sprintf("no source map in %s was used; that of app.js must be named app.js.map", strings.Join(mapDirs, " or ")))
-	}
-	warnings = append(warnings, broken...)
-	slices.Sort(minified)
-	switch minified = slices.Compact(minified); len(minified) {
+	slices.Sort(titles)
+	titles = slices.Compact(titles)
+	switch len(titles) {
 	case 0:
+		return nil
 	case 1:
-		warnings = append(warnings, fmt.Sprintf("%s is minified and has no source map; give one with --source-maps DIR", minified[0]))
-	default:
-		warnings = append(warnings, fmt.Sprintf("%d scripts, such as %s, are minified and have no source map; give them with --source-maps DIR", len(minified), minified[0]))
+		return []string{titles[0] + " is minified and has no source map; give one with --source-maps DIR"}
 	}
-	return warnings
+	const many = "%d scripts, such as %s, are minified and have no source map; give them with --source-maps DIR"
+	return []string{fmt.Sprintf(many, len(titles), titles[0])}
 }

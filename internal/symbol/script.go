@@ -10,16 +10,17 @@ import (
 
 // load finds the script's text, and whether it is on this disk.
 func (u *unit) load(ctx context.Context, index mapIndex) {
-	onDisk := u.Source != "" && u.at.isFile() && (holds(u.at.disk(), u.Source) || u.inline() && u.inPageOnDisk())
+	onDisk := u.isOnDisk()
 	// A tab or a container that runs the very text that is on this disk has its map here too.
 	u.reader = reader{local: !u.Remote || onDisk, fetch: u.Fetch}
 	if u.Source != "" {
 		u.code = newCode(newText(u.Source), "")
 	} else {
-		u.loadAgain(ctx, index)
-		onDisk = u.at.isFile() && u.reader.local && (u.code == nil || holds(u.at.disk(), u.code.string))
+		u.findText(ctx, index)
+		isLocalFile := u.at.isFile() && u.reader.local
+		onDisk = isLocalFile && (u.code == nil || holds(u.at.disk(), u.code.string))
 	}
-	u.file = &file{at: u.at}
+	u.file = &file{at: u.at.masked()}
 	if isLibrary(u.at.path) {
 		u.file.installed = &u.reader
 	}
@@ -31,38 +32,59 @@ func (u *unit) load(ctx context.Context, index mapIndex) {
 	}
 }
 
-// loadAgain looks for the text that the target did not give, and checks it against the frames.
-func (u *unit) loadAgain(ctx context.Context, index mapIndex) {
-	// Asking for a page again could repeat what it did.
-	if u.inline() || u.at.isWeb() && !strings.HasSuffix(u.at.path, "js") {
+// isOnDisk tells whether the text from the target is that of the file of its path on this disk.
+func (u *unit) isOnDisk() bool {
+	if u.Source == "" || !u.at.isFile() {
+		return false
+	}
+	if holds(u.at.disk(), u.Source) {
+		return true
+	}
+	return u.inline() && u.inPageOnDisk()
+}
+
+// isWebFile tells whether the script may be asked for again. Asking for a page could repeat what it did.
+func (u *unit) isWebFile() bool { return u.at.isWeb() && !u.at.isPage() && !u.inline() }
+
+// findText looks for the text that the target did not give: where the script is, and then beside the user's maps.
+func (u *unit) findText(ctx context.Context, index mapIndex) {
+	if u.inline() || u.at.isPage() || path.Ext(u.at.path) == ".wasm" {
 		return
 	}
-	try := func(from reader, at location) (differs bool) {
-		data, err := from.read(ctx, at)
-		if err != nil {
-			return false
-		}
-		u.code = newCode(newText(string(data)), at.path)
-		missed := 0
-		for _, f := range u.frames {
-			if f.at.Line >= 0 && !f.isTopLevel() && u.find(f) < 0 {
-				missed++
-			}
-		}
-		if missed > len(u.frames)/4 {
-			u.code = nil
-		}
-		return u.code == nil
-	}
-	changed := try(u.reader, u.at)
+	changed := u.tryText(ctx, u.reader, u.at)
 	for _, at := range index.candidates(u.at, "") {
-		if u.code == nil && try(reader{local: true}, at.resolve(path.Base(u.at.path))) {
-			changed, u.refuted = true, append(u.refuted, at)
+		if u.code != nil {
+			break
+		}
+		differs := u.tryText(ctx, reader{local: true}, at.resolve(path.Base(u.at.path)))
+		if differs {
+			changed = true
+			u.refuted = append(u.refuted, at)
 		}
 	}
 	if changed && u.code == nil {
-		u.warn("%s is not the text that ran: it has changed, or a loader compiled it; its names are V8's, and its lines may be off", u.title())
+		u.warn("%s is not the text that ran: it has changed, or a loader compiled it; "+
+			"its names are V8's, and its lines may be off", u.title())
 	}
+}
+
+// tryText takes a file as the script's text if three quarters of the frames are found in it.
+func (u *unit) tryText(ctx context.Context, from reader, at location) (differs bool) {
+	data, err := from.read(ctx, at)
+	if err != nil {
+		return false
+	}
+	u.code = newCode(newText(string(data)), at.path)
+	missed := 0
+	for _, f := range u.frames {
+		if f.at.Line >= 0 && !f.isTopLevel() && u.find(f) < 0 {
+			missed++
+		}
+	}
+	if missed > len(u.frames)/4 {
+		u.code = nil
+	}
+	return u.code == nil
 }
 
 // inline tells whether the script is part of an HTML page.
@@ -93,21 +115,27 @@ func composePages(units []*unit) {
 		})
 		// Scripts that overlap are from another load of the page, and make another text.
 		for len(scripts) > 0 {
-			var page strings.Builder
-			var placed, left []*unit
-			line := 0
-			for _, u := range scripts {
-				if u.StartLine < line {
-					left = append(left, u)
-					continue
-				}
-				page.WriteString(strings.Repeat("\n", u.StartLine-line) + u.Source + " ")
-				placed, line = append(placed, u), u.StartLine+strings.Count(u.Source, "\n")
-			}
-			for _, u := range placed {
-				u.file.page = page.String()
-			}
-			scripts = left
+			scripts = composePage(scripts)
 		}
 	}
+}
+
+// composePage makes one text of sorted scripts, and returns those that overlap the ones in it.
+func composePage(scripts []*unit) (overlapping []*unit) {
+	var page strings.Builder
+	var placed []*unit
+	line := 0
+	for _, u := range scripts {
+		if u.StartLine < line {
+			overlapping = append(overlapping, u)
+			continue
+		}
+		page.WriteString(strings.Repeat("\n", u.StartLine-line) + u.Source + " ")
+		placed = append(placed, u)
+		line = u.StartLine + strings.Count(u.Source, "\n")
+	}
+	for _, u := range placed {
+		u.file.page = page.String()
+	}
+	return overlapping
 }

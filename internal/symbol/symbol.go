@@ -38,6 +38,17 @@ type Script struct {
 	IsInstruction func(offset int) bool
 	// Fetch loads a map or a source through the target. It may be nil.
 	Fetch func(ctx context.Context, url string) ([]byte, error)
+	// MapHeader asks a script's web server for its SourceMap header, and is "" if there is none. It may be nil.
+	MapHeader func(ctx context.Context, url string) string
+}
+
+// Offline returns a copy of the script that can be named without the target, or any other script.
+func (s *Script) Offline() *Script {
+	offline := *s
+	offline.Fetch = nil
+	offline.MapHeader = nil
+	offline.Namesakes = nil
+	return &offline
 }
 
 // A Frame is a function as V8 reports it.

@@ -35,11 +35,18 @@ func newText(s string) *text {
 		if size > 1 {
 			t.wide = append(t.wide, mark{int32(i), int32(unit)})
 		}
-		if r == '\n' || r == '\u2028' || r == '\u2029' || r == '\r' && !strings.HasPrefix(s[i:], "\n") {
+		if endsLine(r, s[i:]) {
 			t.lines = append(t.lines, mark{int32(i), int32(unit)})
 		}
 	}
 	return t
+}
+
+func endsLine(r rune, rest string) bool {
+	if r == '\r' {
+		return !strings.HasPrefix(rest, "\n")
+	}
+	return r == '\n' || r == '\u2028' || r == '\u2029'
 }
 
 // offset returns -1 for a position that the text does not have.
@@ -76,11 +83,18 @@ func (t *text) fits(positions []position) bool {
 	wrong := 0
 	for _, p := range positions {
 		i := t.offset(p)
-		if i < 0 || i > 0 && i < len(t.string) && outline.IsWordByte(t.string[i-1]) && outline.IsWordByte(t.string[i]) {
+		if i < 0 || t.isInsideWord(i) {
 			wrong++
 		}
 	}
 	return wrong <= 1+len(positions)/10
+}
+
+func (t *text) isInsideWord(offset int) bool {
+	if offset == 0 || offset == len(t.string) {
+		return false
+	}
+	return outline.IsWordByte(t.string[offset-1]) && outline.IsWordByte(t.string[offset])
 }
 
 // code is a text with its functions.

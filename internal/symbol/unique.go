@@ -33,18 +33,42 @@ type claim struct {
 
 // nameSites gives each function its file, and a name that no other has. The outcome does not
 // depend on the order of the frames. wanted is from wantedBy.
-func nameSites(units []*unit, wanted map[string][]string, shelf *shelf) map[site]*Function {
+func nameSites(units []*unit, wanted map[string][]string, placer *filePlacer) map[site]*Function {
+	claims, files, functions := claimSites(units)
+	placed, modules := map[fileID]string{}, map[fileID]string{}
+	byName := map[string][]*claim{}
+	for _, c := range claims {
+		f := files[c.fileID]
+		if _, ok := placed[c.fileID]; !ok {
+			placed[c.fileID] = placer.place(f)
+			modules[c.fileID] = f.module()
+		}
+		c.File = placed[c.fileID]
+		c.Package = f.pkg
+		c.Name = c.name
+		if !c.whole {
+			c.Name = c.qualifier + modules[c.fileID] + "." + c.name
+		}
+		byName[c.Name] = append(byName[c.Name], c)
+	}
+	for name, rivals := range byName {
+		qualify(rivals, wanted[name])
+	}
+	number(claims)
+	return functions
+}
+
+// claimSites makes one claim of the sites that are the same function, and sorts the claims by their place.
+func claimSites(units []*unit) ([]*claim, map[fileID]*file, map[site]*Function) {
 	ids, files := map[*file]fileID{}, map[fileID]*file{}
 	claims, functions := map[identity]*claim{}, map[site]*Function{}
 	for serial, u := range units {
 		for _, s := range u.sites {
-			id, ok := ids[s.file]
-			if !ok {
-				id = fileID{path: s.file.at.path, digest: digest(s.file.text)}
-				if id.path == "" && s.file.text == "" {
-					id.serial = serial
-				}
-				ids[s.file], files[id] = id, cmp.Or(files[id], s.file)
+			id, known := ids[s.file]
+			if !known {
+				id = idOf(s.file, serial)
+				ids[s.file] = id
+				files[id] = cmp.Or(files[id], s.file)
 			}
 			key := identity{fileID: id, name: s.name}
 			if s.guessed || s.name == topLevel || s.file.text == "" {
@@ -57,30 +81,20 @@ func nameSites(units []*unit, wanted map[string][]string, shelf *shelf) map[site
 			functions[s] = &claims[key].Function
 		}
 	}
+	return slices.SortedFunc(maps.Values(claims), compareClaims), files, functions
+}
 
-	sorted := slices.SortedFunc(maps.Values(claims), func(a, b *claim) int {
-		return cmp.Or(cmp.Compare(a.path, b.path), a.Line-b.Line, cmp.Compare(a.column, b.column),
-			cmp.Compare(a.digest, b.digest), a.serial-b.serial, cmp.Compare(a.name, b.name), a.line-b.line)
-	})
-	placed, modules, rivals := map[fileID]string{}, map[fileID]string{}, map[string][]*claim{}
-	for _, c := range sorted {
-		f := files[c.fileID]
-		if _, ok := placed[c.fileID]; !ok {
-			placed[c.fileID] = shelf.place(f)
-			modules[c.fileID] = f.module()
-		}
-		c.File, c.Name = placed[c.fileID], c.qualifier+modules[c.fileID]+"."+c.name
-		c.Package = f.pkg
-		if c.whole {
-			c.Name = c.name
-		}
-		rivals[c.Name] = append(rivals[c.Name], c)
+func idOf(f *file, serial int) fileID {
+	id := fileID{path: f.at.path, digest: digest(f.text)}
+	if id.path == "" && f.text == "" {
+		id.serial = serial
 	}
-	for name, group := range rivals {
-		qualify(group, wanted[name])
-	}
-	number(sorted)
-	return functions
+	return id
+}
+
+func compareClaims(a, b *claim) int {
+	return cmp.Or(cmp.Compare(a.path, b.path), a.Line-b.Line, cmp.Compare(a.column, b.column),
+		cmp.Compare(a.digest, b.digest), a.serial-b.serial, cmp.Compare(a.name, b.name), a.line-b.line)
 }
 
 // qualify puts folders before a name that functions of several files want.

@@ -36,11 +36,11 @@ type unit struct {
 	file     *file // the script itself
 	code     *code // nil without the text
 	warnings []string
-	// rivals are the scripts of its file's name, and refuted the maps that lie beside some other text.
-	rivals, refuted []location
+	// sameNamed are the scripts of its file's name, and refuted the maps that lie beside some other text.
+	sameNamed, refuted []location
 
-	// A bystander is in no stack: it only shows which names are not unique.
-	bystander             bool
+	// An unsampled unit is in no stack: it only shows which names are not unique.
+	unsampled             bool
 	usedMapDirs, lacksMap bool
 }
 
@@ -77,7 +77,8 @@ func (u *unit) add(f Frame) int {
 	i, ok := u.index[key]
 	if !ok {
 		i = len(u.frames)
-		u.index[key], u.frames = i, append(u.frames, key)
+		u.index[key] = i
+		u.frames = append(u.frames, key)
 	}
 	return i
 }
@@ -97,15 +98,15 @@ func (f frame) initializer() string {
 
 // isEvaluated tells whether a script has no URL that would be the same in another run.
 func isEvaluated(url string) bool {
-	return url == "" || strings.HasPrefix(url, "data:") || strings.HasPrefix(url, "blob:") ||
-		strings.HasPrefix(url, "evalmachine.") || strings.HasPrefix(url, "[")
+	prefixes := []string{"data:", "blob:", "evalmachine.", "["}
+	return url == "" || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(url, prefix) })
 }
 
 func (u *unit) title() string {
 	if isEvaluated(u.URL) {
 		return "evaluated code"
 	}
-	return shorten(path.Base(u.at.path))
+	return shorten(path.Base(u.at.masked().path))
 }
 
 // warn is silent about libraries: many ship broken maps, and users cannot mend them.
@@ -122,11 +123,11 @@ func (u *unit) resolve(ctx context.Context, index mapIndex) {
 	}
 	u.load(ctx, index)
 	u.recoverPositions()
-	if u.bystander {
+	if u.unsampled {
 		u.addAllFunctions()
 	}
 	var m *mapping
-	if !strings.HasPrefix(u.URL, nodeScheme) {
+	if !IsRuntime(u.URL) {
 		m = u.findMap(ctx, index)
 		u.file.compiled = m != nil
 	}
@@ -197,11 +198,13 @@ func member(name string, function outline.Func, f frame) string {
 func fromV8(f frame) string {
 	var words []string
 	for word := range strings.SplitSeq(cmp.Or(f.initializer(), f.name), ".") {
-		if word = outline.Identifier(word); word != "" && word != "prototype" {
+		word = outline.Identifier(word)
+		if word != "" && word != "prototype" {
 			words = append(words, word)
 		}
 	}
-	for len(words) > 1 && (words[0] == "module" || words[0] == "exports" || words[0] == "globalThis" || words[0] == "window") {
+	owners := []string{"module", "exports", "globalThis", "window"}
+	for len(words) > 1 && slices.Contains(owners, words[0]) {
 		words = words[1:]
 	}
 	return strings.Join(words, ".")

@@ -50,7 +50,8 @@ func (u *unit) resolveWasm(ctx context.Context, index mapIndex) {
 		}
 		// The segment that covers a function's first byte may be the last of the function before.
 		if own := m.mapped(nil, m.Between(f.at, position{Column: max(f.end-1, f.at.Column)})); len(own) > 0 {
-			u.sites[i].file, u.sites[i].line = m.original(ctx, own[0].Source).file, int(own[0].Original.Line)+1
+			u.sites[i].file = m.original(ctx, own[0].Source).file
+			u.sites[i].line = int(own[0].Original.Line) + 1
 		}
 	}
 }

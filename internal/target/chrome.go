@@ -235,8 +235,7 @@ func (c *chrome) newView(session *cdpclient.Session, event targetAttached, paren
 		i.Parent = c.first
 	}
 	// Maps are fetched at the end, when a frame may be gone. A worker has no frame to fetch for.
-	fetch := scripts.FetchThroughPage(c.first.Session)
-	i.Scripts = scripts.New(session, scripts.Options{Remote: true, Fetch: fetch, NoDebugger: c.target.spec.NoDebugger})
+	i.Scripts = scripts.New(session, scripts.InPage(c.first.Session, c.target.spec.NoDebugger))
 	v := &view{Isolate: i, targetID: info.TargetID}
 	c.views = append(c.views, v)
 	return v

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,4 +72,18 @@ func TestSourceMapThatIsBrokenOrWasNotDeployed(t *testing.T) {
 		testkit.WriteFile(t, dist, "orders.js.map", `{"version":3,"mappings":"!`)
 	}
 	expectOriginalNames(t, node.Address, "--source-maps", kept)
+}
+
+// With the debugger on, Chrome itself passes a page script's header on.
+func TestChromeFindsASourceMapThatOnlyAHeaderNames(t *testing.T) {
+	t.Parallel()
+	dist := bundleOrders(t, "--sourcemap=external")
+	testkit.WriteFile(t, dist, "index.html", `<script src="orders.js"></script>`)
+	site := testkit.ServeHandler(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/orders.js" {
+			w.Header().Set("SourceMap", "orders.js.map")
+		}
+		http.FileServer(http.Dir(dist)).ServeHTTP(w, r)
+	}))
+	expectOriginalNames(t, "--open", site, "--headless", "--no-debugger")
 }

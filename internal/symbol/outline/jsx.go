@@ -2,8 +2,11 @@ package outline
 
 import "strings"
 
-// startsElement tells JSX from the type parameters of <T,>(x: T) => x.
+// startsElement tells JSX from a comparison, and from the type parameters of <T,>(x: T) => x.
 func (l *lexer) startsElement() bool {
+	if !l.jsx || !l.expectsOperand() {
+		return false
+	}
 	rest := l.src[l.pos+1:]
 	n := wordLength(rest)
 	if n == 0 {
@@ -17,8 +20,8 @@ func (l *lexer) startsElement() bool {
 	if strings.HasPrefix(after, ">(") {
 		return strings.Contains(after, "</"+name)
 	}
-	return name != "const" && !strings.HasPrefix(after, ",") && !strings.HasPrefix(after, "=") &&
-		!strings.HasPrefix(after, "extends ") && l.word(len(l.list)-1) != "function"
+	continuesAsType := strings.HasPrefix(after, ",") || strings.HasPrefix(after, "=") || strings.HasPrefix(after, "extends ")
+	return name != "const" && !continuesAsType && l.word(len(l.list)-1) != "function"
 }
 
 // tag reads one piece of an opening tag. It turns onClick={f} into the tokens
@@ -56,7 +59,8 @@ func (l *lexer) skipTypeArguments() {
 		if c == '<' {
 			depth++
 		} else if c == '>' && l.src[l.pos-2] != '=' {
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return
 			}
 		}
@@ -88,7 +92,7 @@ func scriptsOnly(src string) string {
 	lower := []byte(src)
 	for i, c := range lower {
 		if c >= 'A' && c <= 'Z' {
-			lower[i] = c | 0x20
+			lower[i] = c | lowerCaseBit
 		}
 	}
 	out := []byte(strings.Repeat(" ", len(src)))
@@ -100,7 +104,9 @@ func scriptsOnly(src string) string {
 		_, body, _ := strings.Cut(tag, ">")
 		start := len(src) - len(body)
 		body, rest, _ = strings.Cut(body, "</script")
-		if end := start + copy(out[start:], src[start:start+len(body)]); end < len(out) {
+		end := start + len(body)
+		copy(out[start:], src[start:end])
+		if end < len(out) {
 			out[end] = '\n'
 		}
 	}

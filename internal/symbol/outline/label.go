@@ -82,15 +82,19 @@ func (w *walker) target(i int) []Word {
 		var word Word
 		switch w.kind(i) {
 		case tWord:
-			word, i = w.wordAt(i), i-1
+			word = w.wordAt(i)
+			i--
 		case ']':
 			// Only a constant index names a function: handlers[i] names many.
 			open := w.match(i)
-			if w.kind(open) != '[' || !w.endsValue(open-1) || w.kind(open+1) != tString && w.text(open+1) != "Symbol" {
+			isIndex := w.kind(open) == '[' && w.endsValue(open-1)
+			isConstant := w.kind(open+1) == tString || w.text(open+1) == "Symbol"
+			if !isIndex || !isConstant {
 				return label
 			}
 			word, _ = w.key(open)
-			label, i = slices.Insert(label, 0, word), open-1
+			label = slices.Insert(label, 0, word)
+			i = open - 1
 			continue
 		default:
 			return label
@@ -136,7 +140,8 @@ func (w *walker) isCall(i int) bool {
 
 // inCalledParens tells whether the function at token i is the f of (f)().
 func (w *walker) inCalledParens(i int) bool {
-	return w.kind(i-1) == '(' && (!w.endsValue(i-2) || w.kind(i-2) == '}' || w.at(i-1).newline) && w.isCall(w.match(i-1)+1)
+	isArgument := w.endsValue(i-2) && w.kind(i-2) != '}' && !w.at(i-1).newline
+	return w.kind(i-1) == '(' && !isArgument && w.isCall(w.match(i-1)+1)
 }
 
 // takesModules tells whether the "(" at token i holds the arguments of a module
@@ -160,5 +165,8 @@ func (w *walker) takesModules(i int) bool {
 // isModuleKey recognises the keys of webpack's table of modules: a file or a number.
 func (w *walker) isModuleKey(i int) bool {
 	text := w.wordAt(i).Text
-	return w.kind(i) == tNumber || w.kind(i) == tString && (strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../"))
+	if w.kind(i) == tString {
+		return strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../")
+	}
+	return w.kind(i) == tNumber
 }

@@ -51,7 +51,9 @@ func (o Outline) Names(bundle Bundle) *Names {
 		if f.Parent >= 0 && files[f.Parent] == files[i] {
 			scope = n.inner[f.Parent]
 		}
-		wraps = wraps || f.Wrapper && scope == root
+		if f.Wrapper && scope == root {
+			wraps = true
+		}
 		at, last := scope, ""
 		for _, word := range f.Label {
 			if last != "" {
@@ -71,7 +73,8 @@ func (o Outline) Names(bundle Bundle) *Names {
 			}
 		}
 		n.own[i] = n.claim(at, f.prefix+last)
-		if n.inner[i] = n.own[i]; wraps {
+		n.inner[i] = n.own[i]
+		if wraps {
 			n.inner[i] = root
 		}
 	}
@@ -83,7 +86,8 @@ func (n *Names) child(parent int, word string) int {
 	i, ok := n.index[e]
 	if !ok {
 		i = len(n.nodes)
-		n.nodes, n.index[e] = append(n.nodes, node{edge: e}), i
+		n.nodes = append(n.nodes, node{edge: e})
+		n.index[e] = i
 	}
 	return i
 }
@@ -122,6 +126,6 @@ const maxIdentifier = 100
 func Identifier(text string) string {
 	text = strings.ReplaceAll(text[:min(len(text), maxIdentifier)], "$", "_")
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
-		return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r)
+		return r != '_' && !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark)
 	}), "_")
 }

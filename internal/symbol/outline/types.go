@@ -8,8 +8,9 @@ const maxLookahead = 512
 // typeKeyword skips the declaration or the cast that the word at token i starts.
 func (w *walker) typeKeyword(i int, word string) int {
 	named := w.kind(i+1) == tWord && !w.at(i+1).newline
+	isCast := word == "as" || word == "satisfies"
 	switch {
-	case (word == "as" || word == "satisfies") && w.endsValue(i-1) && !declares(w.word(i-1)):
+	case isCast && w.endsValue(i-1) && !declares(w.word(i-1)):
 		return w.skipType(i + 1)
 	case word == "type" && named:
 		next := i + 2
@@ -21,7 +22,7 @@ func (w *walker) typeKeyword(i int, word string) int {
 		}
 	case word == "interface" && named:
 		next := i + 2
-		for w.kind(next) == tWord || w.kind(next) == '.' || w.kind(next) == ',' || w.kind(next) == '<' {
+		for w.is(next, tWord, '.', ',', '<') {
 			next = max(w.skipAngles(next), next+1)
 		}
 		if w.kind(next) == '{' {
@@ -49,7 +50,7 @@ func (w *walker) angle(i int) int {
 		}
 		w.passBinding(i, end)
 		return end
-	case w.kind(end) == '(' || w.kind(end) == tLiteral || w.kind(end) == '{' || w.kind(end) == tWord && w.word(end) == "extends" || end == w.top().end:
+	case w.is(end, '(', tLiteral, '{'), w.word(end) == "extends", end == w.top().end:
 		return end
 	}
 	return i + 1
@@ -60,12 +61,14 @@ func (w *walker) skipAngles(i int) int {
 	if w.kind(i) != '<' {
 		return i
 	}
-	for next, depth, n := i, 0, 0; n < maxLookahead; next, n = next+1, n+1 {
+	depth := 0
+	for next, n := i, 0; n < maxLookahead; next, n = next+1, n+1 {
 		switch w.kind(next) {
 		case '<':
 			depth++
 		case '>':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return next + 1
 			}
 		case '(', '[', '{':
@@ -89,11 +92,12 @@ func (w *walker) skipType(i int) int {
 	for {
 		i = w.skipTypeOperand(i)
 		switch kind, word := w.kind(i), w.word(i); {
-		case kind == '|' || kind == '&' || word == "is" && !w.at(i).newline:
+		case kind == '|', kind == '&', word == "is" && !w.at(i).newline:
 		case word == "extends":
 			conditions++
 		case kind == '?' && conditions > 0:
-			conditions, branches = conditions-1, branches+1
+			conditions--
+			branches++
 		case kind == ':' && branches > 0:
 			branches--
 		default:
@@ -104,17 +108,24 @@ func (w *walker) skipType(i int) int {
 	}
 }
 
-func (w *walker) skipTypeOperand(i int) int {
-	for ; ; i++ {
-		kind := w.kind(i)
-		if kind == '<' && w.skipAngles(i) > i {
-			i = w.skipAngles(i) - 1
-		} else if kind == '(' && w.kind(w.match(i)+1) == tArrow && w.holdsParameters(i, true) {
-			i = w.match(i) + 1
-		} else if kind != '|' && kind != '&' && kind != '-' && !w.isTypePrefix(i) {
-			break
+// skipTypePrefixes skips what may stand before a type's operand, such as keyof or a function's parameters and arrow.
+func (w *walker) skipTypePrefixes(i int) int {
+	for {
+		switch {
+		case w.skipAngles(i) > i:
+			i = w.skipAngles(i)
+		case w.kind(i) == '(' && w.kind(w.match(i)+1) == tArrow && w.holdsParameters(i, true):
+			i = w.match(i) + 2
+		case w.is(i, '|', '&', '-'), w.isTypePrefix(i):
+			i++
+		default:
+			return i
 		}
 	}
+}
+
+func (w *walker) skipTypeOperand(i int) int {
+	i = w.skipTypePrefixes(i)
 	switch w.kind(i) {
 	case '(', '[', '{':
 		i = w.match(i) + 1
@@ -143,8 +154,7 @@ func (w *walker) skipTypeOperand(i int) int {
 func (w *walker) isTypePrefix(i int) bool {
 	switch w.word(i) {
 	case "keyof", "typeof", "readonly", "infer", "unique", "new", "abstract", "asserts":
-		next := w.kind(i + 1)
-		return next == tWord || next == '(' || next == '[' || next == '{' || next == '<'
+		return w.is(i+1, tWord, '(', '[', '{', '<')
 	}
 	return false
 }
@@ -162,18 +172,24 @@ func (w *walker) holdsParameters(i int, untyped bool) bool {
 	default:
 		return false
 	}
-	kind := w.kind(after)
-	return kind == ':' || kind == '?' && w.kind(after+1) == ':' || untyped && (kind == ',' || kind == ')' || kind == '?')
+	isOptional := w.kind(after) == '?' && w.kind(after+1) == ':'
+	if w.kind(after) == ':' || isOptional {
+		return true
+	}
+	return untyped && w.is(after, ',', ')', '?')
 }
 
 // skipDecorator skips the name of the decorator at token i and enters its arguments.
 func (w *walker) skipDecorator(i int) int {
-	for i++; w.kind(i) == tWord; i++ {
-		if i++; w.kind(i) != '.' {
-			break
-		}
+	i++
+	for w.kind(i) == tWord && w.kind(i+1) == '.' {
+		i += 2
 	}
-	if i = w.skipAngles(i); w.kind(i) == '(' {
+	if w.kind(i) == tWord {
+		i++
+	}
+	i = w.skipAngles(i)
+	if w.kind(i) == '(' {
 		w.enter(parens, i)
 		return i + 1
 	}

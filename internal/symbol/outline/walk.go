@@ -50,16 +50,19 @@ type walker struct {
 func (w *walker) top() *scope { return &w.stack[len(w.stack)-1] }
 
 func (w *walker) enter(kind scopeKind, opener int) *scope {
-	w.stack = append(w.stack, scope{kind: kind, end: w.match(opener), owner: w.top().owner, atMember: kind == object || kind == classBody})
+	hasMembers := kind == object || kind == classBody
+	w.stack = append(w.stack, scope{kind: kind, end: w.match(opener), owner: w.top().owner, atMember: hasMembers})
 	return w.top()
 }
 
 func (w *walker) walk() {
 	w.stack = []scope{{end: len(w.list), owner: -1}}
-	w.binding.value, w.valueAt, w.typeEnd = -1, -1, -1
+	w.binding.value = -1
+	w.valueAt = -1
+	w.typeEnd = -1
 	for i := 0; len(w.stack) > 0; {
 		switch s := w.top(); {
-		case i >= s.end || s.kind == expression && w.endsExpression(i):
+		case i >= s.end, s.kind == expression && w.endsExpression(i):
 			i = w.leave(i)
 		case s.atMember:
 			i = w.member(i)
@@ -93,7 +96,8 @@ func (w *walker) enterBody(owner, i int) int {
 		kind = classBody
 	}
 	s := w.enter(kind, i)
-	s.owner, s.ends = owner, true
+	s.owner = owner
+	s.ends = true
 	return i + 1
 }
 
@@ -105,8 +109,8 @@ func (w *walker) endsExpression(i int) bool {
 		return w.top().conditions == 0
 	case tWord, tString, tNumber, tStep, '@', '{', '!':
 		// Where a semicolon is implied.
-		word := w.word(i)
-		return t.newline && (w.endsValue(i-1) || i == w.typeEnd) && word != "in" && word != "instanceof"
+		followsEnd := w.endsValue(i-1) || i == w.typeEnd
+		return t.newline && followsEnd && !w.isWord(i, "in", "instanceof")
 	}
 	return false
 }
@@ -144,7 +148,7 @@ func (w *walker) step(i int) int {
 	case ';':
 		s.conditions = 0
 	case '?':
-		if next := w.kind(i + 1); next != ':' && next != ',' && next != ')' && next != '=' {
+		if !w.is(i+1, ':', ',', ')', '=') { // Before those, it marks something as optional.
 			s.conditions++
 		}
 	case ':':
@@ -186,7 +190,7 @@ func (w *walker) colon(i int) int {
 		name--
 	}
 	before := name - 1
-	if k := w.kind(name); k == '}' || k == ']' {
+	if w.is(name, '}', ']') {
 		before = w.match(name) - 1
 	}
 	if s.kind != parens && !declares(w.word(before)) && w.kind(before) != ',' {
@@ -210,189 +214,10 @@ func (w *walker) startsObject(i int) bool {
 		return i == w.valueAt
 	case tWord:
 		word := w.word(i - 1)
-		return declares(word) || takesOperand(word) && word != "do" && word != "else"
+		if word == "do" || word == "else" {
+			return false
+		}
+		return declares(word) || takesOperand(word)
 	}
 	return true
-}
-
-// add records a function and enters its parameters.
-func (w *walker) add(f Func, start, params, body int) int {
-	f.Start, f.Params, f.Body, f.Parent = w.offset(start), w.offset(params), w.offset(body), w.top().owner
-	w.funcs = append(w.funcs, f)
-	owner := len(w.funcs) - 1
-	if w.kind(params) != '(' {
-		return w.enterBody(owner, body)
-	}
-	s := w.enter(parens, params)
-	s.owner, s.body = owner, body
-	return params + 1
-}
-
-// signature reads from the type parameters or the "(" at i on. It returns the
-// "(", and the token after the return type, or -1 twice.
-func (w *walker) signature(i int) (params, after int) {
-	if w.types && w.kind(i) == '<' {
-		i = w.skipAngles(i)
-	}
-	if w.kind(i) != '(' {
-		return -1, -1
-	}
-	after = w.match(i) + 1
-	if w.types && w.kind(after) == ':' {
-		after = w.skipType(after + 1)
-	}
-	return i, after
-}
-
-// withAsync returns the first token of the function whose next token is i.
-func (w *walker) withAsync(i int) int {
-	if w.word(i-1) == "async" && !w.at(i).newline {
-		return i - 1
-	}
-	return i
-}
-
-func (w *walker) function(i int) int {
-	start, next := w.withAsync(i), i+1
-	var f Func
-	if w.kind(next) == '*' {
-		next++
-	}
-	name := -1
-	if w.kind(next) == tWord {
-		name, next = next, next+1
-	}
-	params, body := w.signature(next)
-	if w.kind(body) != '{' {
-		return max(body, i+1) // an overload, or no function at all
-	}
-	invoked := w.isCall(w.match(body)+1) && w.word(start-1) != "new" || w.inCalledParens(start)
-	if !invoked {
-		f.Label = w.boundTo(start)
-	}
-	if name >= 0 {
-		f.Declared = w.text(name)
-		f.Label = withLast(f.Label, w.wordAt(name))
-	} else {
-		f.Wrapper = invoked || w.top().wraps
-	}
-	return w.add(f, start, params, body)
-}
-
-// arrowBody returns the first token of the body, if the "(" at i starts an arrow function.
-func (w *walker) arrowBody(i int) int {
-	after := w.match(i) + 1
-	if w.types && w.kind(after) == ':' && (w.top().conditions == 0 || w.holdsParameters(i, false)) &&
-		(!w.endsValue(i-1) || w.word(i-1) == "async" || w.at(i).newline) && w.word(i-1) != "case" {
-		after = w.skipType(after + 1)
-	}
-	if w.kind(after) == tArrow {
-		return after + 1
-	}
-	return 0
-}
-
-func (w *walker) arrow(first, params, body int) int {
-	start := w.withAsync(first)
-	var f Func
-	invoked := w.inCalledParens(start)
-	if !invoked {
-		f.Label = w.boundTo(start)
-	}
-	f.Wrapper = invoked || w.top().wraps
-	return w.add(f, start, params, body)
-}
-
-func (w *walker) class(i int) int {
-	f, body := Func{Class: true, Label: w.boundTo(i)}, i+1
-	if word := w.word(body); word != "" && word != "extends" && word != "implements" {
-		// Bundlers write "var Cart = class _Cart".
-		if n := len(f.Label); n == 0 || word != "_"+f.Label[n-1].Text {
-			f.Label = withLast(f.Label, w.wordAt(body))
-		}
-	}
-	for n := 0; w.kind(body) != '{'; n++ {
-		switch k := w.kind(body); {
-		case n == maxLookahead:
-			return i + 1
-		case k == '(' || k == '[':
-			body = w.match(body) + 1
-		case k == '<' && w.types:
-			body = max(w.skipAngles(body), body+1)
-		case k == tWord || k == '.' || k == ',' && w.types:
-			body++
-		default:
-			return i + 1
-		}
-	}
-	f.Start, f.Params, f.Body, f.Parent = w.offset(i), w.offset(i), w.offset(body), w.top().owner
-	w.funcs = append(w.funcs, f)
-	// The heritage is walked as parameters are, for the functions of mixins.
-	w.stack = append(w.stack, scope{kind: parens, end: body, owner: len(w.funcs) - 1, body: body})
-	return i + 1
-}
-
-// member handles the start of a member of a class or an object.
-func (w *walker) member(i int) int {
-	s := w.top()
-	if w.kind(i) == '@' {
-		return w.skipDecorator(i)
-	}
-	var f Func
-	start := i
-	for ; w.isModifier(i); i++ {
-		if text := w.text(i); text == "get" || text == "set" {
-			f.prefix = text + "_"
-		}
-	}
-	key, next := w.key(i)
-	if next == i {
-		if k := w.kind(i); s.kind == object && k != ',' && k != '}' && k != ']' {
-			s.atMember = false // a spread, or JSX's children
-			return i
-		} else if k == '{' {
-			w.enter(block, i) // a static block
-		}
-		return i + 1
-	}
-	if k := w.kind(next); k == '?' || k == '!' {
-		next++
-	}
-	label := append(s.label[:len(s.label):len(s.label)], key)
-	if params, body := w.signature(next); w.kind(body) == '{' {
-		f.Label, f.Wrapper = label, s.kind == object && (s.wraps || w.isModuleKey(i))
-		if f.Constructor = s.kind == classBody && key.Text == "constructor" && w.word(start) != "static"; !f.Constructor && w.kind(i) == tWord {
-			f.Declared = key.Text
-		}
-		return w.add(f, start, params, body)
-	} else if params >= 0 {
-		return body // an overload or an abstract method
-	}
-	if s.kind == object {
-		s.atMember = false
-		if w.kind(next) != ':' {
-			return next
-		}
-		s.wraps = s.wraps || w.isModuleKey(i) && w.kind(i) == tString
-		w.binding, w.valueAt = binding{value: next + 1, label: label}, next+1
-		return next + 1
-	}
-	if w.kind(next) == ':' {
-		next = w.skipType(next + 1)
-	}
-	if w.kind(next) != '=' {
-		return next
-	}
-	w.binding = binding{value: next + 1, label: label}
-	w.stack = append(w.stack, scope{kind: expression, end: s.end, owner: s.owner})
-	return next + 1
-}
-
-func (w *walker) isModifier(i int) bool {
-	switch w.text(i) {
-	case "*", "static", "async", "get", "set", "accessor", "public", "private", "protected", "readonly", "override", "abstract", "declare":
-		next := w.kind(i + 1)
-		return next == tWord || next == tString || next == tNumber || next == '[' || next == '*'
-	}
-	return false
 }

@@ -34,7 +34,9 @@ const (
 func (m *Map) addMappings(doc *document, offset Position) error {
 	text, first := *doc.Mappings, len(m.Segments)
 	m.Segments = slices.Grow(m.Segments, min(strings.Count(text, ",")+strings.Count(text, ";")+1, len(text)/4, maxSegments))
-	limits := [fieldCount]int64{math.MaxInt32, int64(len(doc.Sources)) - 1, math.MaxInt32, math.MaxInt32, int64(len(doc.Names)) - 1}
+	limits := [fieldCount]int64{generatedColumn: math.MaxInt32, originalLine: math.MaxInt32, originalColumn: math.MaxInt32}
+	limits[sourceIndex] = int64(len(doc.Sources)) - 1
+	limits[nameIndex] = int64(len(doc.Names)) - 1
 	var fields [fieldCount]int64
 	line := int64(-1)
 	for group := range strings.SplitSeq(text, ";") {
@@ -75,28 +77,32 @@ func (m *Map) addMappings(doc *document, offset Position) error {
 func advance(fields, limits *[fieldCount]int64, encoded string) (count int, err error) {
 	for ; encoded != "" && count < fieldCount; count++ {
 		var delta int64
-		if delta, encoded, err = readVLQ(encoded); err != nil {
+		delta, encoded, err = readVLQ(encoded)
+		if err != nil {
 			return 0, err
 		}
-		if fields[count] += delta; fields[count] < 0 || fields[count] > limits[count] {
+		fields[count] += delta
+		if fields[count] < 0 || fields[count] > limits[count] {
 			return 0, fmt.Errorf("field %d of a segment is out of range", count+1)
 		}
 	}
-	if encoded != "" || count != 1 && count < nameIndex {
+	isWhole := count == 1 || count >= nameIndex
+	if encoded != "" || !isWhole {
 		return 0, errors.New("a segment does not have 1, 4 or 5 fields")
 	}
 	return count, nil
 }
 
 func readVLQ(text string) (value int64, rest string, err error) {
-	const more, payload = 32, 31
+	const more, payload, payloadBits, longestShift = 32, 31, 5, 35
 	for i := range len(text) {
 		digit := int64(digitValues[text[i]])
 		if digit < 0 {
 			return 0, "", fmt.Errorf("%q is not a base64 digit", text[i])
 		}
 		// Any number of zero digits may follow, so the shift is capped instead of refused.
-		if value |= (digit & payload) << min(5*i, 35); value > math.MaxUint32 {
+		value |= (digit & payload) << min(payloadBits*i, longestShift)
+		if value > math.MaxUint32 {
 			return 0, "", errors.New("a number exceeds 32 bits")
 		}
 		if digit&more == 0 {

@@ -148,12 +148,14 @@ func (m *Map) addSections(sections []section, base Position) error {
 		if !ok {
 			return errors.New("a section's offset is out of range")
 		}
-		if offset.compare(previous) < 0 || offset == previous && len(m.Segments) > first {
+		repeatsOffset := offset == previous && len(m.Segments) > first
+		if offset.compare(previous) < 0 || repeatsOffset {
 			return errors.New("sections overlap or are out of order")
 		}
 		// Turbopack's sections run a little into the next, which the standard lets a reader accept.
 		m.Segments = m.Segments[:m.after(Position{offset.Line, offset.Column - 1})]
-		previous, first = offset, len(m.Segments)
+		previous = offset
+		first = len(m.Segments)
 		if err := m.add(s.Map, offset); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ package stacks
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -63,6 +64,8 @@ func (t *table[K]) intern(key K) int32 {
 	return i
 }
 
+func (t *table[K]) clone() table[K] { return table[K]{slices.Clone(t.keys), maps.Clone(t.index)} }
+
 // Push returns the stack in which caller calls frame.
 func (s *Set) Push(caller Stack, frame Frame) Stack {
 	s.mu.Lock()
@@ -84,6 +87,16 @@ func (s *Set) Add(stack Stack, labels heap.Labels, add heap.Values) {
 	sum.AllocBytes += add.AllocBytes
 	sum.LiveObjects += add.LiveObjects
 	sum.LiveBytes += add.LiveBytes
+}
+
+// Clone returns a Set that has the same stacks and amounts, and goes its own way.
+func (s *Set) Clone() *Set {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return &Set{
+		frames: s.frames.clone(), calls: s.calls.clone(), labels: s.labels.clone(), entries: s.entries.clone(),
+		values: slices.Clone(s.values),
+	}
 }
 
 // Namer gives frames their names, in order.

@@ -42,6 +42,8 @@ type Options struct {
 	Remote bool
 	// Fetch loads a file through the target.
 	Fetch func(ctx context.Context, url string) ([]byte, error)
+	// MapHeader reads a web script's SourceMap header.
+	MapHeader func(ctx context.Context, url string) string
 	// NoDebugger keeps the Debugger domain off for good. Sources then come from disk or from Fetch.
 	NoDebugger bool
 }
@@ -80,42 +82,48 @@ type Catalog struct {
 
 // New makes the catalog of a session. With no session, as for a file, scripts have only their URL.
 func New(session *cdpclient.Session, options Options) *Catalog {
-	c := &Catalog{session: session, options: options, announced: map[string]announcement{}, entries: map[string]*entry{}, disowned: map[string]bool{}}
+	c := &Catalog{
+		session: session, options: options,
+		announced: map[string]announcement{}, entries: map[string]*entry{}, disowned: map[string]bool{},
+	}
 	if session == nil {
 		c.options.NoDebugger = true
 		return c
 	}
-	session.On("Debugger.scriptParsed", func(params json.RawMessage) {
-		var a announcement
-		if json.Unmarshal(params, &a) != nil || strings.HasPrefix(a.URL, "node:") {
-			return
-		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		// A tab that moves to another process counts its ids from the start again.
-		if known := c.entries[a.ScriptID]; known != nil && known.hash != "" && known.hash != a.Hash {
-			delete(c.entries, a.ScriptID)
-		}
-		if len(c.announced) < maxAnnounced || a.URL != "" {
-			c.announced[a.ScriptID] = a
-		}
-	})
+	session.On("Debugger.scriptParsed", c.noteScript)
 	return c
+}
+
+func (c *Catalog) noteScript(params json.RawMessage) {
+	var a announcement
+	if err := json.Unmarshal(params, &a); err != nil || symbol.IsRuntime(a.URL) {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A tab that moves to another process counts its ids from the start again.
+	if known := c.entries[a.ScriptID]; known != nil && known.hash != "" && known.hash != a.Hash {
+		delete(c.entries, a.ScriptID)
+	}
+	if len(c.announced) < maxAnnounced || a.URL != "" {
+		c.announced[a.ScriptID] = a
+	}
 }
 
 // Of makes the catalog of a session about which nothing else is known.
 func Of(ctx context.Context, session *cdpclient.Session) *Catalog {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
-	if _, err := mainFrame(ctx, session); err != nil {
+	if _, err := (page{session}).mainFrame(ctx); err != nil {
 		return New(session, Options{})
 	}
-	return New(session, Options{Remote: true, Fetch: FetchThroughPage(session)})
+	return New(session, InPage(session, false))
 }
 
 // SetRemote sets Options.Remote and Options.Fetch. It must come before any script is asked for.
 func (c *Catalog) SetRemote(fetch func(ctx context.Context, url string) ([]byte, error)) {
-	c.options.Remote, c.options.Fetch = true, fetch
+	c.options.Remote = true
+	c.options.Fetch = fetch
 }
 
 // Remote reports whether the text of scripts is lost with the target.
@@ -132,29 +140,51 @@ func (c *Catalog) Script(ref Ref) *symbol.Script {
 }
 
 func (c *Catalog) entry(ref Ref) *entry {
-	if ref.URL == "" && (ref.ID == "" || ref.ID == "0") {
+	if ref.IsBuiltin() {
 		return nil
 	}
 	key := ref.ID
-	if key == "" || key == "0" || c.options.NoDebugger {
+	if !ref.HasID() || c.options.NoDebugger {
 		key += " " + ref.URL
 	}
 	e := c.entries[key]
-	// With no announcements, only the URL tells that a tab's new process has used an id again.
-	if e == nil || e.hash == "" && e.script.URL != "" && ref.URL != "" && e.script.URL != ref.URL {
-		e = &entry{script: &symbol.Script{Remote: c.options.Remote, Fetch: c.options.Fetch}}
+	if e == nil || e.isOtherThan(ref) {
+		e = &entry{script: &symbol.Script{Remote: c.options.Remote, Fetch: c.options.Fetch, MapHeader: c.options.MapHeader}}
 		c.entries[key] = e
 	}
-	// A script that has its URL may be being named meanwhile.
+	// A script that has its URL may be being named meanwhile, so that is never written again.
 	if e.script.URL == "" && ref.URL != "" {
 		e.script.URL = ref.URL
 	}
 	if a, ok := c.announced[ref.ID]; ok && e.hash == "" {
-		e.hash, e.asked = a.Hash, e.asked || a.ScriptLanguage == "WebAssembly"
-		e.script.URL, e.script.SourceMapURL = cmp.Or(e.script.URL, a.URL), a.SourceMapURL
-		e.script.StartLine, e.script.StartColumn = a.StartLine, a.StartColumn
+		e.takeIn(a)
 	}
 	return e
+}
+
+// isOtherThan tells that a tab's new process has used an id again. With no announcement, only the URL shows that.
+func (e *entry) isOtherThan(ref Ref) bool {
+	bothHaveURLs := e.script.URL != "" && ref.URL != ""
+	return e.hash == "" && bothHaveURLs && e.script.URL != ref.URL
+}
+
+func (e *entry) takeIn(a announcement) {
+	e.hash = a.Hash
+	if a.ScriptLanguage == "WebAssembly" {
+		e.asked = true // It has no text to ask for.
+	}
+	e.script.URL = cmp.Or(e.script.URL, a.URL)
+	e.script.SourceMapURL = a.SourceMapURL
+	e.script.StartLine, e.script.StartColumn = a.StartLine, a.StartColumn
+}
+
+// CopyTo adds an offline copy of each script to copies, under the original.
+func (c *Catalog) CopyTo(copies map[*symbol.Script]*symbol.Script) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		copies[e.script] = e.script.Offline()
+	}
 }
 
 // Load reads the text of the scripts that it has not read yet. What fails is left to disk or Fetch.
@@ -196,7 +226,8 @@ func (c *Catalog) unread(refs []Ref) (wanted []Ref) {
 	seen := map[*entry]bool{}
 	for _, ref := range refs {
 		if e := c.entry(ref); e != nil && !e.asked && !seen[e] {
-			seen[e], wanted = true, append(wanted, ref)
+			seen[e] = true
+			wanted = append(wanted, ref)
 		}
 	}
 	return wanted
@@ -242,7 +273,8 @@ func (c *Catalog) HoldDebugger(pauses bool) (release func()) {
 		c.pausers++
 	}
 	c.session.Send("Debugger.setSkipAllPauses", map[string]bool{"skip": c.pausers == 0})
-	if c.holders++; c.holders == 1 {
+	c.holders++
+	if c.holders == 1 {
 		enabled := c.session.Send("Debugger.enable", map[string]int{"maxScriptsCacheSize": keptSourceBytes})
 		// Chrome lets calls about breakpoints and sources overtake this one.
 		if c.options.Remote {
@@ -258,7 +290,8 @@ func (c *Catalog) HoldDebugger(pauses bool) (release func()) {
 		if pauses {
 			c.pausers--
 		}
-		if c.holders--; c.holders == 0 {
+		c.holders--
+		if c.holders == 0 {
 			c.session.Send("Debugger.disable", nil)
 		}
 	})

@@ -28,12 +28,18 @@ func (c *Catalog) linkNamesakes(refs []Ref) (others []Ref) {
 			continue
 		}
 		if linked[name] == nil {
-			slices.SortFunc(group, func(a, b Ref) int { return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.ID, b.ID)) })
-			for _, other := range slices.CompactFunc(group[:min(len(group), maxNamesakes)], func(a, b Ref) bool { return a.URL == b.URL }) {
-				linked[name], others = append(linked[name], c.entry(other).script), append(others, other)
+			for _, other := range onePerURL(group) {
+				linked[name] = append(linked[name], c.entry(other).script)
+				others = append(others, other)
 			}
 		}
 		c.entry(ref).script.Namesakes = linked[name]
 	}
 	return others
+}
+
+// onePerURL picks the same scripts in every run.
+func onePerURL(refs []Ref) []Ref {
+	slices.SortFunc(refs, func(a, b Ref) int { return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.ID, b.ID)) })
+	return slices.CompactFunc(refs[:min(len(refs), maxNamesakes)], func(a, b Ref) bool { return a.URL == b.URL })
 }
