@@ -17,6 +17,7 @@ type WasmOptions struct {
 // For completes the options for a target, and adjusts its spec to suit them.
 func (w WasmOptions) For(spec *target.Spec) wasm.Options {
 	w.Inspect = w.On
+	w.Mask = spec.Mask
 	w.NoPages = spec.Only != ""
 	if w.On {
 		// Rescue takes the Debugger, under which Wasm runs up to twice as slowly.

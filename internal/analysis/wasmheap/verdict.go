@@ -2,7 +2,9 @@ package wasmheap
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
@@ -73,21 +75,26 @@ func Judge(history *trend.History) []Judged {
 }
 
 func (j *Judged) judge(inUse trend.Series) {
-	// What pins the free blocks apart is a few bytes more in use, so "level" is relative to the heap's growth.
-	const levelShare = 0.1
 	if j.Allocator == nil {
 		j.Verdict, j.Reason = Inconclusive, "only its size is known"
 		return
 	}
 	// The allocator's heap grows smoothly, where the memory around it grows in rare jumps.
-	size := j.course(func(c Checkpoint) int64 { return c.InUse + c.Free }, trend.Material(trend.WasmMemory, float64(j.Memory)))
-	if used := j.course(func(c Checkpoint) int64 { return c.InUse }, trend.Material(trend.WasmInUse, 0)); inUse.Verdict == trend.Inconclusive && used.Verdict == trend.Growing {
-		inUse.Verdict, inUse.PerMinute = used.Verdict, float64(int64(used.Slope*60))
+	size := j.trendOf(func(c Checkpoint) int64 { return c.InUse + c.Free }, trend.Material(trend.WasmMemory, float64(j.Memory)))
+	used := j.trendOf(func(c Checkpoint) int64 { return c.InUse }, trend.Material(trend.WasmInUse, 0))
+	if inUse.Verdict == trend.Inconclusive && used.Verdict == trend.Growing {
+		inUse.Verdict = trend.Growing
+		inUse.PerMinute = perMinute(used)
 	}
+	// What pins the free blocks apart is a few bytes more in use, so "level" is relative to the heap's growth.
+	const levelShare = 0.1
+	useIsLevel := inUse.PerMinute < levelShare*perMinute(size)
+	freeIsScattered := j.LargestFree < j.Free/2
 	j.PerMinute = inUse.PerMinute
 	switch {
-	case size.Verdict == trend.Growing && inUse.PerMinute < levelShare*size.Slope*60 && j.LargestFree < j.Free/2:
-		j.Verdict, j.Reason, j.PerMinute = Fragmenting, "the heap grows while what is in use stays level", float64(int64(size.Slope*60))
+	case size.Verdict == trend.Growing && useIsLevel && freeIsScattered:
+		j.Verdict, j.Reason = Fragmenting, "the heap grows while what is in use stays level"
+		j.PerMinute = perMinute(size)
 	case inUse.Verdict == trend.Growing:
 		j.Verdict, j.Reason = Leak, "what is in use keeps rising"
 	case inUse.Verdict != trend.Plateau:
@@ -101,9 +108,11 @@ func (j *Judged) judge(inUse trend.Series) {
 	}
 }
 
-// course judges a figure of the checkpoints. Where the clock leaves a doubt it takes them as evenly
-// spaced, as cycles are in work, however long a snapshot held up one of them.
-func (j *Judged) course(figure func(Checkpoint) int64, material float64) trend.Judgement {
+func perMinute(j trend.Judgement) float64 { return math.Trunc(j.Slope * time.Minute.Seconds()) }
+
+// trendOf judges a figure of the checkpoints. If that is inconclusive by the clock, it takes them as evenly
+// spaced: each cycle does the same work, however long a snapshot held one up.
+func (j *Judged) trendOf(figure func(Checkpoint) int64, material float64) trend.Judgement {
 	points := make([]trend.Point, len(j.Checkpoints))
 	for i, c := range j.Checkpoints {
 		points[i] = trend.Point{Second: c.Second, Value: float64(figure(c))}

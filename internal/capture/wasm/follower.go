@@ -15,8 +15,8 @@ import (
 
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/format/wasmbin"
+	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 //go:embed agent/*.js
@@ -34,10 +34,12 @@ var agentScript = sync.OnceValue(func() string {
 const (
 	// heartbeat tells the agent that heapspy is there, and finds growth that no hook sees.
 	heartbeat = 500 * time.Millisecond
-	// patience bounds a call. A tab answers only between tasks.
-	patience = 10 * time.Second
+	// callTimeout bounds a call. A tab answers only between tasks.
+	callTimeout = 10 * time.Second
 	// pollTries is how often a poll is made that finds the agent or the allocator in mid-change.
 	pollTries = 5
+	// agentGroup holds the handle by which the agent's script is found.
+	agentGroup = "heapspy-wasm-agent"
 )
 
 // follower is the Tracker's part in one session.
@@ -62,17 +64,17 @@ type pollOptions struct {
 
 // follow puts the agent into a session. A failure is a warning, since JavaScript can still be measured.
 func (t *Tracker) follow(ctx context.Context, i *target.Isolate, shared bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var id struct{ ID string }
 	if i.Kind.HasDOM() {
 		_ = i.Session.Call(ctx, "Runtime.getIsolateId", nil, &id)
 	}
-	f, isNew := t.enrol(i, id.ID, shared)
+	f, isNew := t.register(i, id.ID, shared)
 	if !isNew {
 		return
 	}
-	if t.options.Inspect {
+	if t.options.Inspect && !t.options.Unasked {
 		i.Scripts.BarDebugger(true)
 	}
 	if err := f.install(ctx); err != nil {
@@ -82,14 +84,14 @@ func (t *Tracker) follow(ctx context.Context, i *target.Isolate, shared bool) {
 		return
 	}
 	if !i.Held {
-		f.catchUp()
+		f.findOlderMemories()
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.spawn(f.beat)
 }
 
-func (t *Tracker) enrol(i *target.Isolate, isolateID string, shared bool) (f *follower, isNew bool) {
+func (t *Tracker) register(i *target.Isolate, isolateID string, shared bool) (f *follower, isNew bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.first = cmp.Or(t.first, i)
@@ -104,7 +106,8 @@ func (t *Tracker) enrol(i *target.Isolate, isolateID string, shared bool) (f *fo
 			host = other.host
 		}
 	}
-	if isNew = f == nil && !t.finished; isNew {
+	isNew = f == nil && !t.finished
+	if isNew {
 		f = &follower{Tracker: t, isolate: i}
 		t.followers = append(t.followers, f)
 	}
@@ -127,8 +130,13 @@ func (f *follower) install(ctx context.Context) error {
 	})
 	// V8 without a JIT has no WebAssembly.
 	source := "globalThis.WebAssembly && " + target.Invocation(agentScript(), "startAgent", map[string]any{
-		"key": f.key, "interval": f.options.Interval, "adapts": f.options.Adapts, "live": f.options.Live, "inspects": f.options.Inspect,
-		"counters": append([]string{}, f.options.Counters...), "seed": rand.Int32(), //nolint:gosec // It only places samples.
+		"key":      f.key,
+		"interval": f.options.Interval,
+		"adapts":   f.options.Adapts,
+		"live":     f.options.Live,
+		"inspects": f.options.Inspect,
+		"counters": append([]string{}, f.options.Counters...),
+		"seed":     rand.Int32(), //nolint:gosec // It only places samples.
 	})
 	f.isolate.Bind(ctx, f.key)
 	if f.options.Interval > 0 && !f.isolate.Kind.InNode() && f.isolate.Kind != target.Worker {
@@ -159,7 +167,7 @@ func (f *follower) beat() {
 			f.isolate.Bind(f.ctx, f.key)
 		}
 		// With no deadline, calls do not pile up in a target that is busy.
-		for _, r := range f.liveRealms(true) {
+		for _, r := range f.wasmRealms() {
 			_ = f.poll(f.ctx, r, pollOptions{})
 		}
 		f.mu.Lock()
@@ -181,10 +189,18 @@ func (f *follower) retire() {
 	delete(f.pages, f.isolate)
 }
 
-func (f *follower) liveRealms(withWasm bool) []*realm {
+func (f *follower) liveRealms() []*realm {
+	return f.realmsWhere(func(r *realm) bool { return !r.ended })
+}
+
+func (f *follower) wasmRealms() []*realm {
+	return f.realmsWhere(func(r *realm) bool { return !r.ended && r.hasWasm })
+}
+
+func (f *follower) realmsWhere(keep func(*realm) bool) []*realm {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(f.realms), func(r *realm) bool { return r.ended || withWasm && !r.hasWasm })
+	return slices.DeleteFunc(slices.Clone(f.realms), func(r *realm) bool { return !keep(r) })
 }
 
 // call runs a method of a realm's agent. The result is missing if that agent is gone.
@@ -193,29 +209,24 @@ func (f *follower) call(r *realm, method string, args ...any) (wait func(context
 	f.mu.Lock()
 	contextID := r.contextID
 	f.mu.Unlock()
-	return f.isolate.Session.Send("Runtime.evaluate", map[string]any{
-		"expression": fmt.Sprintf("globalThis.%s?.%s(...%s)\n//# sourceURL=%swasm", f.key, method, encoded, scripts.OwnScheme),
-		"contextId":  contextID, "returnByValue": true, "silent": true,
-	})
+	expression := fmt.Sprintf("globalThis.%s?.%s(...%s)\n//# sourceURL=%swasm", f.key, method, encoded, symbol.OwnScheme)
+	return target.Evaluate(f.isolate.Session, target.Evaluation{Expression: expression, ContextID: contextID})
 }
 
 var errMidChange = errors.New("it was interrupted in mid-change")
 
 // poll has the agent send its figures, which have been received by the time it returns.
 func (f *follower) poll(ctx context.Context, r *realm, options pollOptions) error {
-	var reply struct {
-		Result           struct{ Value *string }
-		ExceptionDetails *struct{ Text string }
-	}
-	err := f.call(r, "poll", options)(ctx, &reply)
+	// The answer is the realm's id, or empty in mid-change. A context that has gone, or holds another agent, gives neither.
+	var answer *string
+	err := f.call(r, "poll", options)(ctx, &answer)
 	refusal, refused := errors.AsType[*cdpclient.Error](err)
+	contextIsGone := refused && strings.Contains(refusal.Message, "context")
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch answer := reply.Result.Value; {
-	case err != nil && (!refused || !strings.Contains(refusal.Message, "context")):
+	switch {
+	case err != nil && !contextIsGone:
 		return err
-	case reply.ExceptionDetails != nil:
-		return errors.New(reply.ExceptionDetails.Text)
 	case answer != nil && *answer == "":
 		return errMidChange
 	case answer == nil || *answer != r.id:
@@ -235,9 +246,9 @@ func (f *follower) poll(ctx context.Context, r *realm, options pollOptions) erro
 
 // refresh takes a whole reading of each realm, and returns the realms that gave one.
 func (f *follower) refresh(ctx context.Context, walk bool) (read []*realm) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	for _, r := range f.liveRealms(true) {
+	for _, r := range f.wasmRealms() {
 		options := pollOptions{Walk: walk, Settle: true}
 		if walk {
 			options.Layouts = f.layouts(ctx, r)
@@ -265,20 +276,21 @@ func (f *follower) collect(ctx context.Context) {
 // disown tells the isolate's catalog which script is a realm's agent, so that V8's samples of what
 // the agent allocates are not taken for the program's.
 func (f *follower) disown(contextID int) {
-	ctx, cancel := context.WithTimeout(f.ctx, patience)
+	ctx, cancel := context.WithTimeout(f.ctx, callTimeout)
 	defer cancel()
 	session := f.isolate.Session
-	var function struct{ Result remoteObject }
+	var function remoteObject
 	var about struct {
 		InternalProperties []struct {
 			Name  string
 			Value struct{ Value json.RawMessage }
 		}
 	}
-	if session.Call(ctx, "Runtime.evaluate", map[string]any{"expression": f.key + ".poll", "contextId": contextID, "silent": true}, &function) != nil {
+	wait := target.Evaluate(session, target.Evaluation{Expression: f.key + ".poll", ContextID: contextID, ObjectGroup: agentGroup})
+	if err := wait(ctx, &function); err != nil {
 		return
 	}
-	object := map[string]any{"objectId": function.Result.ObjectID, "ownProperties": true}
+	object := map[string]any{"objectId": function.ObjectID, "ownProperties": true}
 	_ = session.Call(ctx, "Runtime.getProperties", object, &about)
 	session.Send("Runtime.releaseObject", object)
 	for _, property := range about.InternalProperties {
@@ -294,7 +306,7 @@ func (f *follower) disown(contextID int) {
 func (f *follower) leave() {
 	ctx, cancel := context.WithTimeout(f.ctx, time.Second)
 	defer cancel()
-	for _, r := range f.liveRealms(false) {
+	for _, r := range f.liveRealms() {
 		_ = f.call(r, "stop")(ctx, nil)
 	}
 }

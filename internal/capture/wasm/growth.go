@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
@@ -12,8 +13,8 @@ import (
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
-// maxSpelled bounds the stacks of growths that a realm keeps the names of.
-const maxSpelled = 1000
+// maxStackNames bounds the stacks of growths that a realm keeps the names of.
+const maxStackNames = 1000
 
 // growth is one growth of a memory, as the agent saw it.
 type growth struct {
@@ -37,12 +38,15 @@ func (f *follower) takeGrowth(r *realm, g growth, now float64) {
 		return
 	}
 	if h.Maximum != nil && *h.Maximum == 0 {
-		f.warn("%s in %s grows and declares no maximum, so nothing stops it before 4 GiB; set one, such as with -sMAXIMUM_MEMORY or --max-memory",
-			f.moduleNameOf(h), f.isolate.Name())
+		f.warn("%s in %s grows and declares no maximum, so nothing stops it before 4 GiB; "+
+			"set one, such as with -sMAXIMUM_MEMORY or --max-memory", f.moduleNameOf(h), f.isolate.Name())
 	}
 	if !f.options.NoEvents {
 		r.noteModule(g.Stack, g.Module)
-		g.realm, g.instance, g.second = r, f.labelOf(h), f.recorder.Now()-max(now-g.Time, 0)/1000
+		age := time.Duration(max(now-g.Time, 0) * float64(time.Millisecond))
+		g.realm = r
+		g.instance = f.labelOf(h)
+		g.second = f.recorder.Now() - age.Seconds()
 		f.growths = append(f.growths, g)
 	}
 }
@@ -50,7 +54,7 @@ func (f *follower) takeGrowth(r *realm, g growth, now float64) {
 // recordGrowths writes the growths that wait. Naming their stacks reads sources, which the socket's
 // reader cannot wait for.
 func (f *follower) recordGrowths() {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), callTimeout)
 	defer cancel()
 	f.mu.Lock()
 	growths, host := f.growths, f.host
@@ -58,8 +62,10 @@ func (f *follower) recordGrowths() {
 	f.mu.Unlock()
 	for _, g := range growths {
 		event := trend.Event{Type: wasmheap.TypeGrow, Second: g.second, Target: host.Name()}
-		stack := f.spell(ctx, g)
-		f.recorder.AddEvent(event, wasmheap.Grow{Instance: g.instance, Bytes: g.To - g.From, From: g.From, To: g.To, Caller: callerIn(stack), Stack: stack})
+		stack := f.nameStack(ctx, g)
+		f.recorder.AddEvent(event, wasmheap.Grow{
+			Instance: g.instance, Bytes: g.To - g.From, From: g.From, To: g.To, Caller: callerIn(stack), Stack: stack,
+		})
 	}
 }
 
@@ -72,10 +78,10 @@ func callerIn(stack []string) string {
 	return ""
 }
 
-func (f *follower) spell(ctx context.Context, g growth) []string {
+func (f *follower) nameStack(ctx context.Context, g growth) []string {
 	key := fmt.Sprint(g.Stack)
 	f.mu.Lock()
-	names, known := g.realm.spelled[key]
+	names, known := g.realm.stackNames[key]
 	calls := f.callsOf(g.realm, g.Stack)
 	f.mu.Unlock()
 	if known || len(calls) == 0 {
@@ -88,8 +94,8 @@ func (f *follower) spell(ctx context.Context, g growth) []string {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(g.realm.spelled) < maxSpelled {
-		g.realm.spelled[key] = names
+	if len(g.realm.stackNames) < maxStackNames {
+		g.realm.stackNames[key] = names
 	}
 	return names
 }

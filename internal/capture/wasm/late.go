@@ -18,13 +18,14 @@ const (
 	objectGroup   = "heapspy-wasm"
 )
 
-// catchUp deals with the memories that are older than the agent.
-func (f *follower) catchUp() {
+// findOlderMemories deals with the memories that are older than the agent.
+func (f *follower) findOlderMemories() {
 	i := f.isolate
 	if !i.Kind.InNode() {
 		// The search that works in Node crashes a tab that has a Wasm table.
 		if i.Parent == nil && i.URL() != "about:blank" {
-			f.lockAndWarn("%s was open already, so any Wasm memory that it made earlier is not counted; --reload or --open sees all of it", i)
+			f.lockAndWarn("%s was open already, so any Wasm memory that it made earlier is not counted; "+
+				"--reload or --open sees all of it", i)
 		}
 		return
 	}
@@ -32,9 +33,10 @@ func (f *follower) catchUp() {
 	defer cancel()
 	var usage struct{ UsedSize float64 }
 	err := i.Session.Call(ctx, "Runtime.getHeapUsage", nil, &usage)
-	if usage.UsedSize > searchedHeap && !f.options.Inspect {
-		f.lockAndWarn("any Wasm memory that %s made before heapspy came is not counted, since the search would pause a heap this large; "+
-			"--wasm searches all the same", i)
+	wasAsked := f.options.Inspect && !f.options.Unasked
+	if usage.UsedSize > searchedHeap && !wasAsked {
+		f.lockAndWarn("any Wasm memory that %s made before heapspy came is not counted, "+
+			"since the search would pause a heap this large; --wasm searches all the same", i)
 		return
 	}
 	if err == nil {
@@ -43,12 +45,14 @@ func (f *follower) catchUp() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// A worker refuses calls while it ends.
-	if _, refused := errors.AsType[*cdpclient.Error](err); err != nil && i.Session.Err() == nil && (!refused || i.Parent == nil) {
+	_, refused := errors.AsType[*cdpclient.Error](err)
+	isEndingWorker := refused && i.Parent != nil
+	if err != nil && i.Session.Err() == nil && !isEndingWorker {
 		f.warn("any Wasm memory that %s made before heapspy came is not counted: %v", i, err)
 	}
 	for _, r := range f.realms {
 		if len(r.heaps) > 0 && f.options.Interval > 0 {
-			f.warn("%s had compiled its Wasm before heapspy came, so its calls of malloc cannot be sampled; "+
+			f.advise("%s had compiled its Wasm before heapspy came, so its calls of malloc cannot be sampled; "+
 				"launch it through heapspy, with -- node ...", i)
 		}
 	}
@@ -79,10 +83,13 @@ type remoteObject struct{ ObjectID, Description string }
 
 // search must never be used on a browser.
 func (f *follower) search(ctx context.Context, class string) (remoteObject, error) {
-	var reply struct{ Result, Objects remoteObject }
-	err := f.isolate.Session.Call(ctx, "Runtime.evaluate", map[string]string{"expression": "WebAssembly." + class + ".prototype", "objectGroup": objectGroup}, &reply)
-	if err == nil {
-		err = f.isolate.Session.Call(ctx, "Runtime.queryObjects", map[string]string{"prototypeObjectId": reply.Result.ObjectID, "objectGroup": objectGroup}, &reply)
+	var prototype remoteObject
+	evaluation := target.Evaluation{Expression: "WebAssembly." + class + ".prototype", ObjectGroup: objectGroup}
+	if err := target.Evaluate(f.isolate.Session, evaluation)(ctx, &prototype); err != nil {
+		return remoteObject{}, err
 	}
+	var reply struct{ Objects remoteObject }
+	query := map[string]string{"prototypeObjectId": prototype.ObjectID, "objectGroup": objectGroup}
+	err := f.isolate.Session.Call(ctx, "Runtime.queryObjects", query, &reply)
 	return reply.Objects, err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -23,8 +22,8 @@ import (
 // maxModules bounds what is kept of a program that generates modules as it runs.
 const maxModules = 2000
 
-// offer is a module as the agent describes it. Bytes come once from each realm, if they are wanted.
-type offer struct {
+// moduleInfo is a module as the agent describes it. Bytes come once from each realm, if they are wanted.
+type moduleInfo struct {
 	ID string
 	// Loader is the script that compiles it, and URL is its own, if it was fetched.
 	Loader, URL string
@@ -46,7 +45,8 @@ type loadedModule struct {
 }
 
 func (m *loadedModule) bytesToRun() []byte {
-	if <-m.ready; m.rewritten != nil {
+	<-m.ready
+	if m.rewritten != nil {
 		return m.rewritten.Bytes
 	}
 	return nil
@@ -59,15 +59,16 @@ func (m *loadedModule) untouchedWarning(why any) string {
 		"heapspy watch --wasm still shows its memory, and its heap if the allocator is a known one", m.name, why)
 }
 
-// load returns the module of an offer, which may not be ready yet. It needs t.mu.
-func (t *Tracker) load(o offer, i *target.Isolate) *loadedModule {
+// load returns the module of a moduleInfo, which may not be ready yet. It needs t.mu.
+func (t *Tracker) load(o moduleInfo, i *target.Isolate) *loadedModule {
 	if known := t.modules[o.ID]; known != nil {
 		return known
 	}
 	m := &loadedModule{ready: make(chan struct{}), name: unknownModule.name}
 	if len(t.modules) == maxModules || t.finished {
 		if !t.finished {
-			t.warn("the target has compiled over %d Wasm modules; later ones run untouched, and only their memories' sizes are followed", maxModules)
+			t.warn("the target has compiled over %d Wasm modules; "+
+				"later ones run untouched, and only their memories' sizes are followed", maxModules)
 		}
 		close(m.ready)
 		return m
@@ -82,7 +83,7 @@ func (t *Tracker) load(o offer, i *target.Isolate) *loadedModule {
 }
 
 // prepare reads and rewrites a module. That can take a second, so it holds no lock meanwhile.
-func (t *Tracker) prepare(m *loadedModule, o offer) {
+func (t *Tracker) prepare(m *loadedModule, o moduleInfo) {
 	if o.Bytes == nil {
 		return
 	}
@@ -104,30 +105,38 @@ func (t *Tracker) prepare(m *loadedModule, o offer) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if m.parsed, m.rewritten = parsed, rewritten; parsed != nil {
-		m.layout, m.script.SourceMapURL, m.script.IsInstruction = parsed.Layout(), parsed.SourceMapURL, parsed.IsInstruction
+	m.parsed = parsed
+	m.rewritten = rewritten
+	if parsed != nil {
+		m.layout = parsed.Layout()
+		m.script.SourceMapURL = parsed.SourceMapURL
+		m.script.IsInstruction = parsed.IsInstruction
 	}
 	switch {
 	case err != nil && t.options.Interval > 0:
-		t.warn("%s", m.untouchedWarning(err))
+		t.advise("%s", m.untouchedWarning(err))
 	case err != nil:
-		t.warn("the stack and the static data of %s may be missing: %v", m.name, err)
+		t.advise("the stack and the static data of %s may be missing: %v", m.name, err)
 	case rewritten != nil && rewritten.Unsampled != nil:
-		t.warn("the calls of malloc in %s are not sampled, because %v. Its memory's growth is still followed", m.name, rewritten.Unsampled)
+		t.advise("the calls of malloc in %s are not sampled, because %v. Its memory's growth is still followed",
+			m.name, rewritten.Unsampled)
 	}
 }
 
 // locate finds the module's file. Node is given only bytes, so there it is looked for on disk.
-func (m *loadedModule) locate(o offer, i *target.Isolate) {
-	m.script = &symbol.Script{URL: m.name, Wasm: true, Remote: !i.Local}
+func (m *loadedModule) locate(o moduleInfo, i *target.Isolate) {
+	m.script = &symbol.Script{URL: m.name, Wasm: true, Remote: !i.SharesDisk}
 	if script := i.Scripts.Script(scripts.Ref{URL: o.Loader}); script != nil {
 		m.script.Fetch = script.Fetch
+		m.script.MapHeader = script.MapHeader
 	}
 	loader := pathOf(o.Loader)
 	if address, err := url.Parse(o.URL); err == nil && address.Opaque == "" && address.Path != "" {
-		m.script.URL, m.name = o.URL, path.Base(address.Path)
-	} else if file := findFile(loader, o); i.Local && file != "" {
-		m.script.URL, m.name = file, filepath.Base(file)
+		m.script.URL = o.URL
+		m.name = path.Base(address.Path)
+	} else if file := findFile(loader, o); i.SharesDisk && file != "" {
+		m.script.URL = file
+		m.name = filepath.Base(file)
 	} else if base := path.Base(filepath.ToSlash(loader)); strings.HasSuffix(base, "js") {
 		// Emscripten names a module after the script that loads it.
 		m.name = strings.TrimSuffix(base, path.Ext(base)) + ".wasm"
@@ -149,7 +158,7 @@ func pathOf(address string) string {
 }
 
 // findFile looks for a module in its loader's folder and in those just below.
-func findFile(loader string, o offer) string {
+func findFile(loader string, o moduleInfo) string {
 	const maxFolders = 32
 	if !filepath.IsAbs(loader) {
 		return ""
@@ -173,7 +182,7 @@ func findFile(loader string, o offer) string {
 	return ""
 }
 
-func holds(file string, o offer) bool {
+func holds(file string, o moduleInfo) bool {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() != o.Size {
 		return false
 	}
@@ -233,42 +242,4 @@ func (f *follower) layouts(ctx context.Context, r *realm) map[int]wasmbin.Layout
 		}
 	}
 	return layouts
-}
-
-// answerRequests serves the agent's synchronous requests, which never reach a server. A page's
-// session gets those of its workers too.
-func (f *follower) answerRequests() {
-	session := f.isolate.Session
-	session.On("Fetch.requestPaused", func(params json.RawMessage) {
-		var paused struct {
-			RequestID string
-			Request   struct{ PostDataEntries []struct{ Bytes []byte } }
-		}
-		if json.Unmarshal(params, &paused) != nil {
-			return
-		}
-		var body []byte
-		for _, entry := range paused.Request.PostDataEntries {
-			body = append(body, entry.Bytes...)
-		}
-		reply := func(rewritten []byte) {
-			session.Send("Fetch.fulfillRequest", map[string]any{
-				"requestId": paused.RequestID, "responseCode": 200, "body": base64.StdEncoding.AppendEncode([]byte(f.key), rewritten),
-				"responseHeaders": []map[string]string{
-					{"name": "Content-Type", "value": "text/plain"}, {"name": "Cache-Control", "value": "no-store"},
-					{"name": "Access-Control-Allow-Origin", "value": "*"},
-				},
-			})
-		}
-		var o offer
-		if json.Unmarshal(body, &o) != nil {
-			reply(nil)
-			return
-		}
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		loaded := f.load(o, f.isolate)
-		go func() { reply(loaded.bytesToRun()) }()
-	})
-	session.Send("Fetch.enable", map[string]any{"patterns": []map[string]string{{"urlPattern": "*/" + f.key}}})
 }

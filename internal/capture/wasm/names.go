@@ -45,7 +45,8 @@ func (n *namer) frame(c call) symbol.Frame {
 		return known
 	}
 	if n.frames == nil {
-		n.frames, n.taken = map[functionKey]symbol.Frame{}, map[string]bool{}
+		n.frames = map[functionKey]symbol.Frame{}
+		n.taken = map[string]bool{}
 	}
 	f := symbol.Frame{Script: m.script}
 	if m.parsed != nil {
@@ -60,6 +61,7 @@ func (n *namer) frame(c call) symbol.Frame {
 	for base, count := f.Name, 2; n.taken[f.Name]; count++ {
 		f.Name = fmt.Sprintf("%s.%d", base, count)
 	}
-	n.taken[f.Name], n.frames[key] = true, f
+	n.taken[f.Name] = true
+	n.frames[key] = f
 	return f
 }

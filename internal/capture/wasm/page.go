@@ -10,6 +10,7 @@ import (
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/analysis/wasmheap"
+	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -23,8 +24,8 @@ const (
 )
 
 const (
-	// maxLaps is how often the tab may be read before a silent worker's old figures have to do.
-	maxLaps = 3
+	// maxTabReadings is how often the tab may be read before a silent worker's old figures have to do.
+	maxTabReadings = 3
 	// The browser's measure waits for a collection, and can hang after a navigation.
 	measureTimeout = time.Minute
 	lastMeasure    = 3 * time.Second
@@ -33,10 +34,10 @@ const (
 // page sums a tab, its frames and its workers. Each is read on its own clock, so there is a new
 // total once all of them have been read again.
 type page struct {
-	tab    *target.Isolate
-	shares map[*target.Isolate]*share
-	laps   int
-	total  trend.Value
+	tab         *target.Isolate
+	shares      map[*target.Isolate]*share
+	tabReadings int
+	total       trend.Value
 	// measuring is closed when the browser's own measure that is under way has ended.
 	measuring chan struct{}
 }
@@ -58,7 +59,9 @@ func (t *Tracker) noteShare(i *target.Isolate, reading *trend.Reading, collected
 	}
 	p := t.pages[tab]
 	s := cmp.Or(p.shares[i], &share{})
-	p.shares[i], s.fresh, s.wasm = s, true, nil
+	p.shares[i] = s
+	s.fresh = true
+	s.wasm = nil
 	var js []trend.Part
 	for _, value := range reading.Values {
 		switch value.Metric {
@@ -74,17 +77,19 @@ func (t *Tracker) noteShare(i *target.Isolate, reading *trend.Reading, collected
 		s.js, s.collected = js, collected
 	}
 	if i == tab {
-		if p.laps++; collected && !t.options.NoEvents {
+		p.tabReadings++
+		if collected && !t.options.NoEvents {
 			t.measure(p)
 		}
 	}
-	t.total(p, p.laps >= maxLaps)
+	t.total(p, p.tabReadings >= maxTabReadings)
 }
 
 // total records a page's total if all its isolates have been read again, or if it is overdue. It needs t.mu.
 func (t *Tracker) total(p *page, overdue bool) {
 	total := trend.Value{Metric: trend.PageTotal, Method: methodTotal}
-	living, news := map[*target.Isolate]*share{}, false
+	living := map[*target.Isolate]*share{}
+	anyFresh := false
 	for _, f := range t.followers {
 		if f.host != f.isolate || f.isolate.Top() != p.tab || f.isolate.Session.Err() != nil {
 			continue
@@ -94,16 +99,18 @@ func (t *Tracker) total(p *page, overdue bool) {
 			return
 		}
 		if s != nil {
-			living[f.isolate], news = s, news || s.fresh
+			living[f.isolate] = s
+			anyFresh = anyFresh || s.fresh
 			total.Parts = slices.Concat(total.Parts, s.js, s.wasm)
 			total.BeforeGC = total.BeforeGC || !s.collected
 		}
 	}
-	p.shares, p.laps = living, 0
+	p.shares = living
+	p.tabReadings = 0
 	for _, s := range living {
 		s.fresh = false
 	}
-	if news && living[p.tab] != nil {
+	if anyFresh && living[p.tab] != nil {
 		p.total = t.recordSum(p, total)
 	}
 }
@@ -116,7 +123,8 @@ func (t *Tracker) PageTotal(i *target.Isolate) []trend.Value {
 	if p == nil {
 		return nil
 	}
-	if t.total(p, true); p.total.Metric == "" {
+	t.total(p, true)
+	if p.total.Metric == "" {
 		return nil
 	}
 	return []trend.Value{p.total}
@@ -143,28 +151,34 @@ func (t *Tracker) measure(p *page) {
 		defer close(done)
 		ctx, cancel := context.WithTimeout(t.ctx, measureTimeout)
 		defer cancel()
-		var breakdown []struct {
-			Bytes       float64
-			Types       []string
-			Attribution []struct{ URL, Scope string }
-		}
+		var breakdown []measuredPart
 		err := p.tab.Await(ctx, target.Invocation(measureScript, "measurePage"), &breakdown)
 		measured := trend.Value{Metric: trend.PageMeasured, Method: methodMeasured}
 		for _, entry := range breakdown {
-			var places []string
-			for _, place := range entry.Attribution {
-				places = append(places, place.Scope+" "+place.URL)
-			}
-			measured.Parts = append(measured.Parts, trend.Part{
-				Name: cmp.Or(strings.Join(places, ", "), "not attributed"), Kind: strings.Join(entry.Types, ", "), Bytes: entry.Bytes,
-			})
+			measured.Parts = append(measured.Parts, entry.part(t.options.Mask))
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if p.measuring = nil; err == nil && len(breakdown) > 0 {
+		p.measuring = nil
+		if err == nil && len(breakdown) > 0 {
 			t.recordSum(p, measured)
 		}
 	})
+}
+
+// measuredPart is one entry of the browser's own breakdown.
+type measuredPart struct {
+	Bytes       float64
+	Types       []string
+	Attribution []struct{ URL, Scope string }
+}
+
+func (m measuredPart) part(policy mask.Policy) trend.Part {
+	var places []string
+	for _, place := range m.Attribution {
+		places = append(places, place.Scope+" "+policy.URL(place.URL))
+	}
+	return trend.Part{Name: cmp.Or(strings.Join(places, ", "), "not attributed"), Kind: strings.Join(m.Types, ", "), Bytes: m.Bytes}
 }
 
 // finishPages records the last totals, and gives a measure that is under way the collections that it waits for.
@@ -183,16 +197,21 @@ func (t *Tracker) finishPages() {
 	}
 	t.mu.Unlock()
 	for done, isolates := range waiting {
-		for tries := time.Tick(lastMeasure / 10); done != nil; {
-			select {
-			case <-done:
-				done = nil
-			case <-ctx.Done():
-				done = nil
-			case <-tries:
-				for _, i := range isolates {
-					_ = i.Session.Call(ctx, "HeapProfiler.collectGarbage", nil, nil)
-				}
+		collectUntil(ctx, done, isolates)
+	}
+}
+
+func collectUntil(ctx context.Context, done <-chan struct{}, isolates []*target.Isolate) {
+	const tries = 10
+	for ticks := time.Tick(lastMeasure / tries); ; {
+		select {
+		case <-done:
+			return
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			for _, i := range isolates {
+				_ = i.Session.Call(ctx, "HeapProfiler.collectGarbage", nil, nil)
 			}
 		}
 	}

@@ -89,24 +89,26 @@ func (f *follower) labelOf(h *memory) string {
 // valuesOf needs f.mu.
 func (f *follower) valuesOf(h *memory) []trend.Value {
 	state := f.stateOf(h)
-	values := []trend.Value{{Metric: trend.WasmMemory, Instance: h.label, Method: methodMemory, Value: float64(h.Size), Limit: float64(state.Maximum)}}
+	limit := float64(state.Maximum)
+	values := []trend.Value{{Metric: trend.WasmMemory, Instance: h.label, Method: methodMemory, Value: float64(h.Size), Limit: limit}}
 	if f.options.Inspect {
 		h.walks++
 	}
 	if w := h.Walk; w != nil {
 		h.walked++
-		values = append(values, trend.Value{
-			Metric: trend.WasmInUse, Instance: h.label, Method: "walk of " + w.Allocator + "'s heap", Value: float64(w.InUse), Limit: float64(state.Maximum),
-		})
+		method := "walk of " + w.Allocator + "'s heap"
+		values = append(values, trend.Value{Metric: trend.WasmInUse, Instance: h.label, Method: method, Value: float64(w.InUse), Limit: limit})
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.Counters)) {
 		if value := h.Counters[name]; value != nil {
 			f.counted[name] = true
-			values = append(values, trend.Value{Metric: trend.WasmCounter, Instance: h.label + " " + name, Method: methodCounter, Value: *value})
+			instance := h.label + " " + name
+			values = append(values, trend.Value{Metric: trend.WasmCounter, Instance: instance, Method: methodCounter, Value: *value})
 		}
 	}
 	if state.StackSize > 0 && state.StackPeak != nil && float64(*state.StackPeak) >= stackAlarm*float64(state.StackSize) {
-		f.warn("the stack of %s in %s is near overflow: over %.0f%% of its %s has been used; link it with a larger one (-sSTACK_SIZE, or -z stack-size)",
+		f.warn("the stack of %s in %s is near overflow: over %.0f%% of its %s has been used; "+
+			"link it with a larger one (-sSTACK_SIZE, or -z stack-size)",
 			h.label, f.isolate.Name(), 100*stackAlarm, units.Bytes(state.StackSize))
 	}
 	if !f.options.NoEvents && !h.MidChange {
@@ -118,23 +120,28 @@ func (f *follower) valuesOf(h *memory) []trend.Value {
 func (f *follower) stateOf(h *memory) wasmheap.Heap {
 	state := wasmheap.Heap{Instance: h.label, Memory: h.Size, Shared: h.Shared, StackPeak: h.StackPeak}
 	if m := f.moduleOf(h); m != nil {
-		state.Maximum, state.StackSize, state.StaticData = m.layout.Maximum, m.layout.StackSize, m.layout.DataEnd-m.layout.DataStart
+		state.Maximum = m.layout.Maximum
+		state.StackSize = m.layout.StackSize
+		state.StaticData = m.layout.DataEnd - m.layout.DataStart
 	}
 	// An imported memory may have a lower maximum than the module allows.
 	if h.Maximum != nil {
 		state.Maximum = *h.Maximum
 	}
 	if w := h.Walk; w != nil {
-		state.Allocator = &wasmheap.Allocator{Name: w.Allocator, InUse: w.InUse, Free: w.Free, LargestFree: w.LargestFree, Map: w.drawn(), CellSize: w.CellSize}
+		state.Allocator = &wasmheap.Allocator{
+			Name: w.Allocator, InUse: w.InUse, Free: w.Free, LargestFree: w.LargestFree, Map: w.cellMap(), CellSize: w.CellSize,
+		}
 	}
 	return state
 }
 
-func (w *walk) drawn() string {
+func (w *walk) cellMap() string {
 	cells := make([]byte, len(w.Cells))
 	for n, percent := range w.Cells {
 		switch {
 		case percent >= 0:
+			// Rounding up keeps 0 for a cell that is wholly free.
 			cells[n] = "0123456789"[min((percent*9+99)/100, 9)]
 		case int64(n)*w.CellSize < w.Start:
 			cells[n] = wasmheap.CellStatic
@@ -148,7 +155,7 @@ func (w *walk) drawn() string {
 // warnUnwalked needs f.mu.
 func (f *follower) warnUnwalked(h *memory) {
 	if h.walks > 0 && h.walked == 0 {
-		f.warn("only the size of %s in %s is known: no heap of dlmalloc or emmalloc was found in it; "+
+		f.advise("only the size of %s in %s is known: no heap of dlmalloc or emmalloc was found in it; "+
 			"--wasm-counter follows a figure that the module exports", f.moduleNameOf(h), f.isolate.Name())
 	}
 }

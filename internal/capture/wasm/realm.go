@@ -11,6 +11,9 @@ import (
 // back/forward cache goes on where it stopped.
 const maxEndedRealms = 16
 
+// maxRealms is how many realms a session has before it forgets those with no Wasm.
+const maxRealms = 256
+
 // realm is what one agent has told: that of a Node thread, a document or a worker.
 type realm struct {
 	id        string
@@ -24,11 +27,11 @@ type realm struct {
 	sites    map[int]*site
 	// moduleAt has the module's id for each URL that V8 gave to one.
 	moduleAt map[string]string
-	// spelled has the names of the stacks of growths, which repeat.
-	spelled map[string][]string
+	// stackNames has the names of the stacks of growths, which repeat.
+	stackNames map[string][]string
 }
 
-// heap is one memory. The agent's WasmHeap documents its figures.
+// memory is one WebAssembly.Memory. The agent's WasmHeap documents its figures.
 type memory struct {
 	heapReading
 	// label names it in series, once it has been shown.
@@ -73,7 +76,7 @@ type message struct {
 	Realm string
 	// Now is by the target's clock, in milliseconds.
 	Now    float64
-	Module *offer
+	Module *moduleInfo
 	// Question is set if the agent waits for the rewritten module, and Untouched says why it did not.
 	Question  int
 	Untouched string
@@ -118,16 +121,17 @@ func (f *follower) realm(id string, contextID int) *realm {
 	i := slices.IndexFunc(f.realms, func(r *realm) bool { return r.id == id })
 	if i < 0 {
 		// A page can make frames without end, and one with no Wasm is never polled.
-		if idle := slices.IndexFunc(f.realms, func(r *realm) bool { return !r.hasWasm }); idle >= 0 && len(f.realms) > 256 {
+		if idle := slices.IndexFunc(f.realms, func(r *realm) bool { return !r.hasWasm }); idle >= 0 && len(f.realms) > maxRealms {
 			f.realms = slices.Delete(f.realms, idle, idle+1)
 		}
 		i = len(f.realms)
 		f.realms = append(f.realms, &realm{
-			id: id, heaps: map[int]*memory{}, sites: map[int]*site{}, moduleAt: map[string]string{}, spelled: map[string][]string{},
+			id: id, heaps: map[int]*memory{}, sites: map[int]*site{}, moduleAt: map[string]string{}, stackNames: map[string][]string{},
 		})
 	}
 	r := f.realms[i]
-	r.contextID, r.ended = contextID, false
+	r.contextID = contextID
+	r.ended = false
 	return r
 }
 
@@ -154,7 +158,9 @@ func (f *follower) takeModule(r *realm, m message) {
 		r.disowned.Do(func() { f.disown(contextID) })
 		if m.Untouched != "" {
 			<-loaded.ready
-			f.lockAndWarn("%s", loaded.untouchedWarning(m.Untouched))
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.advise("%s", loaded.untouchedWarning(m.Untouched))
 		} else {
 			f.call(r, "link.answer", m.Question, base64.StdEncoding.EncodeToString(loaded.bytesToRun()))
 		}
@@ -174,13 +180,16 @@ func (f *follower) takeHeaps(r *realm, m message) {
 		}
 		// A heartbeat, which reads less, may come between a whole reading and its use.
 		if !reading.TriedWalk {
-			reading.Walk, reading.StackPeak, reading.MidChange = h.Walk, h.StackPeak, h.MidChange
+			reading.Walk = h.Walk
+			reading.StackPeak = h.StackPeak
+			reading.MidChange = h.MidChange
 		}
 		if reading.Counters == nil {
 			reading.Counters = h.Counters
 		}
 		reading.Shared = reading.Shared || h.Shared
-		h.heapReading, r.heaps[reading.Number] = reading, h
+		h.heapReading = reading
+		r.heaps[reading.Number] = h
 		if reading.Missed {
 			f.warn("an exception left the allocator of %s, so some of its calls after that were not sampled", f.nameOf(h))
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/heapspy/heapspy/internal/units"
 )
 
-// stackDepth is the most frames that the agent takes, with a few of its own.
-const stackDepth = 200
+// stackDepth is the most frames that the agent takes, of which up to agentFrames are its own.
+const stackDepth, agentFrames = 200, 8
 
 // siteTotals is the agent's WasmSite.
 type siteTotals struct {
@@ -72,6 +72,10 @@ type call struct {
 	module *loadedModule
 }
 
+func (c call) isInAllocator() bool {
+	return c.module != nil && c.module.parsed != nil && c.module.parsed.PassesOn(c.Index)
+}
+
 // callsOf gives a stack as the original module would have had it, innermost first. It needs t.mu.
 func (t *Tracker) callsOf(r *realm, stack []int) (calls []call) {
 	for _, frame := range r.framesOf(stack) {
@@ -92,7 +96,7 @@ func (t *Tracker) callsOf(r *realm, stack []int) (calls []call) {
 
 // push puts a stack into a set.
 func (t *Tracker) push(set *stacks.Set, calls []call, i *target.Isolate) (stack stacks.Stack) {
-	if len(calls) > stackDepth-8 {
+	if len(calls) > stackDepth-agentFrames {
 		stack = set.Push(stack, stacks.Cut)
 	}
 	for _, c := range slices.Backward(calls) {
@@ -123,7 +127,7 @@ func (t *Tracker) stackOf(s *site, set *stacks.Set) (siteTotals, stacks.Stack) {
 }
 
 func withoutAllocator(calls []call) []call {
-	for len(calls) > 1 && calls[0].module != nil && calls[0].module.parsed != nil && calls[0].module.parsed.PassesOn(calls[0].Index) {
+	for len(calls) > 1 && calls[0].isInAllocator() {
 		calls = calls[1:]
 	}
 	return calls
@@ -189,8 +193,9 @@ func (t *Tracker) Usage(ctx context.Context, i *target.Isolate, set *stacks.Set)
 // checkSamples warns where the live samples do not add up to what the allocator has in use, since
 // then some way into it has been missed.
 func (f *follower) checkSamples(r *realm) {
-	// A block costs up to this much more than was asked for, and start-up allocates before the agent can sample.
-	const blockOverhead, unsampled = 32, 256 << 10
+	if len(f.options.Malloc) > 0 {
+		return
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	sampled := map[int]float64{}
@@ -198,14 +203,27 @@ func (f *follower) checkSamples(r *realm) {
 		sampled[s.Heap] += s.LiveBytes
 	}
 	for number, h := range r.heaps {
-		if m := f.moduleOf(h); m == nil || !m.sampled() || h.Walk == nil || len(f.options.Malloc) > 0 {
+		if m := f.moduleOf(h); m == nil || !m.sampled() || h.Walk == nil {
 			continue
 		}
-		inUse, estimate := float64(h.Walk.InUse), sampled[number]
-		slack := 5*math.Sqrt(max(inUse, estimate)*float64(f.options.Interval)) + inUse/20 + unsampled
-		if estimate > inUse+slack || estimate < inUse-slack-float64(h.Walk.Blocks*blockOverhead) {
-			f.warn("the samples of %s add up to %s, but its allocator has %s in use: the compiler has probably inlined a way into it, "+
-				"so treat the ranking with care", f.nameOf(h), units.Bytes(max(estimate, 0)), units.Bytes(inUse))
+		if estimate := sampled[number]; !h.Walk.agreesWith(estimate, f.options.Interval) {
+			f.advise("the samples of %s add up to %s, but its allocator has %s in use: "+
+				"the compiler has probably inlined a way into it, so treat the ranking with care",
+				f.nameOf(h), units.Bytes(max(estimate, 0)), units.Bytes(h.Walk.InUse))
 		}
 	}
+}
+
+// agreesWith tells whether sampling and the allocator's own bookkeeping can explain the gap between an estimate and the walk.
+func (w *walk) agreesWith(estimate float64, interval int64) bool {
+	const (
+		standardErrors = 5
+		slackShare     = 0.05
+		// A block costs up to blockOverhead more than was asked for, and start-up allocates before the agent can sample.
+		blockOverhead = 32
+		unsampled     = 256 << 10
+	)
+	inUse := float64(w.InUse)
+	slack := standardErrors*math.Sqrt(max(inUse, estimate)*float64(interval)) + slackShare*inUse + unsampled
+	return estimate <= inUse+slack && estimate >= inUse-slack-float64(w.Blocks*blockOverhead)
 }

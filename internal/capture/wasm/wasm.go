@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/heapspy/heapspy/internal/capture/eventlog"
+	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -39,6 +40,11 @@ type Options struct {
 	NoPages bool
 	// NoEvents gives the values of series alone: no growths, no states of heaps, and no page_measured.
 	NoEvents bool
+	// Unasked says that sampling is a default and not the user's wish. Wasm that cannot be sampled, or its absence,
+	// is then no cause for a warning, and the debugger stays available until there is some.
+	Unasked bool
+	// Mask applies to the URLs that the browser attributes memory to.
+	Mask mask.Policy
 }
 
 // Tracker follows the Wasm of one target. It is safe for concurrent use.
@@ -88,7 +94,8 @@ func (t *Tracker) Hooks() target.Hooks {
 		},
 		Shared: func(ctx context.Context, i *target.Isolate) { t.follow(ctx, i, true) },
 		Ending: func(ctx context.Context, i *target.Isolate, ending target.Ending) {
-			if ending == target.Exiting || ending == target.Exited && i.Kind == target.Process {
+			processExited := ending == target.Exited && i.Kind == target.Process
+			if ending == target.Exiting || processExited {
 				i.Scripts.BarDebugger(false)
 			}
 			// At the other endings JavaScript no longer runs.
@@ -106,7 +113,8 @@ func (t *Tracker) Hooks() target.Hooks {
 func (t *Tracker) Finish() {
 	t.finishPages()
 	t.mu.Lock()
-	followers, again := slices.Clone(t.followers), t.finished
+	followers := slices.Clone(t.followers)
+	again := t.finished
 	t.finished = true
 	t.mu.Unlock()
 	if again {
@@ -126,21 +134,34 @@ func (t *Tracker) warnUnfound() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.options.Inspect && len(t.modules) == 0 && !t.sawMemory {
-		t.warn("--wasm found no WebAssembly: no module was compiled while heapspy was attached")
+		t.advise("--wasm found no WebAssembly: no module was compiled while heapspy was attached")
 	}
 	for _, given := range slices.Concat(t.options.Malloc, t.options.Free) {
-		found := false
-		for _, m := range t.modules {
-			found = found || m.parsed != nil && m.parsed.HasFunction(given)
-		}
-		if !found && len(t.modules) > 0 {
-			t.warn("no Wasm module has a function %q; --wasm-malloc and --wasm-free take a name, an export or a function's number", given)
+		if len(t.modules) > 0 && !t.hasFunction(given) {
+			t.warn("no Wasm module has a function %q; "+
+				"--wasm-malloc and --wasm-free take a name, an export or a function's number", given)
 		}
 	}
 	for _, name := range t.options.Counters {
 		if !t.counted[name] {
 			t.warn("--wasm-counter %s gave no value: it must be an exported global, or an exported function with no parameters", name)
 		}
+	}
+}
+
+func (t *Tracker) hasFunction(given string) bool {
+	for _, m := range t.modules {
+		if m.parsed != nil && m.parsed.HasFunction(given) {
+			return true
+		}
+	}
+	return false
+}
+
+// advise warns that less could be seen than --wasm promises, if that was given. It needs t.mu.
+func (t *Tracker) advise(format string, args ...any) {
+	if !t.options.Unasked {
+		t.warn(format, args...)
 	}
 }
 
