@@ -28,10 +28,11 @@ func ReadPprof(r io.Reader) (*heap.Heap, error) {
 	if in.TimeNanos != 0 {
 		profile.Start = time.Unix(0, in.TimeNanos)
 	}
-	var positions []int
-	if profile.Mode, positions = modeOf(in); positions == nil {
+	mode, positions := modeOf(in)
+	if positions == nil {
 		return nil, errors.New("this pprof file is not a heap profile of heapspy's kinds; open it with heapspy view or go tool pprof")
 	}
+	profile.Mode = mode
 	readComments(profile, in.Comments)
 
 	functions := map[*pprof.Function]*heap.Function{}
@@ -49,7 +50,9 @@ func ReadPprof(r io.Reader) (*heap.Heap, error) {
 			}
 		}
 		for i, c := range columns[profile.Mode] {
-			*c.of(&sample.Values) = s.Value[positions[i]]
+			if positions[i] >= 0 {
+				*c.of(&sample.Values) = s.Value[positions[i]]
+			}
 		}
 		profile.Samples = append(profile.Samples, sample)
 	}
@@ -74,7 +77,7 @@ func readPackages(in *pprof.Profile, functions map[*pprof.Function]*heap.Functio
 	}
 }
 
-// modeOf finds the richest mode whose sample types the file has, and where they stand.
+// modeOf finds the richest mode whose sample types the file has, and where they stand, or -1.
 func modeOf(in *pprof.Profile) (heap.Mode, []int) {
 	// Go's profiles have a timeline's types, but are not exact.
 	sampledElsewhere := in.Period > 1 && !isOurs(in)
@@ -83,7 +86,13 @@ func modeOf(in *pprof.Profile) (heap.Mode, []int) {
 		for _, c := range columns[mode] {
 			positions = append(positions, slices.IndexFunc(in.SampleType, func(t *pprof.ValueType) bool { return t.Type == c.name }))
 		}
-		if exact := mode == heap.Timeline || mode == heap.Snapshot; !slices.Contains(positions, -1) && (!exact || !sampledElsewhere) {
+		needed := positions
+		if mode == heap.Alloc && isOurs(in) {
+			needed = positions[1:] // serve leaves the count of samples out.
+		}
+		isExact := mode == heap.Timeline || mode == heap.Snapshot
+		onlyLooksExact := isExact && sampledElsewhere
+		if !slices.Contains(needed, -1) && !onlyLooksExact {
 			return mode, positions
 		}
 	}
@@ -111,7 +120,8 @@ func labelsOf(sample *pprof.Sample) (labels heap.Labels) {
 		labels.PID, _ = strconv.Atoi(pid[0])
 	}
 	if second := sample.NumLabel["second"]; len(second) > 0 {
-		labels.Second, labels.Timed = int(second[0]), true
+		labels.Second = int(second[0])
+		labels.Timed = true
 	}
 	if interval := sample.NumLabel["interval"]; len(interval) > 0 {
 		labels.Interval = interval[0]

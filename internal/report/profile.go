@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/heapspy/heapspy/internal/analysis/ranking"
 	"github.com/heapspy/heapspy/internal/heap"
@@ -83,14 +84,18 @@ type OutOfMemoryJSON struct {
 
 // Profile ranks the functions of a heap.
 func Profile(profile *heap.Heap, options ProfileOptions) *Document {
-	ranked, top := ranking.Of(profile), cmp.Or(options.Top, DefaultTop)
-	d := &Document{Headline: profileHeadline(profile, ranked.Total), Warnings: slices.Concat(profile.Warnings, sampleAdvice(profile, ranked))}
+	ranked := ranking.Of(profile)
+	top := cmp.Or(options.Top, DefaultTop)
+	d := &Document{Headline: profileHeadline(profile, ranked.Total), Next: profileSteps(options)}
+	d.Warnings = slices.Concat(profile.Warnings, sampleAdvice(profile, ranked))
 	result := profileJSON(profile, ranked, d.Warnings)
 	result.File = options.Path
+	d.JSON = result
 	for _, dead := range profile.OutOfMemory {
-		d.Tone = Bad
 		block, entry := outOfMemory(profile, dead)
-		d.Blocks, result.OutOfMemory = append(d.Blocks, block), append(result.OutOfMemory, entry)
+		d.Tone = Bad
+		d.Blocks = append(d.Blocks, block)
+		result.OutOfMemory = append(result.OutOfMemory, entry)
 	}
 	for _, table := range []Table{functionTable(profile, ranked, top), causeTable(profile, ranked)} {
 		if len(table.Rows) > 0 {
@@ -103,7 +108,6 @@ func Profile(profile *heap.Heap, options ProfileOptions) *Document {
 	if chart := allocationChart(profile); len(chart.Points) > 1 {
 		d.Blocks = append(d.Blocks, PageOnly{chart})
 	}
-	d.Next, d.JSON = profileSteps(options), result
 	if profile.Mode == heap.Timeline {
 		addTimeline(d, result, profile, options)
 	}
@@ -111,25 +115,32 @@ func Profile(profile *heap.Heap, options ProfileOptions) *Document {
 }
 
 func profileHeadline(profile *heap.Heap, total ranking.Amount) string {
+	bytes := units.Bytes(total.Bytes)
 	var during string
 	if profile.Duration > 0 {
 		during = " in " + units.Seconds(profile.Duration.Seconds())
 	}
-	samples := units.Plural(total.Samples, "sample")
-	switch {
-	case profile.Mode == heap.Snapshot:
-		return fmt.Sprintf("%s in %s", units.Bytes(total.Bytes), units.Plural(total.LiveObjects, "object"))
-	case profile.Mode == heap.Timeline:
-		return fmt.Sprintf("%s still alive in %s, of %s allocated in %s%s", units.Bytes(total.LiveBytes), units.Plural(total.LiveObjects, "object"),
-			units.Bytes(total.AllocBytes), units.Plural(total.AllocObjects, "object"), during)
-	case profile.Mode == heap.Live && total.Samples == 0:
-		return fmt.Sprintf("%s allocated%s and still alive", units.Bytes(total.Bytes), during)
-	case profile.Mode == heap.Live:
-		return fmt.Sprintf("%s allocated%s and still alive (%s)", units.Bytes(total.Bytes), during, samples)
-	case profile.Duration > 0:
-		return fmt.Sprintf("%s allocated%s (%s, %s)", units.Bytes(total.Bytes), during, rate(total.Bytes, profile), samples)
+	var details []string
+	if profile.Mode == heap.Alloc && profile.Duration > 0 {
+		details = append(details, rate(total.Bytes, profile))
 	}
-	return fmt.Sprintf("%s allocated (%s)", units.Bytes(total.Bytes), samples)
+	if total.Samples > 0 {
+		details = append(details, units.Plural(total.Samples, "sample"))
+	}
+	var detail string
+	if len(details) > 0 {
+		detail = " (" + strings.Join(details, ", ") + ")"
+	}
+	switch profile.Mode {
+	case heap.Snapshot:
+		return fmt.Sprintf("%s in %s", bytes, units.Plural(total.LiveObjects, "object"))
+	case heap.Timeline:
+		return fmt.Sprintf("%s still alive in %s, of %s allocated in %s%s", bytes, units.Plural(total.LiveObjects, "object"),
+			units.Bytes(total.AllocBytes), units.Plural(total.AllocObjects, "object"), during)
+	case heap.Live:
+		return fmt.Sprintf("%s allocated%s and still alive%s", bytes, during, detail)
+	}
+	return fmt.Sprintf("%s allocated%s%s", bytes, during, detail)
 }
 
 func rate(bytes int64, profile *heap.Heap) string {
@@ -145,10 +156,12 @@ func sampleAdvice(profile *heap.Heap, ranked ranking.Ranking) []string {
 	if wasm := ranking.Where(profile, func(l heap.Labels) bool { return l.Heap == "wasm" }).Total; wasm.Samples > 0 {
 		total, what = wasm, " in WebAssembly"
 	}
+	isExact := total.Samples > 0 && total.Variance == 0
+	isUncounted := total.Samples == 0 && total.Bytes > 0
 	switch {
 	case math.IsNaN(total.Variance):
 		return []string{"this file does not say how it was sampled, so the errors are unknown"}
-	case total.Samples >= fewSamples || (total.Samples > 0 && total.Variance == 0):
+	case total.Samples >= fewSamples, isExact, isUncounted:
 		return nil
 	}
 	interval := int64(finestAdvice)
@@ -199,7 +212,7 @@ func outOfMemory(profile *heap.Heap, dead heap.Labels) (Text, OutOfMemoryJSON) {
 	}
 	first := ranked.Functions[0]
 	entry.Culprit = first.Name
-	who := fmt.Sprintf("%s (%s)", first.Name, cmp.Or(Place(first.File, first.Line), "place unknown"))
+	who := fmt.Sprintf("%s (%s)", first.Name, cmp.Or(Where(*first.Function), "place unknown"))
 	if profile.Mode == heap.Alloc {
 		block.Lines = []string{
 			fmt.Sprintf("The likely culprit is %s: it allocated the most at the end, %s.", who, units.Bytes(first.Bytes)),
@@ -222,7 +235,8 @@ func lastStretch(profile *heap.Heap, keep func(heap.Labels) bool) int {
 	}
 	var sum int64
 	for _, second := range slices.Backward(slices.Sorted(maps.Keys(counts))) {
-		if sum += counts[second]; sum >= enough {
+		sum += counts[second]
+		if sum >= enough {
 			return second
 		}
 	}

@@ -69,7 +69,8 @@ func functionTable(profile *heap.Heap, ranked ranking.Ranking, top int) (table T
 		switch {
 		case f.Bytes == 0 && f.AllocBytes == 0:
 		case len(table.Rows) == top:
-			rest, restBytes = rest+1, restBytes+f.Bytes
+			rest++
+			restBytes += f.Bytes
 		default:
 			row := make([]string, len(columns))
 			for i, column := range columns {
@@ -87,15 +88,16 @@ func functionTable(profile *heap.Heap, ranked ranking.Ranking, top int) (table T
 // causeTable leads from a ranking that is full of libraries and Node to the code that the user can change.
 func causeTable(profile *heap.Heap, ranked ranking.Ranking) Table {
 	const rows, worthShowing = 5, 0.2
-	table := Table{Title: "Your own code, with the libraries that it calls:", Columns: []Column{
-		{Name: "bytes", Numeric: true}, {Name: "share", Numeric: true}, {Name: "function"}, {Name: "where"},
-	}}
-	causes := slices.SortedStableFunc(slices.Values(ranked.Functions), func(a, b *ranking.Function) int { return cmp.Compare(b.Caused, a.Caused) })
+	table := Table{Title: "Your own code, with the libraries that it calls:"}
+	table.Columns = []Column{numeric("bytes"), numeric("share"), {Name: "function"}, {Name: "where"}}
+	causes := slices.Clone(ranked.Functions)
+	slices.SortStableFunc(causes, func(a, b *ranking.Function) int { return cmp.Compare(b.Caused, a.Caused) })
 	var indirect int64
 	for _, f := range causes[:min(len(causes), rows)] {
 		if f.Caused > ranked.Total.Bytes/100 {
 			indirect += f.Caused - f.Bytes
-			table.Rows = append(table.Rows, []string{units.Bytes(f.Caused), units.Share(f.Caused, ranked.Total.Bytes), f.Name, Place(f.File, f.Line)})
+			share := units.Share(f.Caused, ranked.Total.Bytes)
+			table.Rows = append(table.Rows, []string{units.Bytes(f.Caused), share, f.Name, Where(*f.Function)})
 		}
 	}
 	if profile.Mode == heap.Snapshot || float64(indirect) < worthShowing*float64(ranked.Total.Bytes) {
@@ -105,7 +107,7 @@ func causeTable(profile *heap.Heap, ranked ranking.Ranking) Table {
 }
 
 func targetTable(ranked ranking.Ranking, top int) Table {
-	table := Table{Title: "By target:", Columns: []Column{{Name: "bytes", Numeric: true}, {Name: "share", Numeric: true}, {Name: "pid", Numeric: true}, {Name: "target"}}}
+	table := Table{Title: "By target:", Columns: []Column{numeric("bytes"), numeric("share"), numeric("pid"), {Name: "target"}}}
 	for _, t := range ranked.Targets[:min(len(ranked.Targets), top)] {
 		pid, name := "-", t.Name
 		if t.PID != 0 {
@@ -139,7 +141,8 @@ func allocationChart(profile *heap.Heap) Chart {
 		}
 	}
 	// steps holds, by second, the change in the total rate.
-	end, steps := int(math.Ceil(profile.Duration.Seconds())), map[int]float64{}
+	steps := map[int]float64{}
+	end := int(math.Ceil(profile.Duration.Seconds()))
 	for _, bytes := range windows {
 		starts := slices.Sorted(maps.Keys(bytes))
 		for i, start := range starts {
@@ -157,7 +160,8 @@ func allocationChart(profile *heap.Heap) Chart {
 		if i > 0 {
 			chart.Points = append(chart.Points, Point{float64(second), max(level, 0)})
 		}
-		if level += steps[second]; i < len(steps)-1 {
+		level += steps[second]
+		if i < len(steps)-1 {
 			chart.Points = append(chart.Points, Point{float64(second), max(level, 0)})
 		}
 	}

@@ -41,7 +41,9 @@ func Burst(profile *heap.Heap, from, to int, options ProfileOptions) *Document {
 		if sample.Timed && from <= sample.Second && sample.Second <= to {
 			// V8 does not tell when the objects that died were allocated.
 			sample.AllocObjects, sample.AllocBytes = 0, 0
-			part.Samples, bytes, objects = append(part.Samples, sample), bytes+sample.LiveBytes, objects+sample.LiveObjects
+			part.Samples = append(part.Samples, sample)
+			bytes += sample.LiveBytes
+			objects += sample.LiveObjects
 		}
 	}
 	when := fmt.Sprintf("seconds %d to %d", from, to)
@@ -78,7 +80,8 @@ func addTimeline(d *Document, result *ProfileJSON, profile *heap.Heap, options P
 
 	table := Table{Title: "Still alive, by class:", Columns: figuresThenText(3, "bytes", "share", "objects", "class")}
 	for _, c := range result.Classes[:min(len(result.Classes), cmp.Or(options.Top, timelineClassesShown))] {
-		table.Rows = append(table.Rows, []string{units.Bytes(c.Bytes), units.Share(c.Bytes, result.Bytes), units.Count(c.Objects), shortName(c.Name)})
+		share := units.Share(c.Bytes, result.Bytes)
+		table.Rows = append(table.Rows, []string{units.Bytes(c.Bytes), share, units.Count(c.Objects), shortName(c.Name)})
 	}
 	if len(table.Rows) > 0 {
 		d.Blocks = append(d.Blocks, table)
@@ -89,15 +92,16 @@ func addTimeline(d *Document, result *ProfileJSON, profile *heap.Heap, options P
 	d.Blocks = append(d.Blocks, survivorChart(result.Timeline, int(profile.Duration.Seconds())))
 	if len(result.Timeline) > 1 && options.Path != "" {
 		from, to := largestBurst(result.Timeline)
-		step := Step{[]string{"heapspy", "report", options.Path, "--from", strconv.Itoa(from), "--to", strconv.Itoa(to)}, "what the largest burst left alive"}
-		d.Next = slices.Insert(d.Next, 0, step)
+		command := []string{"heapspy", "report", options.Path, "--from", strconv.Itoa(from), "--to", strconv.Itoa(to)}
+		d.Next = slices.Insert(d.Next, 0, Step{command, "what the largest burst left alive"})
 	}
 }
 
 func survivorChart(seconds []SecondJSON, end int) Chart {
 	end = max(end, seconds[len(seconds)-1].Second)
 	width := end/maxBars + 1
-	chart := Chart{Title: "Allocated over time, and still alive:", Bars: true, Format: units.Bytes[float64], Points: make([]Point, end/width+1)}
+	chart := Chart{Title: "Allocated over time, and still alive:", Bars: true, Format: units.Bytes[float64]}
+	chart.Points = make([]Point, end/width+1)
 	for i := range chart.Points {
 		chart.Points[i].Second = float64(i * width)
 	}

@@ -29,6 +29,8 @@ func TestMain(m *testing.M) {
 		log.Panic(err)
 	}
 	_ = os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	// go tool pprof keeps a copy of what it fetches.
+	_ = os.Setenv("PPROF_TMPDIR", bin)
 	// A raced binary would otherwise sleep a second at each exit.
 	_ = os.Setenv("GORACE", "atexit_sleep_ms=0")
 	m.Run()

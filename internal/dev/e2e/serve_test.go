@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"maps"
@@ -36,8 +37,6 @@ type served struct {
 
 func startServed(t *testing.T, command string, args ...string) served {
 	t.Helper()
-	// go tool pprof keeps a copy of what it fetches.
-	t.Setenv("PPROF_TMPDIR", t.TempDir())
 	p := testkit.Start(t, t.TempDir(), testkit.Binary, append([]string{command, "--listen", "127.0.0.1:0"}, args...)...)
 	return served{p, t, p.Await(`serving (http://\S+)`)}
 }
@@ -108,7 +107,7 @@ func servedMiB(p *pprof.Profile, function string) (mib float64) {
 	for _, sample := range p.Sample {
 		for _, location := range sample.Location {
 			if location.Line[0].Function.Name == function {
-				mib += float64(sample.Value[1]) / (1 << 20)
+				mib += float64(sample.Value[len(sample.Value)-1]) / (1 << 20)
 				break
 			}
 		}
@@ -226,12 +225,22 @@ func TestServeAllocIsCumulative(t *testing.T) {
 			for _, location := range sample.Location {
 				key += fmt.Sprint(" ", location.Address)
 			}
-			byStack[key] = sample.Value[1]
+			byStack[key] = sample.Value[0]
 		}
 		if len(byStack) != len(p.Sample) {
 			t.Errorf("%d stacks have %d keys", len(p.Sample), len(byStack))
 		}
 		return byStack
+	}
+	// Grafana Alloy subtracts only the columns alloc_*, so any other would stay cumulative there.
+	if len(second.SampleType) != 1 || second.SampleType[0].Type != "alloc_space" {
+		t.Fatalf("the columns are %+v", second.SampleType)
+	}
+	var saved bytes.Buffer
+	testkit.Must(t, second.Write(&saved))
+	file := testkit.WriteFile(t, t.TempDir(), "allocs.pb.gz", saved.String())
+	if report := testkit.Heapspy(t, t.TempDir(), "report", file).Expect(0, "service.churn").Stdout; strings.Contains(report, "sample") {
+		t.Errorf("the report speaks of samples that the file does not count:\n%s", report)
 	}
 	before, after := sums(first), sums(second)
 	for key := range maps.Keys(before) {

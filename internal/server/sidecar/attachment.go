@@ -58,14 +58,19 @@ type round struct {
 
 func (s *sidecar) attach(ctx context.Context) (_ *attachment, err error) {
 	a := &attachment{sidecar: s, recorder: eventlog.New(trend.Header{}), isolates: map[*target.Isolate]*isolate{}}
-	a.names, a.allocated = newNames(s.Names), newTotals(maxStacks)
+	a.names = newNames(s.Names)
+	a.allocated = newTotals(maxStacks)
 	a.life, a.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	a.rounds.life, a.rounds.take = a.life, a.read
+	a.rounds.life = a.life
+	a.rounds.take = a.read
 	a.recorder.OnWarning = func(text string) { s.say("warning: " + text) }
 	a.wasm = wasm.New(s.Wasm, a.recorder)
-	a.watcher = watch.New(a.recorder, watch.Options{Sources: []watch.Source{a.wasm.Read}, Manual: true, NoEvents: true, ReadSampler: a.readSampler})
+	a.watcher = watch.New(a.recorder, watch.Options{
+		Sources: []watch.Source{a.wasm.Read}, Manual: true, NoEvents: true, ReadSampler: a.readSampler,
+	})
 	own := target.Hooks{Attached: a.admit, Ending: a.ending, Gone: a.dismiss}
-	if a.target, err = target.Attach(ctx, s.Spec, a.wasm.Hooks(), own, a.watcher.Hooks()); err != nil {
+	a.target, err = target.Attach(ctx, s.Spec, a.wasm.Hooks(), own, a.watcher.Hooks())
+	if err != nil {
 		a.end(err)
 		a.wasm.Finish()
 		return nil, err
@@ -179,8 +184,10 @@ func (a *attachment) read(ctx context.Context) (*round, time.Duration, error) {
 			continue
 		}
 		w, err := own.latest()
-		if err = cmp.Or(result.Err, err); err != nil {
-			failure, missing = cmp.Or(failure, err), append(missing, fmt.Sprintf("%s was not read: %v", own.label, err))
+		err = cmp.Or(result.Err, err)
+		if err != nil {
+			failure = cmp.Or(failure, err)
+			missing = append(missing, fmt.Sprintf("%s was not read: %v", own.label, err))
 		} else {
 			windows = append(windows, w)
 		}
@@ -199,7 +206,9 @@ func (a *attachment) read(ctx context.Context) (*round, time.Duration, error) {
 			return encoded{}, failure
 		}
 		profile := a.heapOf(windows)
-		profile.Interval, profile.Start, profile.Warnings = a.Sampling.Interval, taken, append(missing, a.warnings()...)
+		profile.Interval = a.Sampling.Interval
+		profile.Start = taken
+		profile.Warnings = append(missing, a.warnings()...)
 		return encode(profile)
 	})
 	return r, cost, nil
@@ -227,7 +236,8 @@ func (a *attachment) addUp(w *window) {
 	}
 	w.profile = nil
 	if a.allocated.cut {
-		a.recorder.Warn(fmt.Sprintf("there are over %d stacks, so new ones have lost their callers; restart heapspy to see them whole", maxStacks))
+		a.recorder.Warn(fmt.Sprintf("there are over %d stacks, so new ones have lost their callers; "+
+			"restart heapspy to see them whole", maxStacks))
 	}
 }
 

@@ -60,7 +60,8 @@ func (i *isolate) start(ctx context.Context) error {
 	err := sampler.Start(ctx, i.Session, i.owner.Sampling)
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.off, i.opened = err, time.Now()
+	i.off = err
+	i.opened = time.Now()
 	return err
 }
 

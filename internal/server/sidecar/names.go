@@ -42,7 +42,12 @@ func positionOf(frame symbol.Frame) position {
 }
 
 func newNames(options symbol.Options) *names {
-	return &names{options: options, known: map[position]symbol.Function{}, taken: map[string]bool{}, fetched: map[string]func() ([]byte, error){}}
+	return &names{
+		options: options,
+		known:   map[position]symbol.Function{},
+		taken:   map[string]bool{},
+		fetched: map[string]func() ([]byte, error){},
+	}
 }
 
 func (n *names) resolve(ctx context.Context, frames []symbol.Frame) symbol.Result {

@@ -12,6 +12,9 @@ import (
 	"github.com/heapspy/heapspy/internal/heap"
 )
 
+// addressBits keeps made-up addresses clear of what tools take for the kernel's.
+const addressBits = 47
+
 // encoded is a profile as it goes over the wire.
 type encoded struct {
 	taken time.Time
@@ -30,14 +33,28 @@ func encode(profile *heap.Heap) (encoded, error) {
 		return encoded{}, err
 	}
 	// Pyroscope's scraper matches the stacks of two profiles by their addresses alone. Without any,
-	// it would add up all stacks of one depth. 47 bits stay clear of what tools take for the kernel's.
+	// it would add up all stacks of one depth.
 	for _, location := range p.Location {
 		function, hash := location.Line[0].Function, fnv.New64a()
 		_, _ = fmt.Fprintln(hash, function.Name, function.Filename, function.StartLine)
-		location.Address = hash.Sum64()>>17 | 1
+		location.Address = hash.Sum64()>>(64-addressBits) | 1
 	}
-	p.Mapping[0].Limit = 1 << 47
+	for _, mapping := range p.Mapping {
+		mapping.Limit = 1 << addressBits
+	}
+	if profile.Mode == heap.Alloc {
+		dropSampleCounts(p)
+	}
 	return pack(p, profile.Start)
+}
+
+// dropSampleCounts leaves alloc_space alone. Grafana Alloy subtracts one scrape from the next only in the
+// columns alloc_space and alloc_objects, so it would add up a cumulative count again at every scrape.
+func dropSampleCounts(p *pprof.Profile) {
+	p.SampleType = p.SampleType[1:]
+	for _, sample := range p.Sample {
+		sample.Value = sample.Value[1:]
+	}
 }
 
 // subtract gives the change between two cumulative profiles. As in Go, what was freed is negative.
@@ -55,7 +72,8 @@ func subtract(earlier, latest encoded) (encoded, error) {
 	if err != nil {
 		return encoded{}, err
 	}
-	delta.TimeNanos, delta.DurationNanos = after.TimeNanos, latest.taken.Sub(earlier.taken).Nanoseconds()
+	delta.TimeNanos = after.TimeNanos
+	delta.DurationNanos = latest.taken.Sub(earlier.taken).Nanoseconds()
 	return pack(delta, latest.taken)
 }
 

@@ -37,7 +37,8 @@ func (s *sidecar) routes() http.Handler {
 	for mode, path := range profilePaths {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
 			if mode != s.mode() {
-				fail(w, http.StatusConflict, "V8 has one sampler, and it is serving %s; for %s, start heapspy serve with --mode %s", s.ProfilePath(), path, mode)
+				fail(w, http.StatusConflict, "V8 has one sampler, and it is serving %s; for %s, start heapspy serve with --mode %s",
+					s.ProfilePath(), path, mode)
 				return
 			}
 			s.serveProfile(w, r)
@@ -64,7 +65,8 @@ func (s *sidecar) routes() http.Handler {
 func (s *sidecar) serveProfile(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	seconds, err := strconv.Atoi(query.Get("seconds"))
-	if query.Get("seconds") != "" && (err != nil || seconds < minSeconds || seconds > maxSeconds) {
+	inRange := err == nil && seconds >= minSeconds && seconds <= maxSeconds
+	if query.Get("seconds") != "" && !inRange {
 		fail(w, http.StatusBadRequest, "seconds must be a whole number from %d to %d", minSeconds, maxSeconds)
 		return
 	}
@@ -72,13 +74,7 @@ func (s *sidecar) serveProfile(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusBadRequest, "there is no text form; leave debug out, and use go tool pprof -top")
 		return
 	}
-	a, err := s.attached()
-	var p encoded
-	if err == nil && seconds == 0 {
-		p, err = profileOf(a.rounds.recent(r.Context()))
-	} else if err == nil {
-		p, err = s.delta(r.Context(), a, time.Duration(seconds)*time.Second)
-	}
+	p, err := s.profile(r.Context(), time.Duration(seconds)*time.Second)
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(server.WriteTimeout))
 	if err != nil {
 		unavailable(w, err)
@@ -89,6 +85,18 @@ func (s *sidecar) serveProfile(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Age", strconv.Itoa(int(time.Since(p.taken).Seconds())))
 	_, _ = w.Write(p.data)
+}
+
+// profile is the cumulative one for a length of 0, and otherwise the change over that time.
+func (s *sidecar) profile(ctx context.Context, length time.Duration) (encoded, error) {
+	a, err := s.attached()
+	switch {
+	case err != nil:
+		return encoded{}, err
+	case length == 0:
+		return profileOf(a.rounds.recent(ctx))
+	}
+	return s.delta(ctx, a, length)
 }
 
 // delta never spans a restart: its waits end with the attachment.

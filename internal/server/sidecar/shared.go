@@ -26,8 +26,8 @@ type shared[T any] struct {
 	// take reads, and tells for how long that paused the target.
 	take func(context.Context) (value T, cost time.Duration, err error)
 
-	mu           sync.Mutex
-	last, flight *reading[T]
+	mu             sync.Mutex
+	last, underWay *reading[T]
 	// levelled is the latest read that the metrics have had.
 	levelled *reading[T]
 	// paced and paid are when the reads so far have been made up for, in number and in cost.
@@ -40,6 +40,10 @@ type reading[T any] struct {
 	cost     time.Duration
 	value    T
 	err      error
+}
+
+func (r *reading[T]) isFreshLevel() bool {
+	return r.err == nil && time.Since(r.finished) < min(r.cost*levelShare, oldestLevel)
 }
 
 // recent returns the last read if it is fresh, or if the target cannot afford another yet.
@@ -58,7 +62,7 @@ func (s *shared[T]) recent(ctx context.Context) (T, error) {
 func (s *shared[T]) level(ctx context.Context) (value T, err error) {
 	s.mu.Lock()
 	last := s.last
-	spare := last != nil && last != s.levelled && last.err == nil && time.Since(last.finished) < min(last.cost*levelShare, oldestLevel)
+	spare := last != nil && last != s.levelled && last.isFreshLevel()
 	s.mu.Unlock()
 	if spare {
 		value = last.value
@@ -76,11 +80,11 @@ func (s *shared[T]) since(ctx context.Context, oldest time.Time) (value T, err e
 	s.mu.Lock()
 	r := s.last
 	if r == nil || r.finished.Before(oldest) {
-		if s.flight == nil {
-			s.flight = &reading[T]{done: make(chan struct{})}
-			go s.fly(s.flight, s.allowed())
+		if s.underWay == nil {
+			s.underWay = &reading[T]{done: make(chan struct{})}
+			go s.read(s.underWay, s.allowed())
 		}
-		r = s.flight
+		r = s.underWay
 	}
 	s.mu.Unlock()
 	if err := await(ctx, r.done); err != nil {
@@ -93,8 +97,9 @@ func (s *shared[T]) allowed() time.Time {
 	return later(s.paced.Add(-burst), s.paid.Add(-costBurst*costShare))
 }
 
-func (s *shared[T]) fly(r *reading[T], allowed time.Time) {
-	if r.err = sleep(s.life, time.Until(allowed)); r.err == nil {
+func (s *shared[T]) read(r *reading[T], allowed time.Time) {
+	r.err = sleep(s.life, time.Until(allowed))
+	if r.err == nil {
 		r.value, r.cost, r.err = s.take(s.life)
 	}
 	s.mu.Lock()
@@ -102,7 +107,8 @@ func (s *shared[T]) fly(r *reading[T], allowed time.Time) {
 	r.finished = time.Now()
 	s.paced = later(s.paced, r.finished).Add(minGap)
 	s.paid = later(s.paid, r.finished).Add(r.cost * costShare)
-	s.last, s.flight = r, nil
+	s.last = r
+	s.underWay = nil
 	close(r.done)
 }
 

@@ -63,7 +63,8 @@ type sidecar struct {
 // Serve answers on listener until ctx or the plan ends. An address is waited for whenever it does
 // not answer. Any other target is served until it ends, and status is that of a launched command.
 func Serve(ctx context.Context, listener net.Listener, config Config) (status int, err error) {
-	s := &sidecar{Config: config, targets: newLabels(), memories: newLabels(), why: errors.New("heapspy is still attaching"), said: map[string]bool{}}
+	s := &sidecar{Config: config, targets: newLabels(), memories: newLabels(), said: map[string]bool{}}
+	s.why = errors.New("heapspy is still attaching")
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if s.Plan.Duration > 0 {
@@ -81,7 +82,8 @@ func Serve(ctx context.Context, listener net.Listener, config Config) (status in
 
 func (s *sidecar) follow(ctx context.Context) (int, error) {
 	// A pid is not tried again, because it may belong to another program by then.
-	comesBack := s.Spec.PID == 0 && s.Spec.URL == "" && len(s.Spec.Command) == 0 && !s.Plan.HasAction()
+	isAddress := s.Spec.PID == 0 && s.Spec.URL == "" && len(s.Spec.Command) == 0
+	comesBack := isAddress && !s.Plan.HasAction()
 	for {
 		a, err := s.attach(ctx)
 		if err == nil {
@@ -132,7 +134,8 @@ func lasting(address string) string {
 func (s *sidecar) set(a *attachment, why error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.current, s.why = a, why; a != nil {
+	s.current, s.why = a, why
+	if a != nil {
 		s.attaches++
 		clear(s.said)
 	}

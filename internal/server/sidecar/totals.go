@@ -39,10 +39,12 @@ func (t *totals) add(stack []*heap.Function, labels heap.Labels, values heap.Val
 	i, ok := t.find(stack, labels, t.limit)
 	if !ok {
 		site := max(0, slices.IndexFunc(stack, func(f *heap.Function) bool { return f.File != "" }))
-		t.cut, labels.PID = true, 0
-		if i, ok = t.find([]*heap.Function{stack[site], cutFrame}, labels, 2*t.limit); !ok {
-			i, _ = t.find([]*heap.Function{cutFrame}, heap.Labels{Heap: labels.Heap}, len(t.samples)+1)
-		}
+		t.cut = true
+		labels.PID = 0
+		i, ok = t.find([]*heap.Function{stack[site], cutFrame}, labels, 2*t.limit)
+	}
+	if !ok {
+		i, _ = t.find([]*heap.Function{cutFrame}, heap.Labels{Heap: labels.Heap}, len(t.samples)+1)
 	}
 	sum := &t.samples[i].Values
 	sum.Samples += values.Samples
@@ -57,9 +59,11 @@ func (t *totals) find(stack []*heap.Function, labels heap.Labels, limit int) (in
 		id, known := t.ids[*function]
 		if !known && !room {
 			return 0, false
-		} else if !known {
+		}
+		if !known {
 			id = len(t.functions)
-			t.ids[*function], t.functions = id, append(t.functions, function)
+			t.ids[*function] = id
+			t.functions = append(t.functions, function)
 		}
 		ids = binary.AppendUvarint(ids, uint64(id))
 	}
@@ -71,6 +75,7 @@ func (t *totals) find(stack []*heap.Function, labels heap.Labels, limit int) (in
 	for i, function := range stack {
 		own[i] = t.functions[t.ids[*function]]
 	}
-	t.index[key], t.samples = len(t.samples), append(t.samples, heap.Sample{Stack: own, Labels: labels})
+	t.index[key] = len(t.samples)
+	t.samples = append(t.samples, heap.Sample{Stack: own, Labels: labels})
 	return len(t.samples) - 1, true
 }
