@@ -59,15 +59,17 @@ type recorder struct {
 	caller  Caller
 	run     *record.Run
 	sources []record.Source
-	dest    *outfile.Dest
-	names   symbol.Options
+	// sampling is the one of the sources that reads as it goes. A timeline has none.
+	sampling *record.Sampling
+	dest     *outfile.Dest
+	names    symbol.Options
 }
 
 // Record samples a target's allocations until the plan is done or ctx ends, and saves them as pprof.
 func Record(ctx context.Context, o RecordOptions, caller Caller) (RecordResult, error) {
 	o.Mode = cmp.Or(o.Mode, heap.Alloc)
 	o.Spec.Rescue = true
-	r := &recorder{RecordOptions: o, caller: caller, run: &record.Run{Mode: o.Mode}}
+	r := &recorder{RecordOptions: o, caller: caller, run: &record.Run{Mode: o.Mode, Mask: caller.Mask}}
 	if err := r.prepare(); err != nil {
 		return RecordResult{}, err
 	}
@@ -113,10 +115,12 @@ func (r *recorder) chooseSources() ([]record.Source, error) {
 	case r.Wasm.On:
 		wasm := r.Wasm.Sampling(r.Interval, r.Mode == heap.Live)
 		r.run.Interval = wasm.Interval
-		return record.WithWasm(r.run, wasm.Tracker(&r.Spec, nil)), nil
+		r.sampling = record.NewSamplingBeside(r.run)
+		return []record.Source{record.WasmSource(r.run, wasm.Tracker(&r.Spec, nil)), r.sampling}, nil
 	}
 	r.run.Interval = cmp.Or(r.Interval, sampler.DefaultInterval)
-	return []record.Source{record.NewSampling(r.run, r.Interval == 0)}, nil
+	r.sampling = record.NewSampling(r.run, r.Interval == 0)
+	return []record.Source{r.sampling}, nil
 }
 
 func (r *recorder) timelineSources() ([]record.Source, error) {
@@ -145,20 +149,29 @@ func (r *recorder) timelineSources() ([]record.Source, error) {
 }
 
 func (r *recorder) recordAndSave(ctx context.Context, t *target.Target) (RecordResult, error) {
-	worthSaving, actionErr := r.runPlan(ctx, t)
+	// Drafts never replace an earlier profile: the run may yet fail.
+	draft := r.dest.Sparing()
+	worthSaving, actionErr := r.runPlan(ctx, t, draft)
 	if actionErr != nil {
 		if !worthSaving {
+			draft.Remove()
 			return RecordResult{}, actionErr
 		}
-		r.dest = r.dest.Sparing()
+		r.dest = draft
 		t.Warn("the recording was cut short: %v", actionErr)
 	}
 	profile, err := r.collect(t)
 	if err != nil {
 		return RecordResult{}, err
 	}
+	if t.StartFailure() != nil {
+		r.dest = draft
+	}
 	if err := SaveProfile(profile, r.dest); err != nil {
 		return RecordResult{}, err
+	}
+	if draft != r.dest {
+		draft.Remove()
 	}
 	r.caller.note("saved " + r.dest.Path)
 	d := report.Profile(profile, report.ProfileOptions{Path: r.dest.Path, Pprof: true})
@@ -166,9 +179,13 @@ func (r *recorder) recordAndSave(ctx context.Context, t *target.Target) (RecordR
 }
 
 // runPlan also reports whether the run got far enough to be worth saving if its action failed.
-func (r *recorder) runPlan(ctx context.Context, t *target.Target) (worthSaving bool, err error) {
+func (r *recorder) runPlan(ctx context.Context, t *target.Target, draft *outfile.Dest) (worthSaving bool, err error) {
 	stop := r.caller.progress(Progress{Verb: "recording", Target: t, Plan: r.Plan, Status: func() string { return r.status(t) }})
 	defer stop()
+	if r.sampling != nil && !draft.IsStream() {
+		stopDrafts := saveDrafts(r.sampling, draft, r.MapDirs)
+		defer stopDrafts()
+	}
 	began := time.Now()
 	cycles := 0
 	err = r.Plan.Run(ctx, t, func(done int) { cycles = done })

@@ -50,6 +50,10 @@ func Watch(ctx context.Context, r *Recording, o WatchOptions) (*report.Document,
 	tracker.Finish()
 	stopProgress()
 
+	if err := t.StartFailure(); err != nil {
+		r.Discard()
+		return nil, err
+	}
 	if reason := cmp.Or(actionErr, unplannedEnd(ctx, o.Plan)); reason != nil {
 		t.Warn("the recording was cut short: %v", reason)
 	}

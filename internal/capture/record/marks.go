@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
-	"github.com/heapspy/heapspy/internal/target/scripts"
 )
 
 //go:embed marks.js
@@ -22,7 +22,7 @@ const (
 	// Each mark costs a collection. Marks may take this long, and one part in marksShare of the rest.
 	marksAllowance = 500 * time.Millisecond
 	marksShare     = 100
-	marksPatience  = 2 * time.Second
+	marksTimeout   = 2 * time.Second
 )
 
 // marker labels an isolate's samples with the program's performance.mark calls.
@@ -59,11 +59,11 @@ func followMarks(ctx context.Context, i *target.Isolate, label func(context.Cont
 			}()
 		}
 	})
-	ctx, cancel := context.WithTimeout(ctx, marksPatience)
+	ctx, cancel := context.WithTimeout(ctx, marksTimeout)
 	defer cancel()
 	i.Bind(ctx, m.id)
 	if installed, _ := i.Install(ctx, script); !installed {
-		i.Session.Send("Runtime.evaluate", map[string]string{"expression": "delete globalThis." + m.id})
+		i.Send("delete globalThis." + m.id)
 	}
 	return m
 }
@@ -73,20 +73,24 @@ func followMarks(ctx context.Context, i *target.Isolate, label func(context.Cont
 func (m *marker) followInPage(script string) {
 	session := m.isolate.Session
 	before, _, _ := strings.Cut(marksScript, "// heapspy's breakpoint")
-	url := scripts.OwnScheme + marksFunction
+	url := symbol.OwnScheme + marksFunction
 	session.On("Debugger.paused", func(params json.RawMessage) {
 		var paused struct {
 			HitBreakpoints []string
 			CallFrames     []struct{ CallFrameID string }
 		}
-		if json.Unmarshal(params, &paused) != nil || len(paused.HitBreakpoints) == 0 || !strings.HasSuffix(paused.HitBreakpoints[0], url) {
+		if err := json.Unmarshal(params, &paused); err != nil || len(paused.HitBreakpoints) == 0 {
+			return
+		}
+		if !strings.HasSuffix(paused.HitBreakpoints[0], url) {
 			return
 		}
 		began := time.Now()
-		asked := session.Send("Debugger.evaluateOnCallFrame", map[string]string{"callFrameId": paused.CallFrames[0].CallFrameID, "expression": "name"})
+		question := map[string]string{"callFrameId": paused.CallFrames[0].CallFrameID, "expression": "name"}
+		asked := session.Send("Debugger.evaluateOnCallFrame", question)
 		go func() {
 			defer session.Send("Debugger.resume", nil)
-			ctx, cancel := context.WithTimeout(context.Background(), marksPatience)
+			ctx, cancel := context.WithTimeout(context.Background(), marksTimeout)
 			defer cancel()
 			var name struct{ Result struct{ Value string } }
 			_ = asked(ctx, &name)
@@ -105,16 +109,19 @@ func (m *marker) followInPage(script string) {
 // no label, since that of an earlier mark would be wrong.
 func (m *marker) reached(name string, began time.Time) {
 	m.mu.Lock()
-	overspent, left := m.spent > marksAllowance+time.Since(m.since)/marksShare, m.left
+	overspent := m.spent > marksAllowance+time.Since(m.since)/marksShare
+	left := m.left
 	m.mu.Unlock()
 	if left {
 		return
 	}
 	if overspent {
 		name = ""
-		m.isolate.Warn("%s makes marks too often to be read at each, so its samples after second %.0f have no mark", m.isolate, time.Since(m.since).Seconds())
+		m.isolate.Warn("%s makes marks too often to be read at each, so its samples after second %.0f have no mark",
+			m.isolate, time.Since(m.since).Seconds())
 	}
-	if m.label(context.Background(), name); overspent {
+	m.label(context.Background(), name)
+	if overspent {
 		m.leave()
 	}
 	m.mu.Lock()
@@ -137,6 +144,6 @@ func (m *marker) leave() {
 }
 
 func (m *marker) post(method string) {
-	expression := fmt.Sprintf("globalThis[Symbol.for(%q)]?.%s()\n//# sourceURL=%smarks", m.id, method, scripts.OwnScheme)
-	m.isolate.Session.Send("Runtime.evaluate", map[string]string{"expression": expression})
+	expression := fmt.Sprintf("globalThis[Symbol.for(%q)]?.%s()\n//# sourceURL=%smarks", m.id, method, symbol.OwnScheme)
+	m.isolate.Send(expression)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/heap"
+	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
@@ -27,6 +28,8 @@ type Run struct {
 	Mode     heap.Mode
 	Interval int64
 	Set      stacks.Set
+	// Mask applies to the names of marks.
+	Mask mask.Policy
 
 	mu          sync.Mutex
 	start, end  time.Time
@@ -53,7 +56,8 @@ func (r *Run) Hooks() target.Hooks {
 		Ending: func(_ context.Context, i *target.Isolate, ending target.Ending) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			if r.end = time.Now(); ending == target.OutOfMemory {
+			r.end = time.Now()
+			if ending == target.OutOfMemory {
 				r.outOfMemory = append(r.outOfMemory, LabelsOf(i))
 			}
 		},
@@ -67,13 +71,19 @@ func (r *Run) Hooks() target.Hooks {
 
 // Heap names the frames of a finished run.
 func (r *Run) Heap(ctx context.Context, names symbol.Options) *heap.Heap {
-	start := r.Start()
-	r.mu.Lock()
-	end, outOfMemory := r.end, r.outOfMemory
-	r.mu.Unlock()
 	profile := r.Set.Profile(r.Mode, stacks.Resolver(ctx, names))
-	profile.Interval, profile.Start, profile.Duration, profile.OutOfMemory = r.Interval, start, max(end.Sub(start), 0), outOfMemory
+	r.describe(profile)
 	return profile
+}
+
+// describe adds to a profile what is known of the run as a whole.
+func (r *Run) describe(profile *heap.Heap) {
+	profile.Interval = r.Interval
+	profile.Start = r.Start()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	profile.Duration = max(r.end.Sub(profile.Start), 0)
+	profile.OutOfMemory = r.outOfMemory
 }
 
 // LabelsOf says which isolate a sample is from.

@@ -47,6 +47,13 @@ func NewSampling(run *Run, adaptive bool) *Sampling {
 	return &Sampling{run: run, adaptive: adaptive, active: map[*target.Isolate]*sampled{}}
 }
 
+// NewSamplingBeside is for a run whose interval is another source's. V8's sampler keeps its own.
+func NewSamplingBeside(run *Run) *Sampling {
+	s := NewSampling(run, true)
+	s.interval = sampler.DefaultInterval
+	return s
+}
+
 // Hooks implements Source.
 func (s *Sampling) Hooks() target.Hooks {
 	return target.Hooks{Attached: s.begin, Ending: s.ending, Gone: func(i *target.Isolate) { s.finish(context.Background(), i) }}
@@ -81,7 +88,7 @@ func (s *Sampling) Collect(context.Context) error {
 // Mark labels what the isolate allocates from now on. It costs the isolate a collection.
 func (s *Sampling) Mark(ctx context.Context, i *target.Isolate, name string) {
 	if recording := s.of(i); recording != nil {
-		recording.Mark(ctx, name)
+		recording.Mark(ctx, s.run.Mask.Text(name))
 	}
 }
 
@@ -125,7 +132,8 @@ func (s *Sampling) ending(ctx context.Context, i *target.Isolate, ending target.
 		recording.saved = time.Now()
 	case ending == target.Navigating:
 		recording.Restart(ctx)
-		recording.saved, recording.leftBehind = time.Now(), recording.Bytes()
+		recording.saved = time.Now()
+		recording.leftBehind = recording.Bytes()
 	}
 }
 
@@ -143,9 +151,10 @@ func (s *Sampling) finish(ctx context.Context, i *target.Isolate) {
 	case time.Since(recording.saved) > signalGap:
 		i.Warn("%s ended before it could be read once more, so its last %.1fs is missing", i, missing)
 	}
-	if s.run.Mode == heap.Live && recording.leftBehind > recording.Bytes()/20 {
-		i.Warn("%s of %s was alive when it left a document, and has probably been freed since: V8 follows no sample across a navigation. "+
-			"heapspy watch shows what stays", units.Bytes(recording.leftBehind), i)
+	const notableShare = 20
+	if s.run.Mode == heap.Live && recording.leftBehind > recording.Bytes()/notableShare {
+		i.Warn("%s of %s was alive when it left a document, and has probably been freed since: "+
+			"V8 follows no sample across a navigation. heapspy watch shows what stays", units.Bytes(recording.leftBehind), i)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

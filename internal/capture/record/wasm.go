@@ -4,17 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 )
 
-// WithWasm gives the sources of a run that samples malloc too. The run's interval is then Wasm's,
-// and V8's sampler keeps its own.
-func WithWasm(run *Run, tracker *wasm.Tracker) []Source {
-	javaScript := NewSampling(run, true)
-	javaScript.interval = sampler.DefaultInterval
-	return []Source{wasmSource{tracker, run}, javaScript}
-}
+// WasmSource is the Source that samples malloc in WebAssembly.
+func WasmSource(run *Run, tracker *wasm.Tracker) Source { return wasmSource{tracker, run} }
 
 type wasmSource struct {
 	*wasm.Tracker
@@ -24,7 +18,8 @@ type wasmSource struct {
 // Collect implements Source.
 func (s wasmSource) Collect(context.Context) error {
 	s.Finish()
-	if s.AddTo(&s.run.Set); s.Bytes() == 0 {
+	s.AddTo(&s.run.Set)
+	if s.Bytes() == 0 {
 		return errors.New("there are no samples of malloc in WebAssembly")
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,12 +15,9 @@ import (
 )
 
 const (
-	// patience is how long a target may take to answer, plus a second for each gcBytesPerSecond of heap.
-	patience         = 8 * time.Second
-	gcBytesPerSecond = 30 << 20
-	// burstBytes of movement in the heap's size end a window that was planned for a quiet target.
-	burstBytes = 16 << 20
-	burstPoll  = 500 * time.Millisecond
+	// answerTimeout is how long a target may take to answer, plus a second for each slowestCollection of heap.
+	answerTimeout     = 8 * time.Second
+	slowestCollection = 30 << 20
 )
 
 // ErrSilent means that the target did not answer in time.
@@ -59,48 +57,54 @@ type Recording struct {
 	bytes    atomic.Int64
 	heapSize atomic.Int64
 
+	// checkpoint is the last read, until it is in the job's Set.
+	checkpointMu sync.Mutex
+	checkpoint   *Profile
+
 	// Only the goroutine of run touches these until done is closed.
-	current    Config
-	mark       string
-	opened     time.Time
-	second     int
-	pace       pace
-	checkpoint *Profile
-	saved      int64
-	outcome    Outcome
+	current Config
+	mark    string
+	opened  time.Time
+	second  int
+	pace    pace
+	saved   int64
+	outcome Outcome
 }
 
-type edge int
+// A reason says why a window ends.
+type reason int
 
 const (
-	// routine ends a window that has lasted long enough.
-	routine edge = iota
-	// risky ends one because the target may be about to die.
-	risky
+	// routine ends a window that has lasted long enough, or at a mark.
+	routine reason = iota
+	// mayDie ends one because the target may be about to die.
+	mayDie
 	// restart ends one in live mode too, because V8 is about to drop the samples.
 	restart
 	last
 )
 
+// A request ends the current window.
 type request struct {
-	edge edge
+	reason reason
 	// mark, if set, labels the windows that follow.
 	mark *string
+	// done, if set, is closed once the window has been read.
 	done chan struct{}
 }
 
 // Begin starts sampling. The recording runs until Finish is called or the session ends.
 func Begin(ctx context.Context, job Job) (*Recording, error) {
 	r := &Recording{job: job, current: job.Config, requests: make(chan request), done: make(chan struct{})}
-	usage := job.Session.Send("Runtime.getHeapUsage", nil)
-	starting, cancel := context.WithTimeoutCause(ctx, patience, ErrSilent)
+	starting, cancel := context.WithTimeoutCause(ctx, answerTimeout, ErrSilent)
 	defer cancel()
+	r.readHeapSize(starting)
 	if err := Start(starting, job.Session, job.Config); err != nil {
 		return nil, err
 	}
-	r.noteHeapSize(starting, usage)
 	r.opened = time.Now()
 	r.second = int(r.opened.Sub(job.Origin).Seconds())
+	r.pace.cost = expectedCost(r.heapSize.Load())
 	ctx, r.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	go r.run(ctx)
 	return r, nil
@@ -110,29 +114,40 @@ func Begin(ctx context.Context, job Job) (*Recording, error) {
 func (r *Recording) Bytes() int64 { return r.bytes.Load() }
 
 // Save reads what there is, in case the target dies now.
-func (r *Recording) Save(ctx context.Context) { r.ask(ctx, request{edge: risky}) }
+func (r *Recording) Save(ctx context.Context) { r.ask(ctx, request{reason: mayDie}) }
 
 // Restart keeps what there is and starts afresh, as is needed before a navigation.
-func (r *Recording) Restart(ctx context.Context) { r.ask(ctx, request{edge: restart}) }
+func (r *Recording) Restart(ctx context.Context) { r.ask(ctx, request{reason: restart}) }
 
 // Mark ends the window, and labels the windows that follow. Live mode has no windows to label.
 func (r *Recording) Mark(ctx context.Context, name string) {
 	if !r.job.Live {
-		r.ask(ctx, request{edge: routine, mark: &name})
+		r.ask(ctx, request{reason: routine, mark: &name})
 	}
 }
 
 // Finish reads the last window and stops the sampler. It may be called more than once.
 func (r *Recording) Finish(ctx context.Context) Outcome {
-	r.ask(ctx, request{edge: last})
+	r.ask(ctx, request{reason: last})
 	r.cancel(ErrSilent)
 	<-r.done
 	return r.outcome
 }
 
+// AddCheckpoint adds to a copy of the job's Set what has been read and is not in that Set yet.
+// It asks nothing of the target.
+func (r *Recording) AddCheckpoint(copied *stacks.Set) {
+	r.checkpointMu.Lock()
+	defer r.checkpointMu.Unlock()
+	if r.checkpoint != nil && r.job.Live {
+		r.checkpoint.AddTo(copied, r.job.Scripts, r.job.Labels(), true)
+	}
+}
+
 // ask gives up on a silent target, but the read goes on, so that a late answer is still kept.
 func (r *Recording) ask(ctx context.Context, req request) {
-	ctx, cancel := context.WithTimeout(ctx, patience+time.Duration(r.heapSize.Load()/gcBytesPerSecond)*time.Second)
+	collection := time.Duration(r.heapSize.Load()/slowestCollection) * time.Second
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout+collection)
 	defer cancel()
 	req.done = make(chan struct{})
 	select {
@@ -150,20 +165,15 @@ func (r *Recording) ask(ctx context.Context, req request) {
 func (r *Recording) run(ctx context.Context) {
 	defer close(r.done)
 	defer r.keepCheckpoint()
-	for length := firstWindowOf(r.current); ; length = r.nextWindow() {
-		req, err := r.awaitEdge(ctx, length)
+	for length := r.pace.firstWindow(r.current); ; length = r.nextWindow() {
+		req, err := r.awaitEnd(ctx, length)
 		if err == nil {
-			err = r.closeWindow(ctx, req.edge)
+			err = r.closeWindow(ctx, req)
 		}
 		if err != nil {
-			r.outcome.Missing += time.Since(r.opened)
-			r.outcome.Err, r.opened = cmp.Or(r.outcome.Err, err), time.Now()
+			r.noteLoss(err)
 		}
-		// After another tool's stop, the start of a rotation has got the sampler going again.
-		if req.edge == last || (err != nil && (r.job.Live || !errors.Is(err, ErrStopped))) {
-			if errors.Is(err, ErrSilent) {
-				r.job.Session.Send("HeapProfiler.stopSampling", nil)
-			}
+		if req.reason == last || !r.survives(err) {
 			return
 		}
 		if req.mark != nil {
@@ -175,116 +185,95 @@ func (r *Recording) run(ctx context.Context) {
 	}
 }
 
-// nextWindow is over at once if the interval has turned out too fine: a window starts before the last one
-// is read, so only the one after it can have the right interval. With a large heap that is not worth a pause.
-func (r *Recording) nextWindow() time.Duration {
-	if r.adapts() && r.pace.interval(r.job.Interval) > 2*r.current.Interval && r.pace.cost < quickRead {
-		return 0
+func (r *Recording) noteLoss(err error) {
+	r.outcome.Missing += time.Since(r.opened)
+	r.outcome.Err = cmp.Or(r.outcome.Err, err)
+	r.opened = time.Now()
+	if errors.Is(err, ErrSilent) {
+		// A target that wakes up later must not go on sampling.
+		r.job.Session.Send("HeapProfiler.stopSampling", nil)
 	}
-	return r.pace.window(r.current)
 }
 
-func (r *Recording) adapts() bool { return r.job.Adaptive && !r.job.Live }
-
-// awaitEdge waits for the window's end. V8 tells no rate of allocation without a costly read, but a
-// heap whose size jumps about has left the quiet that a long window was planned for.
-func (r *Recording) awaitEdge(ctx context.Context, length time.Duration) (request, error) {
-	end := time.After(length)
-	var polls <-chan time.Time
-	if !r.job.Live && length > usualWindow && r.pace.bytesPerSecond < burstBytes/2 {
-		polls = time.Tick(burstPoll)
-	}
-	for movement := 0.0; movement < burstBytes; {
-		select {
-		case req := <-r.requests:
-			return req, nil
-		case <-end:
-			return request{}, nil
-		case <-polls:
-			before := r.heapSize.Load()
-			polling, cancel := context.WithTimeout(ctx, burstPoll)
-			r.noteHeapSize(polling, r.job.Session.Send("Runtime.getHeapUsage", nil))
-			cancel()
-			change := float64(r.heapSize.Load() - before)
-			// Old movement fades, so that only a burst adds up. Waiting for cost keeps the budget of a big heap.
-			if movement = movement*0.8 + max(change, -change); time.Since(r.opened) < r.pace.cost*10 {
-				movement = min(movement, burstBytes-1)
-			}
-		case <-r.job.Session.Done():
-			return request{}, r.job.Session.Err()
-		case <-ctx.Done():
-			return request{}, context.Cause(ctx)
-		}
-	}
-	return request{}, nil
+// survives reports whether sampling goes on after a window's error. If another tool stopped the
+// sampler, the start of a rotation has got it going again.
+func (r *Recording) survives(err error) bool {
+	restarted := !r.job.Live && errors.Is(err, ErrStopped)
+	return err == nil || restarted
 }
 
-func (r *Recording) closeWindow(ctx context.Context, at edge) error {
+func (r *Recording) closeWindow(ctx context.Context, req request) error {
 	next := r.current
 	if r.adapts() {
-		next.Interval = r.pace.interval(r.job.Interval)
+		next.Interval = r.nextInterval(ctx, req)
 	}
 	asked := time.Now()
-	var profile *Profile
-	var err error
-	switch {
-	case at == last:
-		profile, err = Stop(ctx, r.job.Session)
-	case r.job.Live && at != restart:
-		profile, err = Read(ctx, r.job.Session)
-	default:
-		profile, err = Rotate(ctx, r.job.Session, next)
-	}
+	profile, err := r.read(ctx, req.reason, next)
 	if err != nil {
 		return err
 	}
 	bytes := profile.Bytes()
-	r.pace.cost, r.pace.elapsed = time.Since(asked), time.Since(r.job.Origin)
-	// A mere moment says nothing of the rate.
-	if asked.Sub(r.opened) > shortestWindow/2 {
-		r.pace.bytesPerSecond = float64(bytes) / time.Since(r.opened).Seconds()
-	}
+	r.pace.noteRead(bytes, r.opened, asked)
+	r.pace.elapsed = time.Since(r.job.Origin)
 	r.outcome.Windows++
-	r.bytes.Store(r.saved + bytes)
-	if r.checkpoint = profile; !r.job.Live || at == restart {
+	r.checkpointMu.Lock()
+	r.checkpoint = profile
+	r.checkpointMu.Unlock()
+	total := r.saved + bytes
+	if !r.job.Live || req.reason == restart {
 		r.keepCheckpoint()
-		r.saved += bytes
+		r.saved = total
 	}
-	r.current, r.opened = next, time.Now()
-	// A label of its own for each window would make a long recording at a fine interval huge.
-	if now := int(r.pace.elapsed.Seconds()); now-r.second > now/100 {
-		r.second = now
-	}
+	r.bytes.Store(total)
+	r.openWindow(next)
+
 	// Sources on this disk outlive the target, so it is spared reading them until the end.
-	if at != routine || r.job.Scripts.Remote() {
+	if req.reason != routine || r.job.Scripts.Remote() {
 		r.job.Scripts.Load(ctx, profile.Scripts())
 	}
-	if at == routine {
-		sizing, cancel := context.WithTimeout(ctx, burstPoll)
-		defer cancel()
-		r.noteHeapSize(sizing, r.job.Session.Send("Runtime.getHeapUsage", nil))
+	if req.reason == routine {
+		r.pollHeapSize(ctx)
 	}
 	return nil
 }
 
+func (r *Recording) read(ctx context.Context, why reason, next Config) (*Profile, error) {
+	switch {
+	case why == last:
+		return Stop(ctx, r.job.Session)
+	case r.job.Live && why != restart:
+		return Read(ctx, r.job.Session)
+	}
+	return Rotate(ctx, r.job.Session, next)
+}
+
+func (r *Recording) openWindow(config Config) {
+	// A label of its own for each window would make a long recording at a fine interval huge.
+	// So a label stands for at least a hundredth of the time so far.
+	const finestShare = 100
+	r.current = config
+	r.opened = time.Now()
+	if now := int(r.pace.elapsed.Seconds()); now-r.second > now/finestShare {
+		r.second = now
+	}
+}
+
+// keepCheckpoint moves the last read into the job's Set.
 func (r *Recording) keepCheckpoint() {
+	r.checkpointMu.Lock()
+	defer r.checkpointMu.Unlock()
 	if r.checkpoint == nil {
 		return
 	}
 	labels := r.job.Labels()
 	if !r.job.Live {
-		labels.Mark, labels.Second, labels.Timed = r.mark, r.second, true
+		labels.Mark = r.mark
+		labels.Second = r.second
+		labels.Timed = true
 	}
 	if r.current.Interval != r.job.Interval {
 		labels.Interval = r.current.Interval
 	}
 	r.checkpoint.AddTo(r.job.Set, r.job.Scripts, labels, r.job.Live)
 	r.checkpoint = nil
-}
-
-func (r *Recording) noteHeapSize(ctx context.Context, wait func(context.Context, any) error) {
-	var usage struct{ UsedSize float64 }
-	if wait(ctx, &usage) == nil {
-		r.heapSize.Store(int64(usage.UsedSize))
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/format/heapprofile"
@@ -47,14 +48,38 @@ func Start(ctx context.Context, session *cdpclient.Session, config Config) error
 	if config.Interval < 1 || config.Interval > MaxInterval {
 		return fmt.Errorf("the interval must be from 1 byte to 1 GiB, not %d", config.Interval)
 	}
-	// A second start would succeed, and our stop would then take the other tool's profile.
-	switch err := explain(session.Call(ctx, "HeapProfiler.getSamplingProfile", nil, nil)); {
-	case err == nil:
-		return ErrBusy
-	case !errors.Is(err, ErrStopped):
+	err := checkFree(ctx, session)
+	for _, delay := range releaseDelays {
+		if !errors.Is(err, ErrBusy) {
+			break
+		}
+		select {
+		case <-time.After(delay):
+			err = checkFree(ctx, session)
+		case <-ctx.Done():
+			return err
+		}
+	}
+	if err != nil {
 		return err
 	}
 	return sendStart(session, config)(ctx, nil)
+}
+
+// releaseDelays are the waits for a sampler that is taken. A heapspy that was killed holds it for up to
+// a second, while its socket is drained and its workers are let go. Each look costs a collection, so they are few.
+var releaseDelays = []time.Duration{300 * time.Millisecond, 1200 * time.Millisecond}
+
+// checkFree must come before a start, which would succeed anyway. Our stop would then take the other tool's profile.
+func checkFree(ctx context.Context, session *cdpclient.Session) error {
+	err := explain(session.Call(ctx, "HeapProfiler.getSamplingProfile", nil, nil))
+	switch {
+	case err == nil:
+		return ErrBusy
+	case errors.Is(err, ErrStopped):
+		return nil
+	}
+	return err
 }
 
 // Read returns the samples so far. Like Stop, it makes the target collect garbage.

@@ -9,10 +9,15 @@ const (
 	shortestWindow = 100 * time.Millisecond
 	usualWindow    = 2 * time.Second
 	longestWindow  = time.Minute
-	// costShare keeps the pauses for reading under 1/300 of the target's time. A forced collection
+	// costShare keeps the pauses for reading under 1/600 of the target's time. A forced collection
 	// costs as much again afterwards, in scavenges and recompiling.
-	costShare = 300
+	costShare = 600
+	// quickRead is the longest pause that is worth spending on a better interval or an early checkpoint.
 	quickRead = 200 * time.Millisecond
+	// usualCollection is how many bytes of live objects V8 collects in a second.
+	usualCollection = 700 << 20
+	// At fineInterval and above, the first window cannot fill within firstWindow.
+	fineInterval = 32 << 10
 	// windowSamples bounds the target's growth: it needs about 400 bytes a sample while it replies.
 	windowSamples = 25_000
 	// samplesPerSecond is what an adaptive interval aims for. It costs the target about 1%.
@@ -27,6 +32,20 @@ type pace struct {
 	cost time.Duration
 	// elapsed is the age of the recording.
 	elapsed time.Duration
+}
+
+// expectedCost is the pause that reading a heap of this size is likely to take.
+func expectedCost(heapSize int64) time.Duration {
+	return time.Duration(float64(heapSize) / usualCollection * float64(time.Second))
+}
+
+// noteRead takes in a read that has just been answered.
+func (p *pace) noteRead(bytes int64, opened, asked time.Time) {
+	p.cost = time.Since(asked)
+	// A mere moment says nothing of the rate.
+	if asked.Sub(opened) > shortestWindow/2 {
+		p.bytesPerSecond = float64(bytes) / time.Since(opened).Seconds()
+	}
 }
 
 // interval widens base by powers of two while the target allocates fast.
@@ -52,10 +71,14 @@ func (p pace) window(config Config) time.Duration {
 	return max(length, shortestWindow)
 }
 
-// firstWindowOf is shorter for a fine interval, which fills a window sooner.
-func firstWindowOf(config Config) time.Duration {
-	if config.Live {
+// firstWindow is shorter for a fine interval, which fills a window sooner. Live mode has no rate to learn,
+// so it spares a large heap that early pause.
+func (p pace) firstWindow(config Config) time.Duration {
+	switch {
+	case config.Live && p.cost >= quickRead:
+		return p.window(config)
+	case config.Live, config.Interval >= fineInterval:
 		return firstWindow
 	}
-	return min(firstWindow, max(shortestWindow, firstWindow*time.Duration(config.Interval)/(32<<10)))
+	return max(shortestWindow, firstWindow*time.Duration(config.Interval)/fineInterval)
 }

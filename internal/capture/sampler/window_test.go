@@ -28,3 +28,11 @@ func TestWindowsBoundTheSamplesAndTheCost(t *testing.T) {
 		}
 	})
 }
+
+func TestLiveModeSparesALargeHeapItsEarlyPause(t *testing.T) {
+	live := Config{Interval: DefaultInterval, Live: true}
+	small, large := pace{cost: expectedCost(20 << 20)}, pace{cost: expectedCost(280 << 20)}
+	if small.firstWindow(live) != firstWindow || large.firstWindow(live) < time.Minute {
+		t.Errorf("the first reads come after %s and %s", small.firstWindow(live), large.firstWindow(live))
+	}
+}
