@@ -3,11 +3,14 @@ VERSION ?= 0.2.0
 NODES ?= 20 22 24 26
 CROSS := $(CACHE)/cross
 LINTER := $(CACHE)/golangci-lint/bin/golangci-lint
+ZIG_VERSION := 0.13.0
+ZIG := $(CACHE)/zig-$(ZIG_VERSION)/bin/zig
+HELPER := internal/capture/native/helper
 GO_TEST := go test -count=1 -timeout 20m $(TESTFLAGS)
 # Property tests are seeded, so that a failure repeats. RAPID_SEED=0 draws a new seed.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo deps test test-matrix test-cross lint lint-go lint-js bench dist generate wasm-testdata
+.PHONY: build demo deps test test-matrix test-cross lint lint-go lint-js bench dist generate wasm-testdata helper lint-helper
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/heapspy ./cmd/heapspy
@@ -20,7 +23,7 @@ demo: build
 	bin/heapspy leaks -o demo.jsonl --eval 'browse()' --cycles 30 -- node examples/shop/main.js; test $$? -eq 3
 
 deps: node_modules $(if $(shell command -v deno),,$(CACHE)/deno/bin/deno)
-	@scripts/need chromium firefox-esr prometheus wasm-validate ip
+	@scripts/need chromium firefox-esr prometheus wasm-validate gcc g++ jeprof ip
 
 $(CACHE)/deno/bin/deno:
 	@scripts/need micromamba
@@ -59,7 +62,7 @@ $(LINTER):
 	@scripts/need micromamba
 	micromamba create --quiet --yes --prefix $(CACHE)/golangci-lint --channel conda-forge golangci-lint=2
 
-lint: lint-go lint-js
+lint: lint-go lint-js lint-helper
 
 # The linter's cache holds absolute paths, so one that another checkout filled gives false findings.
 lint-go: $(LINTER)
@@ -81,6 +84,21 @@ dist:
 # Rewrites docs/reference.md, and adds what is new to testdata/contract.
 generate:
 	HEAPSPY_GENERATE=1 $(GO_TEST) -run 'TestReference|TestContract' ./internal/dev/release ./internal/dev/e2e
+
+# The native helper is committed, so that go install works without a C compiler. This one builds it byte for byte.
+$(ZIG):
+	@scripts/need micromamba
+	micromamba create --quiet --yes --prefix $(CACHE)/zig-$(ZIG_VERSION) --channel conda-forge zig=$(ZIG_VERSION)
+
+helper: $(ZIG)
+	$(MAKE) --always-make -C $(HELPER) ZIG=$(ZIG)
+
+lint-helper: $(ZIG)
+	mkdir -p bin/helper
+	$(MAKE) --always-make -C $(HELPER) ZIG=$(ZIG) OUT=$(CURDIR)/bin/helper
+	@for built in bin/helper/*.node; do \
+		cmp $$built $(HELPER)/$${built##*/} || { echo "The helper differs from its source: run make helper" >&2; exit 1; }; \
+	done
 
 $(CACHE)/wasm-toolchain/bin/emcc:
 	@scripts/need micromamba

@@ -35,6 +35,7 @@ func recordCommand(a *app) *cobra.Command {
 	addSourceMaps(cmd, &o.MapDirs)
 	a.addWhat(cmd, &o.Spec)
 	addPlan(cmd, &o.Plan)
+	addNative(cmd, &o.Native, &o.Spec)
 	addWasm(cmd, &o.Wasm, &o.Spec, wasmSamples)
 	return cmd
 }

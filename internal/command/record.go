@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heapspy/heapspy/internal/capture/native"
 	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/capture/timeline"
@@ -42,6 +43,8 @@ type RecordOptions struct {
 	Output, Raw string
 	MapDirs     []string
 	Wasm        WasmOptions
+	// Native samples malloc too.
+	Native bool
 }
 
 // RecordResult is what Record got. It may come together with an error.
@@ -98,6 +101,10 @@ func (r *recorder) prepare() error {
 	if err != nil {
 		return err
 	}
+	if r.Native {
+		tracker := native.New(native.Options{Interval: r.Interval, Live: r.Mode == heap.Live})
+		r.sources = append(r.sources, record.Native(r.run, tracker))
+	}
 	r.dest, err = outfile.Choose(r.Output, DefaultProfile)
 	if err != nil {
 		return err
@@ -124,8 +131,8 @@ func (r *recorder) chooseSources() ([]record.Source, error) {
 }
 
 func (r *recorder) timelineSources() ([]record.Source, error) {
-	if r.Interval != 0 || r.Wasm.On {
-		return nil, Usagef("--mode timeline counts every JavaScript object, so it takes neither --interval nor --wasm")
+	if r.Interval != 0 || r.Wasm.On || r.Native {
+		return nil, Usagef("--mode timeline counts every JavaScript object, so it takes neither --interval nor --wasm nor --native")
 	}
 	options := timeline.Options{Saved: func(path string, of *target.Isolate) {
 		r.caller.note(fmt.Sprintf("saved %s, V8's own timeline of %s", path, of))

@@ -1,4 +1,5 @@
 // An N-API addon that takes memory in each way that native code can.
+#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -51,6 +52,15 @@ static void *inUse(void *env, void *) {
   struct mallinfo2 info = mallinfo2();
   void *value;
   napi_create_double(env, double(info.uordblks + info.hblkhd), &value);
+  return value;
+}
+
+// Whether this addon's own way to memalign leads into heapspy's helper.
+static void *isHooked(void *env, void *) {
+  void *(*volatile ours)(size_t, size_t) = memalign;
+  Dl_info library;
+  void *value;
+  napi_create_double(env, dladdr((void *)ours, &library) && strstr(library.dli_fname, "heapspy-helper") != nullptr, &value);
   return value;
 }
 
@@ -111,6 +121,7 @@ extern "C" void *napi_register_module_v1(void *env, void *exports) {
   publish("mapMiB", mapMiB);
   publish("deepenStack", deepenStack);
   publish("inUse", inUse);
+  publish("isHooked", isHooked);
   publish("callEachAllocator", callEachAllocator);
   publish("forkAndAllocate", forkAndAllocate);
   return exports;

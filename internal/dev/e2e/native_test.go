@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"math"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -134,4 +137,94 @@ func TestServeGivesThePartsOfRSS(t *testing.T) {
 		return strings.Contains(string(body), `heapspy_rss_part_bytes{part="malloc_free",target="main"}`) &&
 			strings.Contains(string(body), "heapspy_malloc_in_use_bytes{")
 	})
+}
+
+func (r ranked) mebibytesUnder(suffix string) (sum float64) {
+	for _, f := range r.Functions {
+		if strings.HasSuffix(f.Name, suffix) {
+			sum += float64(f.CumBytes) / mebibyte
+		}
+	}
+	return sum
+}
+
+func TestNodeNativeNamesTheFunctionAndItsCaller(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	node := testkit.Node(t, thumbsProgram, buildAddon(t, "thumbs.c", "-g"), "leak")
+	// The second run finds the helper loaded, and starts from nothing.
+	for range 2 {
+		result := testkit.Heapspy(t, dir, "record", node.Address, "--json", "--native", "--mode", "live", "-o", "heap.pb.gz",
+			"--eval", "action()", "--cycles", "30")
+		ranked := rankedOf(t, result.Expect(0))
+		if leaked := ranked.mebibytesUnder("decode_image"); math.Abs(leaked/30-1) > 0.15 || ranked.mebibytesUnder("resize_image") > 0 {
+			t.Errorf("decode_image keeps 30 MiB, and resize_image nothing: %s", result)
+		}
+	}
+	traces := testkit.Pprof(t, dir, "-traces", "-lines", "-tagfocus", "heap=native", "heap.pb.gz")
+	if !regexp.MustCompile(`decode_image \S*thumbs\.c:10\s+thumbs\.makeThumbnail \S*thumbs\.js:4\s`).MatchString(traces) {
+		t.Errorf("got %s", traces)
+	}
+	if raw := testkit.Pprof(t, dir, "-raw", "heap.pb.gz"); !strings.Contains(raw, "thumbs.node") {
+		t.Errorf("the library is not named: %s", raw)
+	}
+}
+
+func TestNativeSeesEachAllocatorInALibraryThatLoadsLater(t *testing.T) {
+	t.Parallel()
+	// The addon's slots are read-only, and it calls through them with no stub.
+	addon := buildAddon(t, "kinds.cc", "-fno-plt", "-Wl,-z,now,-z,relro")
+	result := testkit.Heapspy(t, t.TempDir(), "record", "--json", "--native", "--mode", "live",
+		"--eval", "gallery.render(); addon.forkAndAllocate()", "--cycles", "3", "--", "node", testkit.Data("native", "kinds.js"), addon)
+	ranked := rankedOf(t, result.Expect(0))
+	for name, want := range map[string]float64{
+		"byNew()": 3, "byCalloc()": 3, "byRealloc()": 3, "byAlignedAlloc()": 3, "byMemalign()": 3, "byPosixMemalign()": 3,
+		"onAThread()": 3, "freedThroughAPointer()": 0, "freedByAnotherThread()": 0, "Gallery.render": 18,
+	} {
+		if got := ranked.mebibytesUnder(name); math.Abs(got-want) > 0.5 {
+			t.Errorf("%s keeps %.1f MiB, want %.0f", name, got, want)
+		}
+	}
+}
+
+func TestNativeNamesAStrippedAddonAndItsCallerInAWorker(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	worker := `new (require("node:worker_threads").Worker)(process.argv[1], { argv: [process.argv[2]] })`
+	script := testkit.WriteFile(t, dir, "pool.js", `if (require("node:worker_threads").isMainThread) `+worker+`;
+		else (function fillCache() { require(process.argv[2]).takeFromMalloc(); })();`)
+	testkit.Heapspy(t, dir, "record", "--native", "-o", "heap.pb.gz", "--", "node", script, buildAddon(t, "kinds.cc", "-s")).Expect(0)
+	traces := testkit.Pprof(t, dir, "-traces", "-tagfocus", "heap=native", "heap.pb.gz")
+	if !regexp.MustCompile(`\dMB +kinds\.node\+0x[0-9a-f]+\s+pool\.fillCache\s`).MatchString(traces) {
+		t.Errorf("got %s", traces)
+	}
+}
+
+func TestNativeStopsByItselfAndLeavesNoFile(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, testkit.Data("native", "kinds.js"), buildAddon(t, "kinds.cc"))
+	temporary := t.TempDir()
+	node.Eval(fmt.Sprintf("process.env.TMPDIR = %q", temporary))
+	heapspy := testkit.Start(t, t.TempDir(), testkit.Binary, "record", node.Address, "--native")
+	heapspy.Await("recording")
+	if node.Eval("addon.isHooked()") != 1.0 {
+		t.Fatal("malloc is not hooked")
+	}
+	heapspy.KillAlone()
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+	node.Eval("new Promise((done) => setInterval(() => addon.isHooked() || done(), 200))")
+	node.Eval("gallery.render()")
+}
+
+func TestNativeSaysWhyItCannotLoad(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, "--no-addons", servedProgram)
+	testkit.Heapspy(t, t.TempDir(), "record", node.Address, "--native", "-d", "1s").Expect(1, "cannot be sampled", "--no-addons")
+
+	node = testkit.Node(t, servedProgram)
+	node.Eval(`process.env.TMPDIR = "/nonexistent"`)
+	testkit.Heapspy(t, t.TempDir(), "record", node.Address, "--native", "-d", "1s").Expect(1, "cannot write to its temporary folder")
+	testkit.Heapspy(t, t.TempDir(), "record", node.Address, "-d", "100ms").Expect(0)
 }
