@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"github.com/heapspy/heapspy/internal/capture/snapshot"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/outfile"
 	"github.com/heapspy/heapspy/internal/report"
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -50,8 +52,8 @@ type heapSaver struct {
 	dest   *outfile.Dest
 
 	paths, warnings []string
-	// last is the newest heap, and lastSize the length of its file.
-	last     *snapshot.Heap
+	// analysis waits for that of the newest heap, and lastSize is the length of its file.
+	analysis func() (_ *heapgraph.Analysis, warnings []string)
 	lastSize int64
 }
 
@@ -178,17 +180,40 @@ func (s *heapSaver) save(ctx context.Context, name string, take func(context.Con
 			stopShowing = s.OnWalk(func() snapshot.Progress { return *progress.Load() })
 		}
 	}
-	s.last = nil // The guard has allowed for one graph.
-	err := dest.Write(func(w io.Writer) (err error) {
+	isLast := len(s.paths)+1 == s.Count
+	if isLast && !dest.IsStream() {
+		request.Copied = func(graph *heapgraph.Graph) {
+			s.analysis = s.analyzer(graph)
+			go s.analysis()
+		}
+	}
+	s.analysis = nil // The guard has allowed for one graph.
+	err := dest.Write(func(w io.Writer) error {
 		file.w = w
-		s.last, err = take(ctx, request)
+		heap, err := take(ctx, request)
+		if err == nil && s.analysis == nil {
+			s.analysis = s.analyzer(heap.Graph)
+		}
 		return err
 	})
-	if err == nil {
-		s.paths = append(s.paths, dest.Path)
-		s.lastSize = file.size
+	if err != nil {
+		s.analysis = nil
+		return err
 	}
-	return err
+	s.paths = append(s.paths, dest.Path)
+	s.lastSize = file.size
+	return nil
+}
+
+// analyzer does its work at the first call.
+func (s *heapSaver) analyzer(graph *heapgraph.Graph) func() (*heapgraph.Analysis, []string) {
+	graph.Mask = s.caller.Mask
+	return sync.OnceValues(func() (*heapgraph.Analysis, []string) {
+		ctx, cancel := s.caller.whileSaving()
+		defer cancel()
+		warnings := graph.RestoreNames(ctx, symbol.Options{}, nil)
+		return graph.Analyze(), warnings
+	})
 }
 
 // outlastOneInterrupt goes on after the first Ctrl-C, since V8 cannot be stopped halfway and the target has paid already.
@@ -229,15 +254,12 @@ func describeCost(name string, cost snapshot.Cost) string {
 // summarize reports on the last file.
 func (s *heapSaver) summarize() (*report.Document, error) {
 	options := report.SnapshotOptions{File: s.paths[len(s.paths)-1], Series: s.paths, Warnings: s.warnings}
-	if s.dest.IsStream() || s.last == nil {
+	if s.dest.IsStream() || s.analysis == nil {
 		return report.SavedSnapshot(s.lastSize, options), nil
 	}
-	ctx, cancel := s.caller.whileSaving()
-	defer cancel()
-	graph := s.last.Graph
-	graph.Mask = s.caller.Mask
-	options.Warnings = append(options.Warnings, graph.RestoreNames(ctx, symbol.Options{}, nil)...)
-	return report.Snapshot(graph.Analyze(), options)
+	analysis, warnings := s.analysis()
+	options.Warnings = append(options.Warnings, warnings...)
+	return report.Snapshot(analysis, options)
 }
 
 type countingWriter struct {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"time"
 
@@ -26,8 +27,9 @@ var selfReadScript string
 const (
 	// pieceSize is what the target reads, or compresses and sends, at a time. That takes it a few milliseconds.
 	pieceSize = 512 << 10
-	// piecesInFlight hides the round trip of a forwarded port.
-	piecesInFlight = 4
+	// piecesAtOnce are asked for together, to save round trips. Node answers all that is waiting before it
+	// runs the program again, so the next ones are not asked for until these have come.
+	piecesAtOnce = 4
 	// leastTargetRoom is what a process needs for the script and for the pages that wait for its disk.
 	leastTargetRoom = 32 << 20
 	// callTimeout is how long the target may take for one step, beyond the limit of the stall.
@@ -167,53 +169,52 @@ func (s *selfReader) fetch(ctx context.Context, d dump) error {
 	return s.download(ctx, d)
 }
 
+// A piece is a part of a region, and its place in the target's file.
+type piece struct {
+	data   []byte
+	offset int64
+}
+
 // download fills the regions with the pieces that are not all holes.
 func (s *selfReader) download(ctx context.Context, d dump) error {
-	var underWay []func() error
+	var wanted []piece
 	var offset int64
 	copied := d.Copied
 	for _, region := range s.copied.image.Regions {
-		for piece := range slices.Chunk(region.Data, pieceSize) {
+		for data := range slices.Chunk(region.Data, pieceSize) {
 			if copied[0] > 0 {
-				underWay = append(underWay, s.fill(ctx, piece, d.Descriptor, offset, int(d.PageSize)))
+				wanted = append(wanted, piece{data, offset})
 			}
 			copied = copied[1:]
-			offset += int64(len(piece))
-			if len(underWay) < piecesInFlight {
-				continue
-			}
-			if err := underWay[0](); err != nil {
-				return err
-			}
-			underWay = underWay[1:]
+			offset += int64(len(data))
 		}
 	}
-	for _, finish := range underWay {
-		if err := finish(); err != nil {
-			return err
+	for batch := range slices.Chunk(wanted, piecesAtOnce) {
+		var waits []func(context.Context) ([]byte, error)
+		for _, p := range batch {
+			waits = append(waits, s.read(d.Descriptor, p.offset, len(p.data)))
+		}
+		for i, wait := range waits {
+			data, err := wait(ctx)
+			if err != nil {
+				return err
+			}
+			if len(data) != len(batch[i].data) {
+				return errors.New("the process sent less of its memory than it had listed")
+			}
+			copyButZeros(batch[i].data, data)
 		}
 	}
 	return nil
 }
 
-// fill asks for one piece. Pages of zeros are not written, so that they take no memory here either.
-func (s *selfReader) fill(ctx context.Context, piece []byte, descriptor int, offset int64, pageSize int) (finish func() error) {
-	wait := s.read(descriptor, offset, len(piece))
-	return func() error {
-		data, err := wait(ctx)
-		if err != nil {
-			return err
+// copyButZeros does not write pages of zeros, so that they take no memory here either.
+func copyButZeros(to, from []byte) {
+	for page := range slices.Chunk(from, os.Getpagesize()) {
+		if bytes.Count(page, []byte{0}) < len(page) {
+			copy(to, page)
 		}
-		if len(data) != len(piece) {
-			return errors.New("the process sent less of its memory than it had listed")
-		}
-		for page := range slices.Chunk(data, max(pageSize, 1)) {
-			if bytes.Count(page, []byte{0}) < len(page) {
-				copy(piece, page)
-			}
-			piece = piece[len(page):]
-		}
-		return nil
+		to = to[len(page):]
 	}
 }
 

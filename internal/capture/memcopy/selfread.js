@@ -15,6 +15,7 @@ function prepare({ id, piece }) {
   const BIG_ALLOCATION = 1 << 20;
   const IDLE_MS = 5000;
   const WARM_UP_ROUNDS = 4000;
+  const MOST_GARBAGE = 2 << 20;
   const globals = /** @type {Record<symbol, unknown>} */ (globalThis);
   const now = Date.now;
 
@@ -28,6 +29,24 @@ function prepare({ id, piece }) {
   let pagemap = -1;
   let output = -1;
   let asked = true;
+  let garbage = 0;
+  const gc = globalThis.gc ?? borrowCollector();
+
+  /** @returns {NodeJS.GCFunction} The function that --expose-gc gives, with no trace of it left for the program. */
+  function borrowCollector() {
+    v8.setFlagsFromString("--expose-gc");
+    try {
+      return require("node:vm").runInNewContext("gc");
+    } finally {
+      v8.setFlagsFromString("--no-expose-gc");
+    }
+  }
+
+  /** Left to itself, V8 would let a hundred megabytes of sent pieces pile up. A young collection takes a millisecond. */
+  function collectYoung() {
+    garbage = 0;
+    gc({ type: "minor" });
+  }
 
   function readPageSize() {
     const AT_PAGESZ = 6n;
@@ -192,6 +211,7 @@ function prepare({ id, piece }) {
     copy(limitMs, syncBytes) {
       asked = true;
       const deadline = now() + limitMs;
+      collectYoung(); // The next one is then far off.
       const collections = new v8.GCProfiler();
       const { maps, ranges, pieces, copied } = plan();
       let done, collected;
@@ -218,7 +238,11 @@ function prepare({ id, piece }) {
     read(descriptor, offset, length) {
       asked = true;
       const data = bytes.subarray(0, fs.readSync(descriptor, bytes, 0, length, offset));
-      return zlib.deflateRawSync(data, { level: 1 }).toString("base64");
+      if (garbage > MOST_GARBAGE) collectYoung();
+      const text = zlib.deflateRawSync(data, { level: 1 }).toString("base64");
+      // zlib's chunks, their concatenation and the text.
+      garbage += 3 * text.length + zlib.constants.Z_DEFAULT_CHUNK;
+      return text;
     },
 
     close() {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -141,9 +143,17 @@ func (s *source) copy(ctx context.Context, m measurements, o Options) (err error
 	}
 	s.longest = max(s.longest, s.newest.Stall)
 	if s.newest.Size()+m.graphMemory() > m.ownAllowance() {
-		return s.newest.Spill()
+		err = s.newest.Spill()
 	}
-	return nil
+	limitOwnGrowth(m.ownAllowance() - s.newest.Size())
+	return err
+}
+
+// limitOwnGrowth makes Go collect its garbage before heapspy has taken that much more. It would wait for twice the live size.
+func limitOwnGrowth(bytes int64) {
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	debug.SetMemoryLimit(int64(memory.Sys-memory.HeapReleased) + bytes)
 }
 
 func copiedHeap(read *v8heap.Heap, stall time.Duration) *Heap {

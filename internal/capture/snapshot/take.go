@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -63,6 +64,8 @@ type Request struct {
 	Progress func(Progress)
 	// File receives the heap as a .heapsnapshot.
 	File io.Writer
+	// Copied is given the graph of a copy before File is written, so that other work on it can start.
+	Copied func(*heapgraph.Graph)
 	// KeepDOMIDs waits for a page's event loop, so that its DOM nodes keep their ids between snapshots.
 	KeepDOMIDs bool
 }
@@ -137,6 +140,8 @@ func Choose(ctx context.Context, isolate *target.Isolate, options Options) (Cost
 
 // Take gets the isolate's heap. If no way is both safe and allowed, the error is a *Refusal.
 func (r *Round) Take(ctx context.Context, isolate *target.Isolate, request Request) (*Heap, error) {
+	// An earlier graph must not count as memory in use.
+	debug.FreeOSMemory()
 	m, err := measure(ctx, isolate)
 	if err != nil {
 		return nil, err
@@ -179,6 +184,9 @@ func (r Request) start(cost Cost) {
 }
 
 func (r Request) save(heap *Heap) error {
+	if r.Copied != nil {
+		r.Copied(heap.Graph)
+	}
 	if r.File == nil {
 		return nil
 	}
