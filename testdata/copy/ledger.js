@@ -37,7 +37,7 @@ function trade() {
 
 globalThis.openAccounts = () => accounts.push(...Array.from({ length: 1000 }, (_, id) => new Account(id)));
 globalThis.trade = trade;
-setInterval(mode === "turning" ? trade : () => {}, 1);
+setInterval(mode === "turning" ? trade : () => {}, isMainThread ? 1 : 20);
 // Each line on standard input is answered, which shows that the program still runs.
 if (isMainThread) process.stdin.on("data", (line) => console.log("alive", String(line).trim()));
 

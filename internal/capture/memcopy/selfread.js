@@ -21,6 +21,8 @@ function prepare({ id, piece }) {
 
   const pageSize = readPageSize();
   const bytes = Buffer.allocUnsafeSlow(piece);
+  const compressed = Buffer.allocUnsafeSlow(2 * piece);
+  const deflater = /** @type {any} */ (zlib.createDeflateRaw({ level: 1 }));
   // A page's state is two words. The top bits of the second say "present" and "swapped".
   const states = new Int32Array((2 * piece) / pageSize);
   /** @type {number[]} */
@@ -195,6 +197,19 @@ function prepare({ id, piece }) {
     }
   }
 
+  /**
+   * Each call of deflateRawSync would leave a native stream behind, which only a full collection frees.
+   * So one stream is driven as Node itself does it, from and to buffers that are used again.
+   *
+   * @param {number} length Of the start of bytes.
+   */
+  function compress(length) {
+    deflater.reset();
+    deflater._handle.writeSync(zlib.constants.Z_FINISH, bytes, 0, length, compressed, 0, compressed.length);
+    const [unused] = deflater._writeState;
+    return compressed.toString("base64", 0, compressed.length - unused);
+  }
+
   const reader = {
     /** V8 compiles a function when it is new and again when it is hot. That must be over before the copy. */
     warmUp() {
@@ -237,11 +252,9 @@ function prepare({ id, piece }) {
      */
     read(descriptor, offset, length) {
       asked = true;
-      const data = bytes.subarray(0, fs.readSync(descriptor, bytes, 0, length, offset));
       if (garbage > MOST_GARBAGE) collectYoung();
-      const text = zlib.deflateRawSync(data, { level: 1 }).toString("base64");
-      // zlib's chunks, their concatenation and the text.
-      garbage += 3 * text.length + zlib.constants.Z_DEFAULT_CHUNK;
+      const text = compress(fs.readSync(descriptor, bytes, 0, length, offset));
+      garbage += text.length;
       return text;
     },
 
@@ -257,6 +270,7 @@ function prepare({ id, piece }) {
   const watchdog = setInterval(() => {
     if (asked) return void (asked = false);
     clearInterval(watchdog);
+    deflater.destroy();
     reader.close();
   }, IDLE_MS).unref();
   Object.defineProperty(globals, Symbol.for(id), { value: reader, configurable: true });

@@ -22,8 +22,9 @@ import (
 
 const mainAccounts, workerAccounts = 20000, 5000
 
+// ledgerArgs keeps the young generation small, for many collections and little to copy.
 func ledgerArgs(args ...string) []string {
-	return append([]string{testkit.Data("copy", "ledger.js")}, args...)
+	return append([]string{"--max-semi-space-size=2", testkit.Data("copy", "ledger.js")}, args...)
 }
 
 // startLedger starts it with a closed inspector.
@@ -121,7 +122,7 @@ func expectNoCopyLeftIn(t *testing.T, node *testkit.Process) {
 
 func TestNodeReadsItselfForAUserWhoMayNotTraceIt(t *testing.T) {
 	t.Parallel()
-	ledger := testkit.Node(t, ledgerArgs("turning", "0", "worker")...)
+	ledger := testkit.Node(t, ledgerArgs("idle", "0", "worker")...)
 	for only, accounts := range map[string]int{"main": mainAccounts, "worker": workerAccounts} {
 		result, dir := asNobody(t, "snapshot", ledger.Address, "--via", "copy", "--only", only)
 		expectCopied(t, result, dir, accounts)

@@ -24,7 +24,7 @@ func expectPrivate(t *testing.T, path string) {
 
 func TestSnapshotNearTheHeapLimitNeedsForce(t *testing.T) {
 	t.Parallel()
-	node, dir := testkit.Node(t, "--max-old-space-size=64", "--max-semi-space-size=1", testkit.Data("copy", "ledger.js"), "idle", "36"), t.TempDir()
+	node, dir := testkit.Node(t, "--max-old-space-size=32", "--max-semi-space-size=1", testkit.Data("copy", "ledger.js"), "idle", "16"), t.TempDir()
 	refused := testkit.Heapspy(t, dir, "snapshot", node.Address, "--via", "v8").Expect(1, "over half of its limit", "--force-snapshot")
 	if strings.Contains(refused.Stderr, "pauses") {
 		t.Errorf("a refused snapshot was begun: %s", refused.Stderr)
