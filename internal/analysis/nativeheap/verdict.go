@@ -16,6 +16,27 @@ type Unknown struct {
 	Reason string `json:"reason"`
 }
 
+// TypeHoles is the event that counts malloc's free blocks of over a page. Its body is Holes.
+const TypeHoles = "malloc_holes"
+
+// Holes is the body of TypeHoles. A snapshot leaves much free space, which a program that fragments then
+// cuts up without the heap growing. The count still rises.
+type Holes struct {
+	Count int `json:"count"`
+}
+
+// HolesOf gives a target's count of holes over time.
+func HolesOf(history *trend.History, target string) (points []trend.Point) {
+	events, _ := history.Events(TypeHoles)
+	for _, event := range events {
+		var holes Holes
+		if event.Target == target && event.Decode(&holes) == nil {
+			points = append(points, trend.Point{Second: event.Second, Value: float64(holes.Count)})
+		}
+	}
+	return points
+}
+
 // Verdict is what malloc's heap does over time.
 type Verdict string
 

@@ -10,6 +10,9 @@ import (
 // that caught a request in flight can be off by more than the whole trend.
 type curve []Point
 
+// beyondNoise is the multiple of a curve's noise that no single step reaches by chance.
+const beyondNoise = 8
+
 // last is that share of the points, from the end.
 func (c curve) last(share float64) curve {
 	return c[len(c)-int(math.Ceil(share*float64(len(c)))):]
@@ -27,11 +30,14 @@ func (c curve) evenlySpaced() curve {
 
 // bridged is the curve without its one sudden fall. It is not ok if there is none, or if there are more.
 func (c curve) bridged(material float64) (bridged curve, ok bool) {
-	least, falls, fallen := max(material, 8*c.noise()), 0, 0.0
+	least := max(material, beyondNoise*c.noise())
+	falls := 0
+	fallen := 0.0
 	bridged = slices.Clone(c)
 	for i := 1; i < len(c); i++ {
 		if fall := c[i-1].Value - c[i].Value; fall > least {
-			falls, fallen = falls+1, fall
+			falls++
+			fallen = fall
 		}
 		bridged[i].Value += fallen
 	}
@@ -104,6 +110,15 @@ func (c curve) typicalStep() float64 {
 		steps = append(steps, math.Abs(c[i].Value-c[i-1].Value))
 	}
 	return median(steps)
+}
+
+// medianChange is typicalStep with its sign.
+func (c curve) medianChange() float64 {
+	var changes []float64
+	for i := 1; i < len(c); i++ {
+		changes = append(changes, c[i].Value-c[i-1].Value)
+	}
+	return median(changes)
 }
 
 // monotony is by how many standard deviations later values exceed earlier ones more often than

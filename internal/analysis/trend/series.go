@@ -123,12 +123,16 @@ func (a *accumulator) disturb() {
 	}
 }
 
-// withoutSteps takes the steps that heapspy caused out of the points.
+// withoutSteps puts a usual step in the place of each that heapspy caused.
 func (a *accumulator) withoutSteps(points []Point) []Point {
+	if len(a.steps) == 0 {
+		return points
+	}
+	usual := curve(points).medianChange()
 	for _, step := range a.steps {
 		for i := range points {
 			if points[i].Second >= step.Second {
-				points[i].Value -= step.Value
+				points[i].Value -= step.Value - usual
 			}
 		}
 	}

@@ -38,9 +38,9 @@ const (
 type mallocTotals struct {
 	// allocated is the size of the chunks in use, and residentInUse how much of that is resident.
 	allocated, residentInUse uint64
-	// untouchedLarge is what is not resident of the large ones.
-	untouchedLarge uint64
-	residentFree   uint64
+	// allocatedLarge is the size of the large ones, and untouchedLarge what is not resident of that.
+	allocatedLarge, untouchedLarge uint64
+	residentFree, holes            uint64
 	// residentOther is what lies between the chunks. listed is what smaps, a moment earlier, gave for all three.
 	residentOther, listed uint64
 }
@@ -50,7 +50,9 @@ func (t mallocTotals) resident() uint64 { return t.residentInUse + t.residentFre
 func (t *mallocTotals) add(other mallocTotals) {
 	t.allocated += other.allocated
 	t.residentInUse += other.residentInUse
+	t.allocatedLarge += other.allocatedLarge
 	t.untouchedLarge += other.untouchedLarge
+	t.holes += other.holes
 	t.residentFree += other.residentFree
 	t.residentOther += other.residentOther
 }
@@ -63,11 +65,15 @@ func (t *mallocTotals) addChunk(m *memory, chunk span, inUse bool) {
 	}
 	if !inUse {
 		t.residentFree += resident
+		if chunk.size() > m.pageSize {
+			t.holes++
+		}
 		return
 	}
 	t.allocated += chunk.size()
 	t.residentInUse += resident
 	if chunk.size() >= largeChunk {
+		t.allocatedLarge += chunk.size()
 		t.untouchedLarge += chunk.size() - resident
 	}
 }

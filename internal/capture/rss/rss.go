@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"regexp"
@@ -26,6 +27,8 @@ type Split struct {
 	// MallocInUse is what malloc has handed out other than for Buffers, touched or not. MallocFree is
 	// what it has got back and keeps resident. Both hold only if Unknown is nil.
 	MallocInUse, MallocFree float64
+	// Holes counts the free blocks of over a page.
+	Holes int
 	// Unknown is why malloc's memory could not be told from the rest.
 	Unknown error
 }
@@ -129,8 +132,10 @@ func split(known Known, mappings []mapping, malloc mallocTotals, unknown error) 
 		s.Total += float64(malloc.resident()) - float64(malloc.listed)
 		s.MallocInUse = max(float64(malloc.allocated)-known.Buffers, 0)
 		s.MallocFree = float64(malloc.residentFree)
-		// Buffers come from malloc. Large blocks that were never touched are most likely theirs.
-		buffers = min(max(known.Buffers-float64(malloc.untouchedLarge), 0), float64(malloc.residentInUse))
+		s.Holes = int(malloc.holes)
+		// Buffers come from malloc, and have their share of what was never touched of its large blocks.
+		share := min(known.Buffers/float64(max(malloc.allocatedLarge, 1)), 1)
+		buffers = min(math.Round(known.Buffers-share*float64(malloc.untouchedLarge)), float64(malloc.residentInUse))
 	} else {
 		anonymous := resident[useUnknown] + resident[useMainArena] + resident[useThreadArena]
 		buffers = min(buffers, anonymous)

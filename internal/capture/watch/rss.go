@@ -13,10 +13,9 @@ import (
 
 const (
 	byMallocWalk = "glibc's chunks"
-	// Looking into a process costs it nothing, but costs heapspy time for each GiB. Once a look takes
-	// longer than quickSplit, heapspy rests splitRest times as long before the next.
-	quickSplit = 100 * time.Millisecond
-	splitRest  = 9
+	// Looking into a process does not stop it, but costs heapspy up to half a second for each GiB of malloc's heap.
+	// The readings that the clock takes do so no more often than this, for each GiB.
+	splitEveryPerGiB = 5 * time.Second
 )
 
 // addRSSParts notes a Node isolate's share of its process. To a main thread's reading, it adds the parts of RSS.
@@ -40,6 +39,9 @@ func (m *meter) addRSSParts(ctx context.Context, found *measurement, reading *tr
 		reading.Values = append(reading.Values,
 			trend.Value{Metric: trend.MallocInUse, Method: byMallocWalk, Value: split.MallocInUse, BeforeGC: !found.collected},
 			trend.Value{Metric: trend.MallocFree, Method: byMallocWalk, Value: split.MallocFree, BeforeGC: !found.collected})
+		if m.options.Manual {
+			m.recorder.Add(nativeheap.TypeHoles, m.name, nativeheap.Holes{Count: split.Holes})
+		}
 	}
 	// The kernel's figure of a moment later replaces the one that Node read, so that the parts sum to it.
 	total := &reading.Values[slices.IndexFunc(reading.Values, func(v trend.Value) bool { return v.Metric == trend.RSS })]
@@ -53,10 +55,10 @@ func (m *meter) splitRSS(ctx context.Context, resident float64) rss.Split {
 	if !m.isolate.Local {
 		return rss.Estimate(known)
 	}
-	began := time.Now()
 	split := rss.Read(ctx, m.isolate.PID, known)
-	if took := time.Since(began); took > quickSplit {
-		m.splitDue = time.Now().Add(splitRest * (took - quickSplit))
+	if !m.options.Manual && m.options.Every == 0 {
+		walked := max(resident-known.HeapTotal, 0) / (1 << 30)
+		m.splitDue = time.Now().Add(time.Duration(walked*float64(splitEveryPerGiB)) - usualPace)
 	}
 	return split
 }
