@@ -37,10 +37,14 @@ func Resolve(ctx context.Context, frames []Frame, options Options) Result {
 	files := newFilePlacer(options.Root)
 	findPackages(ctx, units, files.root)
 	functions := nameSites(units, wantedBy(unsampled), files)
-	result := Result{Functions: make([]Function, len(frames)), Sources: files.sources}
+	result := Result{Functions: make([]Function, len(frames)), Calls: map[int]*Call{}, Sources: files.sources}
 	for i, f := range frames {
 		if u := unitOf[f.Script]; u != nil {
-			result.Functions[i] = *functions[u.sites[indexInUnit[i]]]
+			s := u.sites[indexInUnit[i]]
+			result.Functions[i] = *functions[s]
+			if s.call != nil {
+				result.Calls[i] = s.call
+			}
 		} else {
 			result.Functions[i] = fileless(f)
 		}

@@ -61,6 +61,8 @@ type Frame struct {
 	Line, Column int
 	// In a Wasm module, a function's code is the bytes from Column up to End.
 	End int
+	// IsCall is set if Line and Column point at a call inside the function instead, as in a stack trace.
+	IsCall bool
 }
 
 // A Function is a frame as its author knows it.
@@ -80,6 +82,8 @@ type Options struct {
 type Result struct {
 	// Functions is parallel to the frames.
 	Functions []Function
+	// Calls has, by its index, each frame that IsCall and lies in a script.
+	Calls map[int]*Call
 	// Sources holds, by Function.File, the text of files that are not on disk.
 	Sources  map[string][]byte
 	Warnings []string

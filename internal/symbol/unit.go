@@ -46,9 +46,10 @@ type unit struct {
 
 // A frame's position is within its script's own text. Its line is -1 when unknown.
 type frame struct {
-	name string
-	at   position
-	end  int32 // of a Wasm function
+	name   string
+	at     position
+	end    int32 // of a Wasm function
+	isCall bool
 }
 
 // A site is a function within its file.
@@ -63,6 +64,8 @@ type site struct {
 	column  int32
 	// whole marks a name that needs no module before it.
 	whole bool
+	// call is set for a frame that is one.
+	call *Call
 }
 
 func (u *unit) add(f Frame) int {
@@ -70,7 +73,7 @@ func (u *unit) add(f Frame) int {
 	if line == 0 {
 		column -= u.StartColumn
 	}
-	key := frame{f.Name, position{Line: -1}, int32(min(f.End, math.MaxInt32))}
+	key := frame{f.Name, position{Line: -1}, int32(min(f.End, math.MaxInt32)), f.IsCall}
 	if line >= 0 && line < math.MaxInt32 {
 		key.at = position{Line: int32(line), Column: int32(min(max(column, 0), math.MaxInt32/2))}
 	}
@@ -133,6 +136,10 @@ func (u *unit) resolve(ctx context.Context, index mapIndex) {
 	}
 	u.sites = make([]site, len(u.frames))
 	for i, f := range u.frames {
+		if f.isCall {
+			u.sites[i] = u.callSite(ctx, m, f)
+			continue
+		}
 		mapped := false
 		if m != nil {
 			u.sites[i], mapped = m.site(ctx, f)
@@ -157,6 +164,9 @@ func (u *unit) find(f frame) int {
 	offset, funcs := u.code.offset(f.at), u.code.funcs
 	if offset < 0 {
 		return -1
+	}
+	if f.isCall {
+		return funcs.Around(offset)
 	}
 	if f.initializer() != "" {
 		i := funcs.Around(offset)
