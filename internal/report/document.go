@@ -95,6 +95,9 @@ type Chart struct {
 	// Zoom, if set, fits a page's axis to the values instead of starting it at zero. The axis spans at
 	// least this much, so that noise still looks flat.
 	Zoom float64
+	// InCycles is set if each Second is the number of a cycle instead. WarmUp, if set, is where a shaded start ends.
+	InCycles bool
+	WarmUp   float64
 }
 
 // PageOnly is a block that a page has room for and a terminal has not.

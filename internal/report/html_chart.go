@@ -27,6 +27,8 @@ type drawing struct {
 	Boxes          []box
 	XTicks, YTicks []label
 	Flags          []label
+	// Shade is the width of the warm-up.
+	Shade float64
 }
 
 type box struct {
@@ -60,6 +62,7 @@ func (b Chart) html() (string, any) {
 		d.drawLine(x, y)
 	}
 	d.drawMarks(x)
+	d.Shade = tenth(x.at(min(b.WarmUp, x.high)) - plotLeft)
 	return "chart", d
 }
 
@@ -69,6 +72,13 @@ func (d *drawing) timeAxis() axis {
 		x.high += d.period()
 	}
 	step := niceStep(x.high/6, 1)
+	if d.InCycles {
+		for cycle := 0.0; cycle <= x.high; cycle += math.Ceil(step) {
+			d.XTicks = append(d.XTicks, label{At: x.at(cycle), Text: units.Count(int64(cycle))})
+		}
+		d.XTicks[0].Text = "cycle 0"
+		return x
+	}
 	if x.high > 120 {
 		step = niceStep(x.high/6, 60)
 	}
@@ -134,7 +144,14 @@ func niceStep(step, unit float64) float64 {
 }
 
 func (d *drawing) tip(point Point) string {
-	return d.Format(point.Value) + " at " + units.Seconds(point.Second)
+	return d.Format(point.Value) + d.when(point.Second)
+}
+
+func (d *drawing) when(at float64) string {
+	if d.InCycles {
+		return fmt.Sprintf(" after cycle %.0f", at)
+	}
+	return " at " + units.Seconds(at)
 }
 
 func (d *drawing) drawBars(x, y axis) {
@@ -167,7 +184,7 @@ func (d *drawing) drawLine(x, y axis) {
 func (d *drawing) drawMarks(x axis) {
 	nextLine, nextName := plotLeft, plotLeft
 	for _, mark := range d.Marks {
-		flag := label{At: x.at(mark.Second), Tip: mark.Name + " at " + units.Seconds(mark.Second)}
+		flag := label{At: x.at(mark.Second), Tip: mark.Name + d.when(mark.Second)}
 		if flag.At < nextLine || flag.At > plotRight {
 			continue
 		}

@@ -1,18 +1,17 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/units"
 )
 
-// shownLeaks is how many are told in full. The rest are rows of a table.
-const shownLeaks = 5
+// shownLeaks is how many a terminal tells in full.
+const shownLeaks = 6
 
 // LeaksJSON is the result of leaks.
 type LeaksJSON struct {
@@ -39,13 +38,13 @@ func LeaksOf(findings *leak.Findings, history *trend.History, warnings ...string
 	d.Warnings = result.Warnings
 	d.Headline, d.Tone = result.verdictLine()
 	explainSeries(result.Series, findings.Explained)
-	marks, _ := history.Marks()
-	readings := slices.Concat(result.seriesTables(), result.charts(marks), result.nativeBlocks())
+	shown := result.withoutLeakedWorkers()
+	readings := slices.Concat(shown.seriesTables(), leakCharts(shown, history), result.nativeBlocks())
 	if len(result.Wasm) > 0 {
 		// A page's breakdown says nothing here without a second side.
 		readings = append(readings, result.wasmBlocks(history)...)
 	}
-	d.Blocks = slices.Concat(result.advice(), result.leakBlocks(), result.innocentTable(), readings, result.gcTable(), result.markTable())
+	d.Blocks = slices.Concat(result.advice(), result.allLeakBlocks(), result.innocentTable(), readings, shown.gcTable(), result.markTable())
 	return d
 }
 
@@ -73,7 +72,7 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 		return "Leak: " + r.Reason + looked, Bad
 	}
 	first := *r.Culprit()
-	text := fmt.Sprintf("Leak: %s leaks %s", first.Name, rateOf(first))
+	text := fmt.Sprintf("Leak: %s leaks %s", first.Name, r.rateOf(first))
 	if len(r.Files) > 0 {
 		text = fmt.Sprintf("Leak: %s gains %s a snapshot", first.Holder, units.Bytes(first.Rate()))
 	}
@@ -84,13 +83,6 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 		text += ", with " + units.Plural(others, "smaller leak")
 	}
 	return text + looked, Bad
-}
-
-func rateOf(s leak.Site) string {
-	if s.PerCycle != nil {
-		return units.Bytes(s.Rate()) + " a cycle"
-	}
-	return units.Bytes(s.Rate()) + " a minute"
 }
 
 // leaks groups the growing sites by their holder.
@@ -121,76 +113,33 @@ func (r *LeaksJSON) advice() []Block {
 	return []Block{Text{Lines: []string{"For a verdict, " + r.Advice + "."}}}
 }
 
-func (r *LeaksJSON) leakBlocks() (blocks []Block) {
-	rest := Table{Title: "More that grows", Columns: []Column{{Name: "rate", Numeric: true}, {Name: "function"}, {Name: "place"}, {Name: "doubt"}}}
+// allLeakBlocks lists the leaks if there are several, so that the first screen has them all, and then tells of each.
+func (r *LeaksJSON) allLeakBlocks() (blocks []Block) {
+	list := Table{Columns: []Column{{Name: "leak", Numeric: true}, {Name: "rate", Numeric: true}, {Name: "function"}, {Name: "holder"}}}
 	for i, sites := range r.leaks() {
 		s := sites[0]
-		if i >= shownLeaks {
-			rest.Rows = append(rest.Rows, []string{rateOf(s), s.Name, Place(s.File, s.Line), s.Doubt})
-			continue
+		number := strconv.Itoa(s.Leak)
+		if !s.IsLeak() {
+			number += "?"
 		}
-		blocks = append(blocks, r.leakTable(sites))
-		if len(s.RetainedBy) > 0 {
-			blocks = append(blocks, Chain{Title: "Held by", Links: inOriginalNames(s.RetainedBy, s.OriginalNames)})
+		list.Rows = append(list.Rows, []string{number, r.rateOf(s), s.Name, s.Holder})
+		for _, block := range r.leakBlocks(sites) {
+			if _, is := block.(PageOnly); i >= shownLeaks && !is {
+				block = PageOnly{block}
+			}
+			blocks = append(blocks, block)
 		}
 	}
-	blocks = append(blocks, unlessEmpty(rest)...)
+	if len(list.Rows) > shownLeaks {
+		list.Note = fmt.Sprintf("The first %d are told below. The HTML report and --json have them all.", shownLeaks)
+	}
+	if len(list.Rows) > 1 {
+		blocks = slices.Insert(blocks, 0, Block(list))
+	}
 	if r.Verdict == leak.Leak && (len(r.Sites) == 0 || r.Sites[0].Kind.MayBeCache()) {
 		blocks = append(blocks, Text{Lines: []string{"A cache whose bound heapspy cannot see looks the same until it is full. If this may be one, run for longer."}})
 	}
 	return blocks
-}
-
-// nounOfStep finds the class or the function in a step of a chain.
-var nounOfStep = regexp.MustCompile(`^(.* \(|)(Function |)([\w$]+)(\)|)$`)
-
-func inOriginalNames(chain []string, names map[string]string) []string {
-	chain = slices.Clone(chain)
-	for i, step := range chain {
-		if parts := nounOfStep.FindStringSubmatch(step); parts != nil {
-			chain[i] = parts[1] + parts[2] + cmp.Or(names[parts[3]], parts[3]) + parts[4]
-		}
-	}
-	return chain
-}
-
-func (r *LeaksJSON) leakTable(sites []leak.Site) Table {
-	s, word := sites[0], "Leak"
-	if !s.IsLeak() {
-		word = "Suspect"
-	}
-	table := Table{Title: fmt.Sprintf("%s %d: %s  %s", word, s.Leak, s.Name, Place(s.File, s.Line)), Columns: make([]Column, 2)}
-	row := func(given bool, name, text string) {
-		if given {
-			table.Rows = append(table.Rows, []string{name, text})
-		}
-	}
-	row(len(r.Targets) > 1, "in", s.Target)
-	row(s.Heap != "js", "heap", s.Heap)
-	row(true, "grows", fmt.Sprintf("%s, %s since the warm-up", rateOf(s), units.Bytes(s.Bytes)))
-	for _, other := range sites[1:] {
-		row(true, "along with", fmt.Sprintf("%s from %s  %s", rateOf(other), other.Name, Place(other.File, other.Line)))
-	}
-	objects := "mostly " + cmp.Or(s.OriginalNames[s.Class], s.Class)
-	if s.Entries > 0 {
-		objects += fmt.Sprintf(", in %s more entries", units.Count(s.Entries))
-	}
-	if s.DOMNodes > 0 {
-		objects += ", with " + units.Plural(s.DOMNodes, "DOM node")
-	}
-	row(s.Class != "", "objects", objects)
-	functionRow := func(name string, f *leak.Function) {
-		if f != nil {
-			row(true, name, f.Name+"  "+Place(f.File, f.Line))
-		}
-	}
-	functionRow("added by", s.AddedBy)
-	functionRow("callback", s.Callback)
-	row(s.Doubt != "", "but", s.Doubt)
-	row(s.Note != "", "note", s.Note)
-	row(s.Kind != "", "likely", kindTitles[s.Kind])
-	row(s.Fix != "", "usual fix", s.Fix)
-	return table
 }
 
 func (r *LeaksJSON) innocentTable() []Block {
@@ -198,7 +147,7 @@ func (r *LeaksJSON) innocentTable() []Block {
 	for _, s := range r.Sites {
 		amount, name := units.Bytes(s.Bytes)+" held", s.Name
 		if s.Verdict == leak.ShortLived {
-			amount = rateOf(s)
+			amount = r.rateOf(s)
 		}
 		if len(r.Targets) > 1 {
 			name += " in " + s.Target

@@ -25,7 +25,7 @@ func WordFindings(f *leak.Findings) {
 			s.Note = "in Wasm"
 		}
 		if s.Verdict == leak.Growing {
-			s.Fix = cmp.Or(fixesByHeap[s.Heap], fixes[s.Kind])
+			s.Fix = fixOf(*s)
 		}
 	}
 	f.Reason = WordReason(*f.Grounds)
@@ -160,38 +160,4 @@ func explainSeries(series []trend.Series, explained []leak.Reason) {
 			}
 		}
 	}
-}
-
-var fixesByHeap = map[string]string{
-	leak.WasmHeap: "free each block when its work is over; an object that JavaScript got from Wasm needs its free(), delete() or destroy()",
-}
-
-var kindTitles = map[leak.Kind]string{
-	leak.Map:          "a Map, Set or dictionary without eviction",
-	leak.Array:        "an array that only grows",
-	leak.Listener:     "a listener that is never removed",
-	leak.Timer:        "a timer that is never cleared",
-	leak.Subscription: "a subscription that is never ended",
-	leak.Closure:      "a closure that keeps what came before it",
-	leak.Promise:      "a promise that never settles",
-	leak.DetachedDOM:  "detached DOM",
-	leak.AttachedDOM:  "DOM nodes that are added and never removed",
-	leak.Value:        "a string or buffer that only grows",
-	leak.Handle:       "a handle that is never closed",
-	leak.Reference:    "a reference that is never dropped",
-}
-
-var fixes = map[leak.Kind]string{
-	leak.Map:          "delete each entry when its work is over, bound it (an LRU), or key it weakly (a WeakMap)",
-	leak.Array:        "remove items once they are handled, or keep only the newest",
-	leak.Listener:     "remove it when its owner is done (off, removeEventListener, an AbortSignal), or add it only once",
-	leak.Timer:        "keep the timer's id, and call clearInterval or clearTimeout when its owner is done",
-	leak.Subscription: "unsubscribe when its owner is done, in a teardown or an effect's cleanup",
-	leak.Closure:      "closures of one scope share its variables: clear the one that points to the old value, or make the closure elsewhere",
-	leak.Promise:      "do not race against, or chain onto, a promise that outlives the work; use an AbortSignal",
-	leak.DetachedDOM:  "drop the reference when the element leaves the document",
-	leak.AttachedDOM:  "remove old elements, or show a long list through a window",
-	leak.Value:        "write it out and start afresh, or keep only its end",
-	leak.Handle:       "close, destroy or terminate it when its work is over",
-	leak.Reference:    "clear the last link of the chain that should not outlive the work",
 }

@@ -30,6 +30,10 @@ type Description struct {
 	AllNative bool `json:"all_native,omitempty"`
 	// Shares are the indexes of the growths whose objects it holds too.
 	Shares []int `json:"shares,omitempty"`
+	// Release has the methods that end an entry.
+	Release *Release `json:"release,omitempty"`
+	// Watched is of use only while the isolate lives.
+	Watched Watched `json:"-"`
 }
 
 // Step is one object of a chain, with the variable or the property that holds it. Keys are masked.
@@ -173,6 +177,8 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 	g.RetainedBy = h.words(shown)
 	g.Holder = g.RetainedBy[min(len(h.words(holder)), len(g.RetainedBy))-1]
 	g.HolderID, g.ObjectID = graph.ID(holder), graph.ID(shown)
+	g.Watched = c.watched(holder, sum, found.entry)
+	g.Release = releaseOfObject(graph, found.entry)
 	g.DOMNodes, g.Detached, g.AllNative = int(math.Round(sum.domNodes)), sum.detached, !sum.hasOwn
 	return found
 }

@@ -47,6 +47,14 @@ type Run struct {
 	CutShort Code     `json:"cut_short,omitempty"`
 	// Unseen are the processes, workers and frames that were out of reach.
 	Unseen []string `json:"unseen,omitempty"`
+	// CycleEnds lets a chart go by cycles.
+	CycleEnds []CycleEnd `json:"cycle_ends,omitempty"`
+}
+
+// CycleEnd is the second of the recording by which a cycle's readings had been taken.
+type CycleEnd struct {
+	Cycle  int     `json:"cycle"`
+	Second float64 `json:"second"`
 }
 
 // Isolate is the evidence about one JavaScript heap.
@@ -182,3 +190,13 @@ func viaOfFormat1(f *Findings) string {
 }
 
 const viaNone = "none"
+
+// WarmUp is the moment from which growth counts in the main isolate, or zero if there is none.
+func (e *Evidence) WarmUp() Checkpoint {
+	for _, isolate := range e.Isolates {
+		if checkpoints := isolate.checkpoints(); isolate.Number == 0 && len(checkpoints) > 0 {
+			return checkpoints[0]
+		}
+	}
+	return Checkpoint{}
+}

@@ -87,6 +87,7 @@ type Site struct {
 	// Stack is where most of its bytes were allocated, the innermost frame first.
 	Stack []Function `json:"stack,omitempty"`
 	Holding
+	Cause
 }
 
 // Holding is what heaps add to a Site.

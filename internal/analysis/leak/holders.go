@@ -141,6 +141,7 @@ func (j *judgement) accuse(group []*candidate) {
 		s.Holding, s.Stack, s.Uncertain, s.Remark = holding, share.Stack, first.uncertain, first.remark
 		sites = append(sites, s)
 	}
+	sites[0].Cause = j.causeOf(group, blame.Makers)
 	j.leaks = append(j.leaks, sites)
 }
 

@@ -13,6 +13,8 @@ import (
 var examiners = []func(*judgement){
 	examineJavaScript,
 	examineWasm,
+	examineCounts,
+	nameAdders,
 	examineOutside,
 	listHarmlessSites,
 	checkUnexplainedMetrics,
@@ -57,6 +59,10 @@ func Judge(e *Evidence) *Findings {
 		j.series = slices.DeleteFunc(slices.Clone(series), func(s trend.Series) bool { return s.Target != isolate.Name })
 		for _, examine := range examiners {
 			examine(j)
+		}
+		if isolate.Late && all.leaksWorkers() {
+			// It is itself the leak, and has been told of.
+			continue
 		}
 		if isolate != isolates[0] && !j.sawEnough() && !j.OutOfMemory {
 			j.forgetDoubts()

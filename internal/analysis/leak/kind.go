@@ -23,6 +23,9 @@ const (
 	Value        Kind = "value"
 	Handle       Kind = "handle"
 	Reference    Kind = "reference"
+	Worker       Kind = "worker"
+	ObjectURL    Kind = "object-url"
+	CSSRule      Kind = "css-rule"
 )
 
 // MayBeCache reports whether a leak of this kind could be a cache that has yet to fill.

@@ -35,6 +35,7 @@ func (r *Run) Conclude(ctx context.Context) (sources map[string][]byte) {
 		r.cutShort = ""
 	}
 	r.publish(r.cutShort)
+	r.watchInsertions(ctx)
 	sources = map[string][]byte{}
 	for _, t := range r.allTrackers() {
 		t.locked(func() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -65,6 +66,7 @@ func (r *Run) drive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.action = action
 	r.began.Store(new(time.Now()))
 	if !r.inCycles.Load() {
 		return r.observeBeside(ctx, func(ctx context.Context) error { return r.keepActing(ctx, action) })
@@ -96,6 +98,7 @@ func (r *Run) repeat(ctx context.Context, action func(context.Context) error) er
 		r.cycles.Add(1)
 		if cycle%stride == 0 || float64(cycle) >= r.schedule.next() {
 			r.read(ctx)
+			r.cycleEnds = append(r.cycleEnds, leak.CycleEnd{Cycle: cycle, Second: math.Ceil(r.recorder.Now()*1000) / 1000})
 		}
 		r.advance(ctx, float64(cycle))
 		if given == 0 && cycle == earlyEnd && r.isClear() {
@@ -121,6 +124,7 @@ func (r *Run) tryAction(ctx context.Context, action func(context.Context) error)
 	case <-time.After(loadTestAfter):
 	}
 	r.inCycles.Store(false)
+	r.action = nil
 	return r.observeBeside(ctx, func(context.Context) error { return cmp.Or(<-result, errActionDone) })
 }
 

@@ -225,6 +225,10 @@ func (t *tracker) compare(ctx context.Context, heap *leak.Heap, taken *snapshot.
 	t.names = nil
 	comparison.Blame(t.resolve(ctx))
 	t.heaps = comparison.Heaps
+	t.canFindObjects = taken.Via == snapshot.V8 && (t.runtime() == leak.Node || !hasWasmTable(heap.Graph))
+	if t.run.options.OnHeap != nil {
+		t.run.options.OnHeap(t.isolate.Name(), heap.Graph)
+	}
 }
 
 // mayEnd reports whether the run may have no later checkpoint than this one.

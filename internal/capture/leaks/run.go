@@ -15,6 +15,7 @@ import (
 	"github.com/heapspy/heapspy/internal/capture/eventlog"
 	"github.com/heapspy/heapspy/internal/capture/snapshot"
 	"github.com/heapspy/heapspy/internal/capture/watch"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
@@ -38,6 +39,9 @@ type Options struct {
 	Samplers []Sampler
 	// OnEvidence hears, in a run with no planned end, that the recording has new evidence.
 	OnEvidence func()
+	// OnHeap, if set, gets each heap that the evidence rests on, so that object ids can be looked up in it.
+	// Isolates call it at the same time.
+	OnHeap func(isolate string, graph *heapgraph.Graph)
 }
 
 // A Sampler samples a heap other than V8's. It is read at every checkpoint.
@@ -59,9 +63,12 @@ type Run struct {
 	large sync.RWMutex
 
 	// These belong to the goroutine of Drive.
-	target   *target.Target
-	schedule schedule
-	cutShort leak.Code
+	target    *target.Target
+	schedule  schedule
+	cutShort  leak.Code
+	cycleEnds []leak.CycleEnd
+	// action is one cycle of the plan, if it has one that is quick enough to run once more.
+	action func(context.Context) error
 	// copies is set once heaps are to be copied.
 	copies bool
 

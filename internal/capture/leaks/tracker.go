@@ -65,6 +65,8 @@ type heapSeries struct {
 	// whyNoHeap says why the last one was not taken.
 	whyNoHeap string
 	hasSlot   bool
+	// canFindObjects is set if the isolate can be asked for an object of the latest heap by its id.
+	canFindObjects bool
 }
 
 func newTracker(r *Run, isolate *target.Isolate) *tracker {

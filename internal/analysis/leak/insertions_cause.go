@@ -1,0 +1,270 @@
+package leak
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heapspy/heapspy/internal/symbol"
+)
+
+// Cause is what watching a leak's holder adds to its first Site.
+type Cause struct {
+	// AddedAt is the stack that adds to the holder, the innermost frame first. Each Line is that of the call.
+	AddedAt []Call `json:"added_at,omitempty"`
+	// AlsoAddedAt has the program's other calls that add to it.
+	AlsoAddedAt []Call `json:"also_added_at,omitempty"`
+	// MadeBy is the function that allocates most of the bytes, if that is not the one that adds them.
+	MadeBy *Function `json:"made_by,omitempty"`
+	// HolderOwner is the package whose code keeps the holder, or NodeOwner. It is empty if the program's does, or if that is not known.
+	HolderOwner string `json:"holder_owner,omitempty"`
+	// Entry names what the browser keeps, such as "resize listener of window".
+	Entry   string   `json:"entry,omitempty"`
+	Release *Release `json:"release,omitempty"`
+	// Counted is set if the leak is, or comes with, a rise in workers, object URLs or CSS rules.
+	Counted *Counted `json:"counted,omitempty"`
+
+	// subjects are the growths and the count that the leak consists of, and makers all who allocated for it.
+	subjects []Subject
+	makers   []Maker
+	// origin is equal for leaks that one call causes.
+	origin string
+}
+
+// distantFrames between an insertion and the program's frame are a framework's work, which that frame may only have set off.
+const distantFrames = 12
+
+// Adder is the call in AddedAt that lies in the site's function, or nil.
+func (s *Site) Adder() *Call {
+	if i := slices.IndexFunc(s.AddedAt, func(c Call) bool { return c.Name == s.Name }); i >= 0 {
+		return &s.AddedAt[i]
+	}
+	return nil
+}
+
+// NodeOwner is the HolderOwner of what Node's own modules keep.
+const NodeOwner = "Node"
+
+// causeOf is what the heaps alone tell of a leak's cause.
+func (j *judgement) causeOf(group []*candidate, makers []Maker) Cause {
+	first := group[0]
+	cause := Cause{makers: makers, Release: first.Release}
+	for _, c := range group {
+		cause.subjects = append(cause.subjects, Subject{Growth: slices.Index(j.Heaps.Growths, c.Growth)})
+	}
+	if strings.HasPrefix(first.RetainedBy[0], "module node:") && first.kind.MayBeCache() {
+		cause.HolderOwner = NodeOwner
+	}
+	return cause
+}
+
+// owner goes by whose code adds to the holder. Node's emitters and timers only keep what they are given.
+func (i Insertion) owner(kind Kind) string {
+	at := slices.IndexFunc(i.Calls, func(c Call) bool { return c.Origin() <= symbol.Library })
+	switch {
+	case at >= 0 && i.Calls[at].Package != "":
+		return i.Calls[at].Package
+	case at != 0 && kind.MayBeCache():
+		return NodeOwner
+	}
+	return ""
+}
+
+// nameAdders leads each leak with the function that adds to its holder, and joins the leaks that one call causes.
+func nameAdders(j *judgement) {
+	insertions := insertionsOf(j.history, j.Name)
+	var leaks [][]Site
+	for _, sites := range j.leaks {
+		sites = leadWithAdder(sites, insertionsInto(sites[0].subjects, insertions))
+		same := slices.IndexFunc(leaks, func(other []Site) bool { return isSameLeak(&other[0], &sites[0]) })
+		if same < 0 {
+			leaks = append(leaks, sites)
+		} else {
+			leaks[same] = joinLeaks(leaks[same], sites)
+		}
+	}
+	j.leaks = leaks
+}
+
+// insertionsInto gives those of the first subject that has any in the program's code, or else any at all.
+func insertionsInto(subjects []Subject, insertions []Insertion) (found []Insertion) {
+	for _, subject := range subjects {
+		into := slices.DeleteFunc(slices.Clone(insertions), func(i Insertion) bool { return i.Subject != subject })
+		if len(into) > 0 && into[0].ownCall() >= 0 {
+			return into
+		}
+		if len(found) == 0 {
+			found = into
+		}
+	}
+	return found
+}
+
+func (i Insertion) ownCall() int {
+	return slices.IndexFunc(i.Calls, func(c Call) bool { return c.isOwn() })
+}
+
+func (c Call) function() Function {
+	c.Line = c.FunctionLine
+	return c.Function
+}
+
+func leadWithAdder(sites []Site, insertions []Insertion) []Site {
+	if len(insertions) == 0 {
+		return sites
+	}
+	lead, insertion := sites[0], insertions[0]
+	lead.AddedAt = insertion.Calls
+	lead.origin = insertion.origin()
+	lead.HolderOwner = insertion.owner(lead.Kind)
+	lead.nameEntry(insertion.What)
+	at := lead.adderIn(insertion)
+	if at < 0 {
+		// The program's frames only set the work off.
+		lead.AddedAt = slices.DeleteFunc(slices.Clone(insertion.Calls), func(c Call) bool { return c.Earlier || c.isOwn() })
+		lead.Release = nil
+		if lead.Function == unknownFunction {
+			lead.Function = siteOf(functionsOf(insertion.Calls))
+		}
+		return append([]Site{lead}, sites[1:]...)
+	}
+	if insertion.distanceTo(at) > nearFrames {
+		// The entry is the library's own object, and not one that the program was given.
+		lead.Release = nil
+	}
+	lead.Release = cmp.Or(insertion.Release, lead.Release)
+	if adder := insertion.Calls[at].function(); adder.Name != lead.Name {
+		if lead.isOwn() {
+			lead.MadeBy = new(lead.Function)
+		}
+		lead.Function = adder
+	}
+	lead.AddedBy = nil
+	for _, other := range insertions[1:] {
+		if at := lead.adderIn(other); at >= 0 && !slices.ContainsFunc(append(lead.AlsoAddedAt, *lead.Adder()), other.Calls[at].isAt) {
+			lead.AlsoAddedAt = append(lead.AlsoAddedAt, other.Calls[at])
+		}
+	}
+	return foldMakers(lead, sites[1:])
+}
+
+func (c Call) isAt(other Call) bool { return c.Function == other.Function }
+
+func functionsOf(calls []Call) (functions []Function) {
+	for _, call := range calls {
+		functions = append(functions, call.function())
+	}
+	return functions
+}
+
+// foldMakers charges the whole leak to the lead, but for the share of another function that adds to the holder too.
+func foldMakers(lead Site, others []Site) []Site {
+	sites := []Site{lead}
+	for _, other := range others {
+		if other.Name != lead.Name && slices.ContainsFunc(lead.AlsoAddedAt, func(c Call) bool { return c.Name == other.Name }) {
+			sites = append(sites, other)
+		} else {
+			sites[0].absorb(other)
+		}
+	}
+	return sites
+}
+
+func (s *Site) absorb(other Site) {
+	s.Bytes += other.Bytes
+	rate := new(s.Rate() + other.Rate())
+	if s.PerCycle != nil {
+		s.PerCycle = rate
+	} else {
+		s.PerMinute = rate
+	}
+}
+
+// adderIn picks the call to change, or returns -1.
+func (s *Site) adderIn(insertion Insertion) int {
+	isMaker := func(c Call) bool {
+		return c.isOwn() && slices.ContainsFunc(s.makers, func(m Maker) bool { return m.Name == c.Name })
+	}
+	at := insertion.ownCall()
+	switch {
+	case at < 0:
+	case insertion.distanceTo(at) > distantFrames && s.isOwn() && !isMaker(insertion.Calls[at]):
+		return -1
+	case s.Kind.isCallback():
+		// The program's own emitter keeps what it is given. The fault is with the function that subscribed.
+		if subscriber := slices.IndexFunc(insertion.Calls, func(c Call) bool { return c.Name == s.Name }); subscriber > at && at == 0 {
+			return subscriber
+		}
+	}
+	return at
+}
+
+// distanceTo counts the frames from the insertion to a call. One in an earlier task is always distant.
+func (i Insertion) distanceTo(at int) (frames int) {
+	if i.Calls[at].Earlier {
+		frames = distantFrames + 1
+	}
+	for _, call := range i.Calls[:at+1] {
+		frames += call.Skipped
+	}
+	return frames + at
+}
+
+// origin is the program's call into other code. It is empty if the program adds to the holder itself.
+func (i Insertion) origin() string {
+	at := i.ownCall()
+	if at < 0 || at == 0 && i.Metric == "" && i.What == "" {
+		return ""
+	}
+	origin := fmt.Sprint(i.Calls[at].File, i.Calls[at].Line)
+	if i.distanceTo(at) > distantFrames {
+		// One render can set off leaks in several libraries. The packages of one scope count as one.
+		scope, _, _ := strings.Cut(i.Calls[0].Package, "/")
+		origin += scope
+	}
+	return origin
+}
+
+// nameEntry puts the words of a page's author in place of the browser's classes.
+func (s *Site) nameEntry(what string) {
+	at := slices.Index(s.RetainedBy, s.Holder)
+	if what == "" || at < 0 {
+		return
+	}
+	s.Entry = what
+	rest := s.RetainedBy[at+1:]
+	for len(rest) > 0 && !strings.Contains(rest[0], "Function") {
+		rest = rest[1:]
+	}
+	s.RetainedBy = append([]string{what}, rest...)
+	s.Holder = what
+}
+
+func isSameLeak(a, b *Site) bool {
+	switch {
+	case a.IsLeak() != b.IsLeak():
+		return false
+	case a.Counted.isOfWorkers() && b.holdsWorker(), b.Counted.isOfWorkers() && a.holdsWorker():
+		return true
+	}
+	return a.origin != "" && a.origin == b.origin
+}
+
+// joinLeaks keeps the holder of the larger, and lists the other's chain beside it.
+func joinLeaks(a, b []Site) []Site {
+	if b[0].Bytes > a[0].Bytes {
+		a, b = b, a
+	}
+	lead, other := a[0], b[0]
+	if !lead.isOwn() && other.Function != unknownFunction {
+		lead.Function = other.Function
+		lead.Stack = other.Stack
+	}
+	lead.Counted = cmp.Or(lead.Counted, other.Counted)
+	lead.Release = cmp.Or(lead.Release, other.Release)
+	lead.DOMNodes += other.DOMNodes
+	lead.subjects = slices.Concat(lead.subjects, other.subjects)
+	lead.OtherChains = slices.Concat(lead.OtherChains, [][]string{other.RetainedBy}, other.OtherChains)
+	return foldMakers(lead, slices.Concat(a[1:], b))
+}

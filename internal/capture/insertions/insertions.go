@@ -1,0 +1,214 @@
+// Package insertions finds the code that adds to a leak's holder. It watches the holder while the program
+// works, takes the stack of each insertion, and keeps those whose entries stay.
+//
+// The stacks are the inspector's, since only they go on through a timer, a promise or a framework's
+// scheduler to the function that started the work.
+package insertions
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/target"
+)
+
+//go:embed watch.js
+var watchScript string
+
+const (
+	// lease is how long a watcher waits for word from heapspy. It ends within two of them if heapspy is killed.
+	lease = 3 * time.Second
+	// asyncDepth is how many earlier tasks a stack goes back through.
+	asyncDepth = 32
+	// callTimeout bounds setting up, and putting back. A collection is part of the latter.
+	callTimeout = 20 * time.Second
+)
+
+// Watch is the watching of one isolate.
+type Watch struct {
+	isolate *target.Isolate
+	holders []leak.Watched
+	// id marks this watch's console messages, and names its group of objects.
+	id string
+	// watchers are the object ids of watch.js's, one for each holder. Those of one realm are the same object.
+	watchers    []string
+	stopRenewal func()
+	stopEvents  func()
+
+	mu     sync.Mutex
+	stacks map[insertion]*stackTrace
+}
+
+// insertion identifies one among those of all realms.
+type insertion struct{ Request, Index int }
+
+// Start begins to watch. A holder that cannot be watched gives no insertions. The caller must call Stop.
+func Start(ctx context.Context, isolate *target.Isolate, holders []leak.Watched) *Watch {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	w := &Watch{isolate: isolate, holders: holders, id: "heapspy.insertions." + rand.Text(), stacks: map[insertion]*stackTrace{}}
+	w.stopEvents = isolate.Session.On("Runtime.consoleAPICalled", w.noteStack)
+	isolate.Session.Send("Runtime.enable", nil)
+	isolate.Session.Send("Debugger.setAsyncCallStackDepth", map[string]int{"maxDepth": asyncDepth})
+	for number, holder := range holders {
+		if watcher := w.watch(ctx, number, holder); watcher != "" {
+			w.watchers = append(w.watchers, watcher)
+		}
+	}
+	w.keepRenewing()
+	return w
+}
+
+// watch returns the object id of the realm's watcher, or "".
+func (w *Watch) watch(ctx context.Context, number int, watched leak.Watched) string {
+	holder, owner, callback := w.object(ctx, watched.Holder), w.object(ctx, watched.Owner), w.object(ctx, watched.Callback)
+	if holder == "" && !watched.InBrowser {
+		// A string has no id, and grows in a field of its owner.
+		holder = owner
+		owner = ""
+	}
+	if watched.InBrowser {
+		holder = cmp.Or(holder, callback)
+	}
+	if watched.Metric != "" {
+		var global remoteObject
+		_ = target.Evaluate(w.isolate.Session, target.Evaluation{Expression: "globalThis", ObjectGroup: w.id})(ctx, &global)
+		holder = global.ObjectID
+	}
+	if holder == "" {
+		return ""
+	}
+	request := map[string]any{
+		"id": w.id, "number": number, "leaseMS": lease.Milliseconds(), "metric": watched.Metric, "inBrowser": watched.InBrowser,
+	}
+	var reply struct{ Result remoteObject }
+	err := w.isolate.Session.Call(ctx, "Runtime.callFunctionOn", map[string]any{
+		"objectId": holder, "objectGroup": w.id, "silent": true,
+		"functionDeclaration": declaration(watchScript + "\nreturn heapspyWatch.apply(this, arguments);"),
+		"arguments":           []any{map[string]any{"value": request}, remoteObject{owner}, remoteObject{callback}},
+	}, &reply)
+	if err != nil {
+		return ""
+	}
+	return reply.Result.ObjectID
+}
+
+type remoteObject struct {
+	ObjectID string `json:"objectId,omitempty"`
+}
+
+func declaration(body string) string {
+	return fmt.Sprintf("function () { 'use strict'; %s\n//# sourceURL=%sinsertions\n}", body, symbol.OwnScheme)
+}
+
+// object finds an object of the last snapshot. It returns "" for one that is gone, or that JavaScript cannot see.
+func (w *Watch) object(ctx context.Context, id uint32) string {
+	if id == 0 {
+		return ""
+	}
+	var reply struct{ Result remoteObject }
+	params := map[string]string{"objectId": strconv.Itoa(int(id)), "objectGroup": w.id}
+	if w.isolate.Session.Call(ctx, "HeapProfiler.getObjectByHeapObjectId", params, &reply) != nil {
+		return ""
+	}
+	return reply.Result.ObjectID
+}
+
+// send calls a method of a watcher, and returns the function that waits for the reply.
+func (w *Watch) send(watcher, method string) func(context.Context, any) error {
+	return w.isolate.Session.Send("Runtime.callFunctionOn", map[string]any{
+		"objectId": watcher, "functionDeclaration": declaration("return this." + method + "();"), "returnByValue": true, "silent": true,
+	})
+}
+
+func (w *Watch) keepRenewing() {
+	stopped := make(chan struct{})
+	var renewal sync.WaitGroup
+	renewal.Go(func() {
+		for {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(lease / 3):
+			}
+			for _, watcher := range w.watchers {
+				w.send(watcher, "renew")
+			}
+		}
+	})
+	w.stopRenewal = func() {
+		close(stopped)
+		renewal.Wait()
+	}
+}
+
+// noteStack runs on the socket's reader.
+func (w *Watch) noteStack(params json.RawMessage) {
+	var call struct {
+		Args       []struct{ Value any }
+		StackTrace *stackTrace
+	}
+	if json.Unmarshal(params, &call) != nil || len(call.Args) != 3 || call.Args[0].Value != w.id {
+		return
+	}
+	request, _ := call.Args[1].Value.(float64)
+	index, _ := call.Args[2].Value.(float64)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stacks[insertion{int(request), int(index)}] = call.StackTrace
+}
+
+// survivor is an insertion whose entry was still there at the end.
+type survivor struct {
+	insertion
+	What string
+}
+
+// Stop puts everything back, even if ctx has ended, and returns the stacks whose entries stayed.
+func (w *Watch) Stop(ctx context.Context, names symbol.Options) []leak.Trace {
+	survivors := w.putBack(context.WithoutCancel(ctx))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	survivors = slices.DeleteFunc(survivors, func(s survivor) bool {
+		return w.stacks[s.insertion] == nil || s.Request < 0 || s.Request >= len(w.holders)
+	})
+	return w.name(ctx, survivors, names)
+}
+
+func (w *Watch) putBack(ctx context.Context) (survivors []survivor) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	session := w.isolate.Session
+	w.stopRenewal()
+	for _, watcher := range w.watchers {
+		w.send(watcher, "stop")
+	}
+	session.Send("Debugger.setAsyncCallStackDepth", map[string]int{"maxDepth": 0})
+	session.Send("Runtime.discardConsoleEntries", nil)
+	session.Send("Runtime.disable", nil)
+	_ = session.Call(ctx, "HeapProfiler.collectGarbage", nil, nil) // Without it, more entries seem to stay.
+	for _, watcher := range w.watchers {
+		var reply struct{ Result struct{ Value []survivor } }
+		if w.send(watcher, "survivors")(ctx, &reply) != nil {
+			continue
+		}
+		for _, found := range reply.Result.Value {
+			if !slices.Contains(survivors, found) {
+				survivors = append(survivors, found)
+			}
+		}
+	}
+	session.Send("Runtime.releaseObjectGroup", map[string]string{"objectGroup": w.id})
+	w.stopEvents()
+	return survivors
+}
