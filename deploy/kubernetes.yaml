@@ -1,53 +1,45 @@
-# A Node service with heapspy beside it. The containers of a pod share its loopback interface.
+# A Node service with heapspy leaks beside it. docs/production.md explains each setting.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: shop
+  name: shop-watched
 spec:
+  # One pod is enough. With the labels of the others, it gets its share of their traffic.
+  replicas: 1
   selector:
-    matchLabels: { app: shop }
+    matchLabels: { app: shop, heapspy: watched }
   template:
     metadata:
-      labels: { app: shop }
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "6060"
+      labels: { app: shop, heapspy: watched }
     spec:
+      shareProcessNamespace: true
+      volumes:
+        - { name: heapspy, emptyDir: {} }
       containers:
         - name: shop
           image: registry.example.com/shop
           # Whoever reaches this port can run code. It stays on loopback, and is no containerPort.
-          command: [node, --inspect=127.0.0.1:9229, server.js]
+          command: [node, --inspect=127.0.0.1:9229, --max-old-space-size=768, server.js]
           ports:
             - { name: http, containerPort: 3000 }
+          resources:
+            limits: { memory: 1Gi }
         - name: heapspy
           # An image of your own that holds the binary. It needs nothing else.
           image: registry.example.com/heapspy
-          command: [/heapspy, serve, "127.0.0.1:9229", --listen, ":6060"]
-          ports:
-            - { name: heapspy, containerPort: 6060 }
-          # No probe on /healthz: it follows the target, and must not take the pod out of service.
+          command: [/heapspy, leaks, "127.0.0.1:9229"]
+          workingDir: /data
+          env:
+            - { name: TMPDIR, value: /data }
+          volumeMounts:
+            - { name: heapspy, mountPath: /data }
           resources:
-            requests: { cpu: 10m, memory: 64Mi }
-            limits: { memory: 256Mi }
+            requests: { cpu: 100m, memory: 256Mi }
+            # Four times the heap. No CPU limit: the service would wait while heapspy is throttled.
+            limits: { memory: 3Gi }
           securityContext:
-            runAsNonRoot: true
-            runAsUser: 65534
+            # Kubernetes gives added capabilities to root only.
+            runAsUser: 0
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
-            capabilities: { drop: [ALL] }
----
-# Profiles hold the names of functions and files, so only the monitoring namespace gets them.
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: shop
-spec:
-  podSelector:
-    matchLabels: { app: shop }
-  ingress:
-    - ports: [{ port: http }]
-    - ports: [{ port: heapspy }]
-      from:
-        - namespaceSelector:
-            matchLabels: { kubernetes.io/metadata.name: monitoring }
+            capabilities: { drop: [ALL], add: [SYS_PTRACE, DAC_OVERRIDE] }

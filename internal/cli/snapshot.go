@@ -62,7 +62,8 @@ func (a *app) snapshot(o command.SnapshotOptions) error {
 func progressBar(p snapshot.Progress) string {
 	part, what := p.Walked, "walking the heap"
 	if p.Bytes > 0 {
-		part, what = p.Sent, "writing, "+units.Bytes(p.Bytes)
+		part = p.Sent
+		what = "writing, " + units.Bytes(p.Bytes)
 	}
 	filled := int(part * barWidth)
 	return fmt.Sprintf("[%s%s] %3.0f%% %s", strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled), 100*part, what)

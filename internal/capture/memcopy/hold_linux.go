@@ -97,7 +97,10 @@ func (h *hold) stop(ctx context.Context, waited time.Duration) error {
 	}
 	anyNative := slices.ContainsFunc(h.threads, h.mayCollect)
 	for _, t := range h.threads {
-		matters := t.id == h.pid && waited < anyWait || h.isOnIsolateStack(t.stack) && waited < workerWait
+		matters := h.isOnIsolateStack(t.stack) && waited < workerWait
+		if t.id == h.pid {
+			matters = waited < anyWait
+		}
 		// A collector waits for its helpers in futex, as Atomics.wait does too.
 		waitsForHelpers := t.call == unix.SYS_FUTEX && anyNative
 		if matters && (h.mayCollect(t) || waitsForHelpers) {

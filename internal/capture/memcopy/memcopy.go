@@ -64,6 +64,18 @@ func (c *Copy) Close() {
 	}
 }
 
+// isolatesIn makes sure that no worker is taken for the main thread, whose isolate may have been changing as it was read.
+func isolatesIn(image *memimage.Image, symbols v8heap.Symbols) ([]*v8heap.Isolate, error) {
+	isolates, err := v8heap.Read(image, symbols)
+	if err != nil {
+		return nil, err
+	}
+	if stack, _ := image.MappingAt(isolates[0].Stack.End - 1); stack.Path != "[stack]" {
+		return nil, fmt.Errorf("%w: the main thread's isolate was not found", v8heap.ErrTorn)
+	}
+	return isolates, nil
+}
+
 // layOut gives each range its part of block, one after the other.
 func layOut(ranges []memimage.Range, block []byte) []memimage.Region {
 	regions := make([]memimage.Region, len(ranges))

@@ -118,7 +118,8 @@ func (s *selfReader) prepare(ctx context.Context) error {
 // send calls a method of the script's reader, and returns the function that waits for its result.
 func (s *selfReader) send(method string, args ...any) func(ctx context.Context, result any) error {
 	encoded, _ := json.Marshal(append([]any{}, args...))
-	wait := s.isolate.Send(fmt.Sprintf("globalThis[Symbol.for(%q)].%s(...%s)\n//# sourceURL=%s%[2]s", s.id, method, encoded, symbol.OwnScheme))
+	call := fmt.Sprintf("globalThis[Symbol.for(%q)].%s(...%s)", s.id, method, encoded)
+	wait := s.isolate.Send(call + "\n//# sourceURL=" + symbol.OwnScheme + method)
 	return func(ctx context.Context, result any) error {
 		ctx, cancel := context.WithTimeout(ctx, s.limits.Stall+callTimeout)
 		defer cancel()
@@ -245,7 +246,7 @@ func (s *selfReader) findIsolates(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.copied.Isolates, err = v8heap.Read(&s.copied.image, symbols)
+	s.copied.Isolates, err = isolatesIn(&s.copied.image, symbols)
 	return err
 }
 

@@ -103,7 +103,8 @@ func (t *thread) awaitStop(ctx context.Context) error {
 	registers := make([]uint64, maxRegisters)
 	for t.sleep == "" {
 		set := unix.Iovec{Base: (*byte)(unsafe.Pointer(&registers[0])), Len: maxRegisters * 8}
-		_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGSET, uintptr(t.id), generalRegisters, uintptr(unsafe.Pointer(&set)), 0, 0)
+		_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGSET, uintptr(t.id), generalRegisters,
+			uintptr(unsafe.Pointer(&set)), 0, 0)
 		switch {
 		case errno == 0:
 			t.registers = registers[:set.Len/8]

@@ -62,7 +62,7 @@ func (p *process) survey() (s survey, err error) {
 	if err != nil {
 		return s, err
 	}
-	s.isolates, err = v8heap.Read(p.live(s.readable), symbols)
+	s.isolates, err = isolatesIn(p.live(s.readable), symbols)
 	s.pages = p.pagesIn(s.readable, s.readable)
 	return s, err
 }

@@ -157,7 +157,8 @@ func limitOwnGrowth(bytes int64) {
 }
 
 func copiedHeap(read *v8heap.Heap, stall time.Duration) *Heap {
-	heap := &Heap{Graph: read.Graph, Via: Copy, Stall: stall, Profile: read.Profile(), Sampled: map[uint64]heapgraph.Node{}, numbers: read.Numbers}
+	heap := &Heap{Graph: read.Graph, Via: Copy, Stall: stall, Profile: read.Profile(), numbers: read.Numbers}
+	heap.Sampled = make(map[uint64]heapgraph.Node, len(read.Samples))
 	for _, sample := range read.Samples {
 		heap.Sampled[sample.Ordinal] = sample.Node
 	}

@@ -21,8 +21,8 @@ const (
 	graphFactor = 2
 	// ownShare is the part of its room that heapspy takes at most. A target in the same cgroup goes on growing.
 	ownShare = 0.8
-	// longestHold ends a copy that has gone wrong, where the target can afford any stall.
-	longestHold = time.Minute
+	// Where any stall is allowed, a copy is still given up after this long, plus this many times what was expected.
+	giveUpAfter, giveUpFactor = 10 * time.Second, 10
 )
 
 // Cost is what one way is expected to cost the target.
@@ -101,7 +101,8 @@ type measurements struct {
 func (m measurements) choose(o Options) (Cost, error) {
 	viaV8 := Cost{Via: V8, Heap: m.heap, Stall: timeFor(m.heap, v8BytesPerSecond), Memory: v8MemoryFactor*m.heap + v8MemoryBase}
 	affordable := m.refuseV8(viaV8, o.MaxStall) == nil
-	if o.Via == Copy || o.Via != V8 && !affordable {
+	isAuto := o.Via != Copy && o.Via != V8
+	if o.Via == Copy || isAuto && !affordable {
 		viaCopy := m.costOfCopy(o)
 		if viaCopy.CopyError == nil {
 			return viaCopy, nil
@@ -149,23 +150,24 @@ func (m measurements) costOfCopy(o Options) Cost {
 	if m.traceable {
 		cost.Stall = timeFor(m.heap, traceBytesPerSecond)
 	}
-	limit := o.stallLimit()
+	tooLong := o.stallLimit() > 0 && cost.Stall > o.stallLimit()
+	stall := units.Seconds(cost.Stall.Seconds())
 	switch {
 	case m.copyError != nil:
 		cost.CopyError = m.copyError
 	case m.graphMemory() > m.ownAllowance():
 		cost.CopyError = errors.New(lackOfOwnRoom(m.graphMemory(), m.ownRoom))
-	case limit > 0 && cost.Stall > limit && !m.traceable:
-		cost.CopyError = fmt.Errorf("without the right to trace the process, that could stop it for %s", units.Seconds(cost.Stall.Seconds()))
-	case limit > 0 && cost.Stall > limit:
-		cost.CopyError = fmt.Errorf("that could stop it for %s", units.Seconds(cost.Stall.Seconds()))
+	case tooLong && !m.traceable:
+		cost.CopyError = fmt.Errorf("without the right to trace the process, that could stop it for %s", stall)
+	case tooLong:
+		cost.CopyError = fmt.Errorf("that could stop it for %s", stall)
 	}
 	return cost
 }
 
 func lackOfOwnRoom(need int64, room Room) string {
-	return fmt.Sprintf("heapspy needs %s to read the heap, and %s; run heapspy in a container of its own, or on another machine",
-		units.Bytes(float64(need)/ownShare), room)
+	const remedy = "run heapspy in a container with a limit of its own, or on another machine"
+	return fmt.Sprintf("heapspy needs %s to read the heap, and %s; %s", units.Bytes(float64(need)/ownShare), room, remedy)
 }
 
 func (m measurements) graphMemory() int64 { return graphFactor * m.heap }
@@ -173,7 +175,8 @@ func (m measurements) graphMemory() int64 { return graphFactor * m.heap }
 func (m measurements) ownAllowance() int64 { return int64(ownShare * float64(m.ownRoom.Bytes)) }
 
 func (m measurements) limits(o Options) memcopy.Limits {
-	return memcopy.Limits{Stall: cmp.Or(o.stallLimit(), longestHold), OwnRoom: m.ownAllowance(), TargetRoom: m.targetRoom.Bytes}
+	stall := cmp.Or(o.stallLimit(), giveUpAfter+giveUpFactor*m.costOfCopy(o).Stall)
+	return memcopy.Limits{Stall: stall, OwnRoom: m.ownAllowance(), TargetRoom: m.targetRoom.Bytes}
 }
 
 func timeFor(bytes, bytesPerSecond int64) time.Duration {

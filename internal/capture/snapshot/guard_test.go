@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -36,25 +37,28 @@ func TestGuardChoosesWhatTheTargetCanAfford(t *testing.T) {
 		reason  Reason
 		text    string
 	}{
-		"small":                   {m: measured(8, 4096, plenty, plenty), options: service, via: V8},
-		"small, asked to copy":    {m: measured(8, 4096, plenty, plenty), options: Options{Via: Copy}, via: Copy},
-		"big":                     {m: big, options: service, via: Copy},
-		"big, and launched":       {m: big, via: V8},
-		"big, and forced":         {m: big, options: Options{MaxStall: StallBudget, Force: true}, via: Copy},
-		"over 1 GiB":              {m: measured(3000, 8192, plenty, plenty), options: service, via: Copy},
-		"launched, no room":       {m: measured(50, 4096, 500, plenty), via: Copy},
-		"big, asked of V8":        {m: big, options: Options{Via: V8, MaxStall: StallBudget}, reason: TooSlow, text: "for 42.9s"},
-		"big, not on Linux":       {m: big.without(memcopy.ErrSystem), options: service, reason: TooSlow, text: "on Linux"},
-		"big tab, for snapshot":   {m: big.without(errBrowser), options: Options{MaxStall: StallBudget, MayOverrun: true}, via: V8},
-		"tab, asked to copy":      {m: big.without(errBrowser), options: Options{Via: Copy, Force: true}, reason: NoCopy, text: "browser"},
-		"ten times is too little": {m: measured(100, 4096, 1000, plenty), options: Options{Via: V8}, reason: NoRoom, text: "leaves 1000.0 MiB"},
-		"near its limit":          {m: measured(50, 90, plenty, plenty), options: Options{Via: V8}, reason: NearLimit, text: "over half"},
-		"no room for a graph":     {m: measured(300, 4096, plenty, 200), options: service, reason: NoRoomToRead, text: "of its own"},
-		"slow to read itself":     {m: untraceable, options: service, reason: TooSlow, text: "right to trace"},
+		"small":                {m: measured(8, 4096, plenty, plenty), options: service, via: V8},
+		"small, asked to copy": {m: measured(8, 4096, plenty, plenty), options: Options{Via: Copy}, via: Copy},
+		"big":                  {m: big, options: service, via: Copy},
+		"big, and launched":    {m: big, via: V8},
+		"big, and forced":      {m: big, options: Options{MaxStall: StallBudget, Force: true}, via: Copy},
+		"over 1 GiB":           {m: measured(3000, 8192, plenty, plenty), options: service, via: Copy},
+		"launched, no room":    {m: measured(50, 4096, 500, plenty), via: Copy},
+		"big, asked of V8":     {m: big, options: Options{Via: V8, MaxStall: StallBudget}, reason: TooSlow, text: "for 42.9s"},
+		"big, not on Linux":    {m: big.without(memcopy.ErrSystem), options: service, reason: TooSlow, text: "on Linux"},
+		"big tab":              {m: big.without(errBrowser), options: Options{MaxStall: StallBudget, MayOverrun: true}, via: V8},
+		"tab, asked to copy":   {m: big.without(errBrowser), options: Options{Via: Copy, Force: true}, reason: NoCopy, text: "browser"},
+		"ten times the heap":   {m: measured(100, 4096, 1000, plenty), options: Options{Via: V8}, reason: NoRoom, text: "leaves 1000.0 MiB"},
+		"near its limit":       {m: measured(50, 90, plenty, plenty), options: Options{Via: V8}, reason: NearLimit, text: "over half"},
+		"no room for a graph":  {m: measured(300, 4096, plenty, 200), options: service, reason: NoRoomToRead, text: "of its own"},
+		"slow to read itself":  {m: untraceable, options: service, reason: TooSlow, text: "right to trace"},
 	} {
 		cost, err := c.m.choose(c.options)
-		refusal, refused := errors.AsType[*Refusal](err)
-		if cost.Via != c.via || refused && (refusal.Reason != c.reason || !strings.Contains(err.Error(), c.text)) {
+		var reason Reason
+		if refusal, refused := errors.AsType[*Refusal](err); refused {
+			reason = refusal.Reason
+		}
+		if cost.Via != c.via || reason != c.reason || !strings.Contains(fmt.Sprint(err), c.text) {
 			t.Errorf("%s: via %q, %v", name, cost.Via, err)
 		}
 	}
@@ -71,8 +75,10 @@ func TestGuardAllowsNoHarmUnlessForced(t *testing.T) {
 		if err != nil {
 			return
 		}
-		kills := cost.Via == V8 && 12*m.heap > m.targetRoom.Bytes || m.heap > m.ownRoom.Bytes
-		if kills || cost.Stall > StallBudget || options.Via != Auto && cost.Via != options.Via {
+		killsTarget := cost.Via == V8 && 12*m.heap > m.targetRoom.Bytes
+		kills := killsTarget || m.heap > m.ownRoom.Bytes
+		disobeys := options.Via != Auto && cost.Via != options.Via
+		if kills || disobeys || cost.Stall > StallBudget {
 			t.Fatalf("%+v is allowed", cost)
 		}
 	})
@@ -95,7 +101,9 @@ func TestCgroupRoom(t *testing.T) {
 			v2 + "pod/app/memory.max": "1000\n", v2 + "pod/app/memory.current": "100\n",
 			v2 + "pod/memory.max": "1200\n", v2 + "pod/memory.current": "1100\n",
 		}, 100},
-		"seen from a container beside it": {"0::/../other\n", map[string]string{v2 + "memory.max": "1000\n", v2 + "memory.current": "300\n"}, 700},
+		"seen from a container beside it": {"0::/../other\n", map[string]string{
+			v2 + "memory.max": "1000\n", v2 + "memory.current": "300\n",
+		}, 700},
 		"version 1, inside a container": {"5:cpu:/docker/1\n4:blkio,memory:/docker/1\n0::/\n", map[string]string{
 			v1 + "memory.limit_in_bytes": "1000\n", v1 + "memory.usage_in_bytes": "400\n",
 			v1 + "memory.stat": "active_file 1\ntotal_active_file 100\ntotal_inactive_file 20\n",
@@ -103,6 +111,21 @@ func TestCgroupRoom(t *testing.T) {
 	} {
 		if got := cgroupRoom(c.membership, func(name string) string { return c.files[name] }); got.Bytes != c.want {
 			t.Errorf("%s: %d, want %d", name, got.Bytes, c.want)
+		}
+	}
+}
+
+func TestContainerWithNoLimitSharesThatOfTheTarget(t *testing.T) {
+	const target, own, machine = 7, 8, 100_000
+	files := map[string]string{
+		"/proc/7/cgroup": "0::/../service\n", "/proc/8/cgroup": "0::/\n", "/sys/fs/cgroup/memory.current": "10\n",
+		"/proc/7/root/sys/fs/cgroup/memory.max": "1000\n", "/proc/7/root/sys/fs/cgroup/memory.current": "900\n",
+	}
+	for ownLimit, want := range map[string]int64{"max\n": 100, "5010\n": 5000} {
+		files["/sys/fs/cgroup/memory.max"] = ownLimit
+		ofTarget, ofHeapspy := cgroupRooms(target, own, machine, func(name string) string { return files[name] })
+		if ofTarget.Bytes != 100 || ofHeapspy.Bytes != want {
+			t.Errorf("with a limit of %q: the target has %d and heapspy %d", ownLimit, ofTarget.Bytes, ofHeapspy.Bytes)
 		}
 	}
 }

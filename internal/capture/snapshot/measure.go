@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/heapspy/heapspy/internal/capture/memcopy"
@@ -33,22 +34,25 @@ func measure(ctx context.Context, isolate *target.Isolate) (measurements, error)
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	m := measurements{heap: int64(usage.UsedSize), ownRoom: localRoom(ctx, os.Getpid())}
-	switch {
+	m := measurements{heap: int64(usage.UsedSize)}
+	if m.heap > tinyHeap {
+		m.heapLimit = heapLimit(ctx, isolate)
+		debug.FreeOSMemory() // An earlier graph must not count as memory in use.
+	}
+	switch process := isolate.Top(); {
 	case !isolate.Kind.InNode():
+		// Chrome does not say which process runs a tab. One that heapspy launched shares its cgroup.
+		m.targetRoom, m.ownRoom = localRooms(ctx, os.Getpid())
 		m.copyError = errBrowser
-		m.targetRoom = m.ownRoom // Chrome does not say which process runs a tab. One that heapspy launched shares its cgroup.
-	case isolate.Top().Local:
-		m.targetRoom = localRoom(ctx, isolate.Top().PID)
-		m.traceable = memcopy.CanTrace(isolate.Top().PID) == nil
+	case process.Local:
+		m.targetRoom, m.ownRoom = localRooms(ctx, process.PID)
+		m.traceable = memcopy.CanTrace(process.PID) == nil
 		if runtime.GOOS != "linux" {
 			m.copyError = memcopy.ErrSystem
 		}
 	default:
-		m.targetRoom = remoteRoom(ctx, isolate.Top())
-	}
-	if m.heap > tinyHeap {
-		m.heapLimit = heapLimit(ctx, isolate)
+		_, m.ownRoom = localRooms(ctx, os.Getpid())
+		m.targetRoom = remoteRoom(ctx, process)
 	}
 	return m, nil
 }

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"context"
-	"os"
 
 	"github.com/heapspy/heapspy/internal/capture/memcopy"
 )
@@ -20,7 +19,9 @@ func FromOutside(ctx context.Context, pid int) *Outside {
 	if err != nil {
 		return nil
 	}
-	return &Outside{pid: pid, measured: measurements{heap: pages, ownRoom: localRoom(ctx, os.Getpid()), traceable: true}}
+	m := measurements{heap: pages, traceable: true}
+	m.targetRoom, m.ownRoom = localRooms(ctx, pid)
+	return &Outside{pid: pid, measured: m}
 }
 
 // IsLarge reports whether V8's snapshot would surely stall the process for longer than StallBudget.

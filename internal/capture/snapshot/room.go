@@ -35,23 +35,42 @@ func tightest(a, b Room) Room {
 	return a
 }
 
-// localRoom is the room of a process on this machine.
-func localRoom(ctx context.Context, pid int) Room {
-	room := unlimited
-	if machine, err := mem.VirtualMemoryWithContext(ctx); err == nil {
-		room = Room{int64(machine.Available), "this machine"}
+// localRooms gives the room of a process on this machine, and heapspy's own.
+func localRooms(ctx context.Context, pid int) (ofTarget, own Room) {
+	machine, total := unlimited, unlimited.Bytes
+	if memory, err := mem.VirtualMemoryWithContext(ctx); err == nil {
+		machine = Room{int64(memory.Available), "this machine"}
+		total = int64(memory.Total)
 	}
+	ofTarget, own = cgroupRooms(pid, os.Getpid(), total, readText)
+	return tightest(machine, ofTarget), tightest(machine, own)
+}
+
+// cgroupRooms takes a limit that is above the machine's memory for none.
+func cgroupRooms(pid, ownPID int, machine int64, read func(name string) string) (ofTarget, own Room) {
+	ofTarget, visible := processRoom(pid, read)
+	own, _ = processRoom(ownPID, read)
+	// A container with no limit, as kubectl debug starts, may be under that of its pod. It cannot see that limit,
+	// which is about the target's.
+	if !visible && own.Bytes > machine {
+		own = ofTarget
+	}
+	return ofTarget, own
+}
+
+// processRoom also reports whether heapspy sees the process's cgroup in its own mount, and so those above it.
+func processRoom(pid int, read func(name string) string) (room Room, visible bool) {
 	proc := "/proc/" + strconv.Itoa(pid)
-	membership := readText(proc + "/cgroup")
-	// A container has its own cgroup at the top of its mount. Only the host shows the ones above, such as a pod's.
-	inside := func(name string) string { return readText(proc + "/root" + name) }
-	room = tightest(room, cgroupRoom(membership, inside))
+	membership := read(proc + "/cgroup")
+	// A container has its own cgroup at the top of its mount.
+	room = cgroupRoom(membership, func(name string) string { return read(proc + "/root" + name) })
 	for _, group := range memoryGroups(membership) {
-		if readText(group.file(group.usageFile)) != "" {
-			room = tightest(room, cgroupRoom(membership, readText))
-		}
+		visible = visible || read(group.file(group.usageFile)) != ""
 	}
-	return room
+	if visible {
+		room = tightest(room, cgroupRoom(membership, read))
+	}
+	return room, visible
 }
 
 // readText is empty for a file that is not there, as on a system with no cgroups.

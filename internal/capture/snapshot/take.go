@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -140,8 +139,6 @@ func Choose(ctx context.Context, isolate *target.Isolate, options Options) (Cost
 
 // Take gets the isolate's heap. If no way is both safe and allowed, the error is a *Refusal.
 func (r *Round) Take(ctx context.Context, isolate *target.Isolate, request Request) (*Heap, error) {
-	// An earlier graph must not count as memory in use.
-	debug.FreeOSMemory()
 	m, err := measure(ctx, isolate)
 	if err != nil {
 		return nil, err

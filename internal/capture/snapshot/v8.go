@@ -123,16 +123,25 @@ func (s *stream) onChunk(params json.RawMessage) {
 	var event struct{ Chunk string }
 	s.handle(params, &event, func() error {
 		n, err := io.WriteString(s.w, event.Chunk)
-		if counts := headerCounts.FindStringSubmatch(event.Chunk[:min(len(event.Chunk), headerSize)]); s.progress.Bytes == 0 && counts != nil {
-			nodes, _ := strconv.ParseFloat(counts[1], 64)
-			edges, _ := strconv.ParseFloat(counts[2], 64)
-			s.rows = nodes + edges
+		if s.progress.Bytes == 0 {
+			s.rows = rowsIn(event.Chunk[:min(len(event.Chunk), headerSize)])
 		}
 		// V8 ends each row with a newline. The strings that follow are a small part of most files.
 		s.lines += float64(strings.Count(event.Chunk, "\n"))
 		s.progress = Progress{Walked: 1, Sent: min(s.lines/max(s.rows, 1), 1), Bytes: s.progress.Bytes + int64(n)}
 		return err
 	})
+}
+
+// rowsIn is the number of nodes and edges that a header announces, or 0.
+func rowsIn(header string) float64 {
+	counts := headerCounts.FindStringSubmatch(header)
+	if counts == nil {
+		return 0
+	}
+	nodes, _ := strconv.ParseFloat(counts[1], 64)
+	edges, _ := strconv.ParseFloat(counts[2], 64)
+	return nodes + edges
 }
 
 func (s *stream) onProgress(params json.RawMessage) {

@@ -151,7 +151,8 @@ func TestCopyDoesNotCutABlockedWriteShort(t *testing.T) {
 	defer pipe.Close()
 	_, err = pipe.Read(make([]byte, 1))
 	testkit.Must(t, err)
-	if heap := snapshotJSON[heapReport](t, dir, "snapshot", "--via", "copy", "--pid", strconv.Itoa(writer.PID())); heap.count("Letter") != 3000 {
+	heap := snapshotJSON[heapReport](t, dir, "snapshot", "--via", "copy", "--pid", strconv.Itoa(writer.PID()))
+	if heap.count("Letter") != 3000 {
 		t.Errorf("%d Letters", heap.count("Letter"))
 	}
 	_, _ = io.Copy(io.Discard, pipe)
@@ -224,6 +225,6 @@ func TestSnapshotInTheTargetsCgroupCausesNoKill(t *testing.T) {
 	expectCopied(t, snapshot(), dir, mainAccounts)
 
 	group.leave(100)
-	snapshot().Expect(1, "heapspy needs", "a container of its own")
+	snapshot().Expect(1, "heapspy needs", "a limit of its own")
 	expectAnswer(t, ledger, "spared")
 }

@@ -24,12 +24,14 @@ func expectPrivate(t *testing.T, path string) {
 
 func TestSnapshotNearTheHeapLimitNeedsForce(t *testing.T) {
 	t.Parallel()
-	node, dir := testkit.Node(t, "--max-old-space-size=32", "--max-semi-space-size=1", testkit.Data("copy", "ledger.js"), "idle", "16"), t.TempDir()
+	dir := t.TempDir()
+	node := testkit.Node(t, "--max-old-space-size=32", "--max-semi-space-size=1", testkit.Data("copy", "ledger.js"), "idle", "16")
 	refused := testkit.Heapspy(t, dir, "snapshot", node.Address, "--via", "v8").Expect(1, "over half of its limit", "--force-snapshot")
 	if strings.Contains(refused.Stderr, "pauses") {
 		t.Errorf("a refused snapshot was begun: %s", refused.Stderr)
 	}
-	testkit.Heapspy(t, dir, "snapshot", node.Address, "--via", "v8", "--force-snapshot").Expect(0, "pauses for up to", "needs memory of up to")
+	testkit.Heapspy(t, dir, "snapshot", node.Address, "--via", "v8", "--force-snapshot").
+		Expect(0, "pauses for up to", "needs memory of up to")
 	expectPrivate(t, filepath.Join(dir, "heap.heapsnapshot"))
 }
 

@@ -35,7 +35,8 @@ func samplesOf(profile *heapprofile.Profile) map[float64]string {
 func TestNodeCopyHasTheSamplersProfile(t *testing.T) {
 	t.Parallel()
 	// The shell is the parent, since a child's ptrace stop would look like its end to this process.
-	shell := testkit.Start(t, t.TempDir(), "sh", append([]string{"-c", `node --inspect=127.0.0.1:0 --no-opt "$@"; exit`, "sh"}, ledgerArgs("idle")...)...)
+	const line = `node --inspect=127.0.0.1:0 --no-opt "$@"; exit`
+	shell := testkit.Start(t, t.TempDir(), "sh", append([]string{"-c", line, "sh"}, ledgerArgs("idle")...)...)
 	shell.Await("ready")
 	attached, err := target.Attach(t.Context(), target.Spec{Address: shell.Await(`ws://([\d.:]+)/`)})
 	testkit.Must(t, err)

@@ -39,7 +39,8 @@ func readCalls(image *memimage.Image, samples []Sample) *callTree {
 				return nil
 			}
 			tree.calls[address] = call{
-				parent: words[0], scriptID: int(int32(words[1])), position: int(int32(words[1] >> 32)), name: words[2], id: int(uint32(words[3])),
+				parent: words[0], name: words[2], id: int(uint32(words[3])),
+				scriptID: int(int32(words[1])), position: int(int32(words[1] >> 32)),
 			}
 			if words[0] == 0 {
 				tree.root = address
