@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/heapspy/heapspy/internal/dev/testkit"
@@ -15,12 +13,7 @@ func benchCopyAgreement(b *bench) {
 	var rows [][]string
 	var worstCount, worstRetained float64
 	for _, program := range []string{"typescript", "jsdom", "express"} {
-		cmd := exec.Command("node", "--inspect-port=0", testkit.Data("copy", "libraries.js"), program)
-		cmd.Env = append(os.Environ(), "NODE_PATH="+libraries)
-		p := testkit.StartCmd(b, cmd)
-		p.Await("ready")
-		a := testkit.CompareCopy(b, p.PID())
-		p.Kill()
+		a := testkit.CompareCopy(b, libraries, testkit.Data("copy", "libraries.js"), program)
 		for _, miss := range a.Misses {
 			fmt.Printf("MISSED, %s: %s\n", program, miss)
 		}

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
@@ -28,20 +30,25 @@ type Agreement struct {
 	Misses                    []string
 }
 
-// CompareCopy takes the copy first, so that it has the garbage that V8's snapshot collects.
-func CompareCopy(t T, pid int) Agreement {
+// CompareCopy runs a program of Node's until it prints "ready", with more places to look for modules. It takes the copy
+// first, so that the copy has the garbage that V8's snapshot collects.
+func CompareCopy(t T, modulePath string, args ...string) Agreement {
 	t.Helper()
-	a := Agreement{Copy: snapshotVia(t, pid, "copy"), V8: snapshotVia(t, pid, "v8")}
+	dir := t.TempDir()
+	cmd := exec.Command("node", append([]string{"--inspect-port=0", "--require", Data("copy", "oracle.js")}, args...)...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "NODE_PATH="+modulePath)
+	p := StartCmd(t, cmd)
+	defer p.Kill()
+	p.Await(`(?m)^ready`)
+	Heapspy(t, dir, "snapshot", "--pid", strconv.Itoa(p.PID()), "--via", "copy", "-o", "copy.heapsnapshot").Expect(0)
+	p.Signal(syscall.SIGHUP)
+	p.Await("snapshot written")
+
+	a := Agreement{Copy: ReadGraph(t, filepath.Join(dir, "copy.heapsnapshot")), V8: ReadGraph(t, filepath.Join(dir, "v8.heapsnapshot"))}
 	a.compareClasses()
 	a.compareHolders()
 	return a
-}
-
-func snapshotVia(t T, pid int, via string) *heapgraph.Graph {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), via+".heapsnapshot")
-	Heapspy(t, "", "snapshot", "--pid", strconv.Itoa(pid), "--via", via, "-o", path).Expect(0)
-	return ReadGraph(t, path)
 }
 
 // ReadGraph reads a .heapsnapshot.

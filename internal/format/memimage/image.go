@@ -77,7 +77,8 @@ func (m *Image) Bytes(address uint64, length int) []byte {
 		next := address + uint64(done)
 		copied := copy(joined[done:], m.Held(next))
 		if copied == 0 && m.Rest != nil {
-			copied, _ = m.Rest.ReadAt(joined[done:], int64(next)) // a short read is tried again, and then gives nothing
+			gap := min(m.NextHeld(next)-next, uint64(length-done))
+			copied, _ = m.Rest.ReadAt(joined[done:][:gap], int64(next)) // a short read is tried again, and then gives nothing
 		}
 		if copied <= 0 {
 			return nil

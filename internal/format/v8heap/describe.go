@@ -48,6 +48,8 @@ func (l *layout) namedFields(s *shape) (strong, weak fieldNames) {
 		return fieldNames{ownFieldsAt: "table"}, nil
 	case "JSPromise":
 		return fieldNames{ownFieldsAt: "reactions_or_result"}, nil
+	case "JSProxy":
+		return fieldNames{16: "target", 24: "handler"}, nil
 	case "JSWeakRef":
 		return nil, fieldNames{ownFieldsAt: "target"}
 	case "Map":
@@ -133,9 +135,16 @@ func (w *walker) describeJavaScript(s *shape) {
 	s.shared = append(s.shared, link{heapgraph.InternalEdge, w.names.shape, s.mapPointer})
 }
 
+// onlyTagged has parts of the names of the classes that hold JavaScript's objects in fields without a name, and no other data.
+var onlyTagged = []string{
+	"AsyncFunction", "ErrorStackData", "FinalizationRegistry", "Generator", "Iterator", "PrimitiveWrapper", "Promise", "Task",
+	"Tuple2", "WeakCell",
+}
+
 // describeFields lists the words between two offsets, which are V8's own.
 func (w *walker) describeFields(s *shape, start, end int) {
 	strong, weak := w.namedFields(s)
+	unsure := !containsAny(s.class, onlyTagged)
 	for at := start; at < end; at += wordSize {
 		switch {
 		case strong[at] != "":
@@ -143,7 +152,7 @@ func (w *walker) describeFields(s *shape, start, end int) {
 		case weak[at] != "":
 			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.WeakEdge, name: uint32(w.text(weak[at]))})
 		default:
-			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.HiddenEdge, name: uint32(at / wordSize), unsure: true})
+			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.HiddenEdge, name: uint32(at / wordSize), unsure: unsure})
 		}
 	}
 }

@@ -34,7 +34,10 @@ func Read(image *memimage.Image, symbols Symbols) ([]*Isolate, error) {
 	}
 	var isolates []*Isolate
 	heapBytes := map[uint64]uint64{}
-	for _, page := range Pages(image) {
+	// Searching the hundreds of megabytes that V8 reserves for machine code would show no further isolate.
+	withoutCode := *image
+	withoutCode.Mappings = slices.DeleteFunc(slices.Clone(image.Mappings), func(m memimage.Mapping) bool { return m.IsCode })
+	for _, page := range Pages(&withoutCode) {
 		heapBytes[page.Heap] += page.End - page.Start
 	}
 	for heap, bytes := range heapBytes {

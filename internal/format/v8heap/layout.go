@@ -41,12 +41,12 @@ func smi(word uint64) int        { return int(int32(word >> 32)) }
 // An instanceType is V8's number for a kind of object.
 type instanceType uint16
 
-// A release has what the symbols do not say, for the versions of V8 from since on.
+// A release has what the symbols do not say.
 type release struct {
-	since version
 	// The offsets from the isolate's own address, where its thread's state repeats it, to the newest frame that left
 	// JavaScript and to the oldest that entered it.
 	exitFrameAt, entryFrameAt int
+	codeSizeAt                int // in an InstructionStream, after its pointers
 	feedbackSlotsAt           int
 	weakCellTargetAt          int // the token for unregistering follows it
 	sizesExternalStrings      bool
@@ -56,17 +56,37 @@ type release struct {
 // A version is 100 times V8's major version plus its minor one.
 type version int
 
-const newestVersion version = 1406
+// The versions that Node's releases have. Each keeps its own for life.
+const (
+	node20 version = 1103
+	node21 version = 1108
+	node22 version = 1204
+	node24 version = 1306
+	node25 version = 1401
+	node26 version = 1406
+)
 
-var releases = []release{
-	{since: 1103, exitFrameAt: 112, entryFrameAt: 144, feedbackSlotsAt: 56, weakCellTargetAt: 16},
-	{since: 1204, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 56, weakCellTargetAt: 16},
-	{since: 1306, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 48, weakCellTargetAt: 16, sizesExternalStrings: true},
-	{since: 1401, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 48, weakCellTargetAt: 24, sizesExternalStrings: true},
-	{
-		since: 1406, exitFrameAt: -96, entryFrameAt: 56, feedbackSlotsAt: 48, weakCellTargetAt: 24, sizesExternalStrings: true,
-		classesUseNameProperty: true,
-	},
+// releaseOf starts from Node 20, and applies each later change.
+func releaseOf(v version) release {
+	r := release{exitFrameAt: 112, entryFrameAt: 144, codeSizeAt: 40, feedbackSlotsAt: 56, weakCellTargetAt: 16}
+	if v >= node21 {
+		r.codeSizeAt = 24
+	}
+	if v >= node22 {
+		r.exitFrameAt = -96
+		r.entryFrameAt = 56
+	}
+	if v >= node24 {
+		r.feedbackSlotsAt = 48
+		r.sizesExternalStrings = true
+	}
+	if v >= node25 {
+		r.weakCellTargetAt = 24
+	}
+	if v >= node26 {
+		r.classesUseNameProperty = true
+	}
+	return r
 }
 
 // A layout is how one build of V8 arranges its objects.
@@ -137,14 +157,10 @@ func findRelease(s *symbolTable) (release, error) {
 		return release{}, fmt.Errorf("%w: it has no %s symbols, which describe V8's objects", ErrLayout, LayoutPrefix)
 	case s.values["TaggedSize"] != wordSize:
 		return release{}, fmt.Errorf("%w: it compresses pointers", ErrLayout)
-	case v < releases[0].since || v > newestVersion:
+	case v < node20 || v > node26:
 		return release{}, fmt.Errorf("%w: it has V8 %d.%d, and heapspy knows those of Node 20 to 26", ErrLayout, major, minor)
 	}
-	later := slices.IndexFunc(releases, func(r release) bool { return r.since > v })
-	if later < 0 {
-		later = len(releases)
-	}
-	return releases[later-1], nil
+	return releaseOf(v), nil
 }
 
 func (l *layout) addType(class string, t instanceType) {
@@ -167,9 +183,10 @@ func (l *layout) readTypes(s *symbolTable) {
 		}
 	}
 	l.addType("FeedbackMetadata", l.types["FeedbackVector"]-1)
-	if l.since < 1204 {
+	if l.types["ScriptContextTable"] == 0 {
 		l.addType("ScriptContextTable", l.types["ByteArray"]-1)
-	} else {
+	}
+	if s.values["OddballTheHole"] == 0 {
 		l.addType("Hole", l.types["FreeSpace"]+1)
 	}
 

@@ -25,8 +25,7 @@ func Pages(image *memimage.Image) []Page {
 	var pages []Page
 	var last Page
 	for _, mapping := range image.Mappings {
-		// V8 reserves hundreds of megabytes for machine code, which is no part of the graph.
-		if !isAnonymous(mapping) || mapping.IsCode {
+		if !isAnonymous(mapping) {
 			continue
 		}
 		// A page has several mappings if parts of it are protected differently.

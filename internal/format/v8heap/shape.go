@@ -50,14 +50,14 @@ const (
 	formSharedInfo
 	formScript
 	formOddball
-	formOmitted // machine code, and the marker of a missing element: never a node
+	formOmitted // the marker of a missing element: never a node
 	formFree    // a gap between objects, to which no pointer may lead
 )
 
 var formsByClass = map[string]form{
 	"JSBoundFunction": formBoundFunction, "JSArrayBuffer": formArrayBuffer, "ScopeInfo": formScopeInfo,
 	"EphemeronHashTable": formWeakTable, "SharedFunctionInfo": formSharedInfo, "Script": formScript, "Oddball": formOddball,
-	"InstructionStream": formOmitted, "Hole": formOmitted, "Filler": formFree, "FreeSpace": formFree,
+	"Hole": formOmitted, "Filler": formFree, "FreeSpace": formFree,
 }
 
 const (
@@ -215,7 +215,7 @@ func (h *objects) newShape(mapPointer uint64) *shape {
 var (
 	shapeClasses = []string{"DescriptorArray", "TransitionArray", "PrototypeInfo", "EnumCache"}
 	codeClasses  = []string{
-		"AllocationSite", "Boilerplate", "Bytecode", "Code", "Feedback", "PreparseData", "Protected", "ScopeInfo",
+		"AllocationSite", "Boilerplate", "Bytecode", "Code", "Feedback", "Instruction", "PreparseData", "Protected", "ScopeInfo",
 		"SharedFunctionInfo", "Trusted", "UncompiledData",
 	}
 )
