@@ -116,7 +116,7 @@ function build() {
     buffer: Buffer.alloc(3 << 20),
     joined: text + text,
     sliced: text.slice(5),
-    twoByte: "é 世界 🙂",
+    twoByte: "é 世界",
     pattern: /a+b/,
     crowd: Array.from({ length: 20000 }, () => new Fields()),
   };

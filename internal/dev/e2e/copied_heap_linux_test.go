@@ -47,7 +47,6 @@ type heldObjects struct {
 
 // describeHeld lists the classes of references.js, and the properties of its global.
 func describeHeld(g *heapgraph.Graph) map[string]heldObjects {
-	const lastSteps = 2
 	found, members := map[string]heldObjects{}, map[string][]heapgraph.Node{}
 	for n := range heapgraph.Node(g.NodeCount()) {
 		name := g.Name(n)
@@ -69,7 +68,11 @@ func describeHeld(g *heapgraph.Graph) map[string]heldObjects {
 		place, _ := g.Location(nodes[0])
 		objects := heldObjects{Count: len(nodes), Bytes: analysis.RetainedByAny(nodes), Place: place}
 		for _, chain := range analysis.Why(nodes, 1).Commonest {
-			objects.Chain = chain.Words[max(len(chain.Words)-lastSteps, 0):]
+			steps := 2
+			if class == "LiveInContext" {
+				steps = 1 // several ways into a vm context are equally short
+			}
+			objects.Chain = chain.Words[max(len(chain.Words)-steps, 0):]
 		}
 		found[class] = objects
 	}

@@ -1,6 +1,10 @@
 package v8heap
 
-import "github.com/heapspy/heapspy/internal/format/heapgraph"
+import (
+	"cmp"
+
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+)
 
 // maxChain bounds a chain of prototypes, or of maps that were made from each other.
 const maxChain = 2048
@@ -23,15 +27,14 @@ func (w *walker) describeClass(s *shape) {
 	s.hasOwnTag = s.hasOwnTag || w.isDictionary(s)
 	inherited := w.inheritedClass(w.current(s.mapFields.word(mapPrototypeAt)))
 	s.name, s.place = inherited.name, inherited.place
-	switch {
-	case s.name != 0:
-	case s.class == "JSArgumentsObject":
-		s.name = w.text("Arguments")
-	case s.class == "JSArray":
-		s.name = w.text("Array")
-	default:
-		s.name = w.names.object
+	if s.name == 0 {
+		s.name = w.text(cmp.Or(namesByType[s.class], "Object"))
 	}
+}
+
+// namesByType are for objects whose prototypes give no name.
+var namesByType = map[string]string{
+	"JSArgumentsObject": "Arguments", "JSArray": "Array", "JSAsyncFunctionObject": "Generator", "JSError": "Error",
 }
 
 func (w *walker) constructorOf(s *shape) object {

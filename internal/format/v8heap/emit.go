@@ -53,11 +53,20 @@ func (e *emitter) addObject(n heapgraph.Node, pointer uint64, o object) {
 		e.describe(o.shape)
 	}
 	size := uint64(len(o.fields))
-	if o.form == formString && o.typ&representationMask == externalString {
+	switch {
+	case o.form == formString && o.typ&representationMask == externalString:
 		size += e.externalSize(o)
+	case o.form == formCode && isPointer(o.word(e.codeStream)):
+		size += uint64(o.number(e.codeSize, 4))
 	}
-	class := e.nameOf(pointer, o)
-	e.graph.AddNode(o.nodeType, class.name, size, class.place)
+	nodeType, class := o.nodeType, e.nameOf(pointer, o)
+	if o.form == formWrapper {
+		if name := e.nativeClass(o); name != "" {
+			nodeType = heapgraph.Native
+			class = namedPlace{name: e.text(name)}
+		}
+	}
+	e.graph.AddNode(nodeType, class.name, size, class.place)
 	e.visit(o)
 	switch o.form {
 	case formArrayBuffer:

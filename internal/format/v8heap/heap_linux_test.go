@@ -52,7 +52,7 @@ func TestNumbersAndPositions(t *testing.T) {
 	cache := objectsNamed(heap.Graph, "Cache")[0]
 	entries, _ := heap.Graph.Child(cache, heapgraph.PropertyEdge, "entries")
 	got := []map[string]float64{heap.Numbers(cache), heap.Numbers(entries), heap.Numbers(heapgraph.Root)}
-	if diff := cmp.Diff([]map[string]float64{{"#max": 500, "ratio": 0.25}, {"length": 1}, {}}, got); diff != "" {
+	if diff := cmp.Diff([]map[string]float64{{"#max": 500, "ratio": 0.25, "é世🙂": 1}, {"length": 1}, {}}, got); diff != "" {
 		t.Error(diff)
 	}
 	place, _ := heap.Graph.Location(cache)

@@ -46,7 +46,6 @@ type release struct {
 	// The offsets from the isolate's own address, where its thread's state repeats it, to the newest frame that left
 	// JavaScript and to the oldest that entered it.
 	exitFrameAt, entryFrameAt int
-	codeSizeAt                int // in an InstructionStream, after its pointers
 	feedbackSlotsAt           int
 	weakCellTargetAt          int // the token for unregistering follows it
 	sizesExternalStrings      bool
@@ -59,7 +58,6 @@ type version int
 // The versions that Node's releases have. Each keeps its own for life.
 const (
 	node20 version = 1103
-	node21 version = 1108
 	node22 version = 1204
 	node24 version = 1306
 	node25 version = 1401
@@ -68,10 +66,7 @@ const (
 
 // releaseOf starts from Node 20, and applies each later change.
 func releaseOf(v version) release {
-	r := release{exitFrameAt: 112, entryFrameAt: 144, codeSizeAt: 40, feedbackSlotsAt: 56, weakCellTargetAt: 16}
-	if v >= node21 {
-		r.codeSizeAt = 24
-	}
+	r := release{exitFrameAt: 112, entryFrameAt: 144, feedbackSlotsAt: 56, weakCellTargetAt: 16}
 	if v >= node22 {
 		r.exitFrameAt = -96
 		r.entryFrameAt = 56
@@ -102,7 +97,7 @@ type layout struct {
 	// Offsets.
 	functionShared, functionContext, functionPrototype, sharedName, sharedScript int
 	bufferLength, bufferData, viewBuffer, bytecodes, descriptors                 int
-	scopeNames, savedExitFrame                                                   int
+	codeStream, codeSize, scopeNames, savedExitFrame                             int
 
 	undefinedKind int
 
@@ -213,6 +208,9 @@ func (l *layout) readOffsets(s *symbolTable) {
 	l.bufferLength = s.offset("class_JSArrayBuffer__byte_length")
 	l.bufferData = s.offset("class_JSArrayBuffer__backing_store")
 	l.viewBuffer = s.offset("class_JSArrayBuffer__byte_length") - wordSize
+	const codeStreamOfNode20, codeSizeOfNode20 = 32, 56
+	l.codeStream = s.optional("class_Code__instruction_stream", codeStreamOfNode20)
+	l.codeSize = s.optional("class_Code__instruction_size", codeSizeOfNode20)
 	l.bytecodes = s.offset("class_BytecodeArray__data")
 	l.descriptors = s.offset("class_DescriptorArray__header_size")
 	l.scopeNames = wordSize * (1 + s.offset("scopeinfo_idx_first_vars"))

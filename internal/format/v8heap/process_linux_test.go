@@ -132,7 +132,8 @@ func (s *specimen) values() (pointers []uint64) {
 	g := s.heap.Graph
 	var nodes []heapgraph.Node
 	for e := range heapgraph.Edge(g.EdgeCount()) {
-		if g.EdgeType(e) <= heapgraph.PropertyEdge && g.Type(g.To(e)) != heapgraph.Hidden {
+		isVisible := g.Type(g.To(e)) != heapgraph.Hidden && g.Type(g.To(e)) != heapgraph.Synthetic
+		if g.EdgeType(e) <= heapgraph.PropertyEdge && isVisible {
 			nodes = append(nodes, g.To(e))
 		}
 	}

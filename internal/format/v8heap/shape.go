@@ -49,15 +49,17 @@ const (
 	formWeakTable
 	formSharedInfo
 	formScript
+	formCode
 	formOddball
-	formOmitted // the marker of a missing element: never a node
+	formOmitted // never a node: the marker of a missing element, and machine code, which counts with its Code
 	formFree    // a gap between objects, to which no pointer may lead
 )
 
 var formsByClass = map[string]form{
 	"JSBoundFunction": formBoundFunction, "JSArrayBuffer": formArrayBuffer, "ScopeInfo": formScopeInfo,
 	"EphemeronHashTable": formWeakTable, "SharedFunctionInfo": formSharedInfo, "Script": formScript, "Oddball": formOddball,
-	"Hole": formOmitted, "Filler": formFree, "FreeSpace": formFree,
+	"Code":              formCode,
+	"InstructionStream": formOmitted, "Hole": formOmitted, "Filler": formFree, "FreeSpace": formFree,
 }
 
 const (
@@ -215,7 +217,7 @@ func (h *objects) newShape(mapPointer uint64) *shape {
 var (
 	shapeClasses = []string{"DescriptorArray", "TransitionArray", "PrototypeInfo", "EnumCache"}
 	codeClasses  = []string{
-		"AllocationSite", "Boilerplate", "Bytecode", "Code", "Feedback", "Instruction", "PreparseData", "Protected", "ScopeInfo",
+		"AllocationSite", "Boilerplate", "Bytecode", "Code", "Feedback", "PreparseData", "Protected", "ScopeInfo",
 		"SharedFunctionInfo", "Trusted", "UncompiledData",
 	}
 )

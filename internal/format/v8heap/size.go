@@ -63,8 +63,6 @@ func (h *objects) rareSizing(class string) sizing {
 		return sizing{measure: counted(itemsAt, wordSize)}
 	case "BytecodeArray":
 		return sizing{measure: counted(h.bytecodes, 1), header: h.bytecodes &^ (wordSize - 1)}
-	case "InstructionStream":
-		return h.machineCodeSizing()
 	case "PropertyArray":
 		return sizing{measure: propertyArraySize, slotsAt: itemsAt}
 	case "DescriptorArray", "StrongDescriptorArray":
@@ -87,14 +85,6 @@ func (h *objects) rareSizing(class string) sizing {
 	}
 	// Such as the objects of WebAssembly's garbage collection, whose sizes are in their types.
 	return sizing{fixed: wordSize}
-}
-
-// machineCodeSizing leaves out the objects that are embedded in the instructions. Optimized code holds JavaScript's weakly,
-// and the rest are in the function's bytecode too.
-func (l *layout) machineCodeSizing() sizing {
-	const bodySize = 4
-	header := l.codeSizeAt
-	return sizing{measure: countedRaw(header+wordSize, 1, header, bodySize), header: header}
 }
 
 func propertyArraySize(f fields) int {

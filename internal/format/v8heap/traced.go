@@ -55,6 +55,19 @@ func (w *walker) visitWrapper(o object) {
 	}
 }
 
+// nativeClass returns the name under which V8's snapshots merge a wrapper with its native object, where what that holds tells it.
+func (w *walker) nativeClass(o object) string {
+	for _, pointer := range w.heldByNative[o.word(ownFieldsAt)] {
+		switch held := w.object(w.current(pointer)); {
+		case held.is("NativeContext"):
+			return "Node / ContextifyContext"
+		case held.has(formSharedInfo):
+			return "Node / ContextifyScript"
+		}
+	}
+	return ""
+}
+
 // tracedFrom looks for the addresses of traced handles in a native object, whose header gives its size.
 func (w *walker) tracedFrom(native uint64) []uint64 {
 	const sizeShift = 49

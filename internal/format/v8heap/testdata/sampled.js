@@ -8,6 +8,7 @@ class OnStack {}
 class Cache {
   #max = 500;
   ratio = 0.25;
+  "é世🙂" = 1;
   entries = new Map([[1, 2]]);
   get max() {
     return this.#max;
