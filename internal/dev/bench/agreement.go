@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/heapspy/heapspy/internal/dev/copytest"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
@@ -13,7 +14,7 @@ func benchCopyAgreement(b *bench) {
 	var rows [][]string
 	var worstCount, worstRetained float64
 	for _, program := range []string{"typescript", "jsdom", "express"} {
-		a := testkit.CompareCopy(b, libraries, testkit.Data("copy", "libraries.js"), program)
+		a := copytest.Compare(b, libraries, testkit.Data("copy", "libraries.js"), program)
 		for _, miss := range a.Misses {
 			fmt.Printf("MISSED, %s: %s\n", program, miss)
 		}

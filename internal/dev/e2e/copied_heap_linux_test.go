@@ -10,13 +10,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/heapspy/heapspy/internal/dev/copytest"
 	"github.com/heapspy/heapspy/internal/dev/testkit"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
 
 func TestNodeCopiedHeapAgreesWithV8sSnapshot(t *testing.T) {
 	t.Parallel()
-	a := testkit.CompareCopy(t, "", testkit.Data("copy", "references.js"))
+	a := copytest.Compare(t, "", testkit.Data("copy", "references.js"))
 	if len(a.Misses) > 0 || a.Classes == 0 || a.Holders == 0 {
 		t.Errorf("of %d large classes and %d large holders:\n%s", a.Classes, a.Holders, strings.Join(a.Misses, "\n"))
 	}

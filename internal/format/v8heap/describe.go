@@ -57,7 +57,7 @@ func (l *layout) namedFields(s *shape) (strong, weak fieldNames) {
 	case "PropertyCell":
 		return fieldNames{24: "value"}, nil
 	case "Script":
-		return fieldNames{scriptSourceAt: "source", scriptNameAt: "name"}, nil
+		return fieldNames{scriptSourceAt: "source", scriptNameAt: "name", scriptLineEndsAt: "line_ends"}, nil
 	case "SharedFunctionInfo":
 		return fieldNames{l.sharedName: "name_or_scope_info", l.sharedScript: "script"}, nil
 	case "Symbol":

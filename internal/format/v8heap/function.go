@@ -48,11 +48,12 @@ func (w *walker) sharedInfoAt(pointer uint64) sharedInfo {
 }
 
 const (
-	scriptSourceAt = 8
-	scriptNameAt   = 16
-	scriptLineAt   = 24
-	scriptColumnAt = 32
-	scriptIDAt     = 64
+	scriptSourceAt   = 8
+	scriptNameAt     = 16
+	scriptLineAt     = 24
+	scriptColumnAt   = 32
+	scriptLineEndsAt = 56
+	scriptIDAt       = 64
 )
 
 func (w *walker) scriptOf(shared object) object {

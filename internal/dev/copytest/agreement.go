@@ -1,4 +1,4 @@
-package testkit
+package copytest
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/heapspy/heapspy/internal/dev/testkit"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
 
@@ -30,35 +31,34 @@ type Agreement struct {
 	Misses                    []string
 }
 
-// CompareCopy runs a program of Node's until it prints "ready", with more places to look for modules. It takes the copy
+// Compare runs a program of Node's until it prints "ready", with more places to look for modules. It takes the copy
 // first, so that the copy has the garbage that V8's snapshot collects.
-func CompareCopy(t T, modulePath string, args ...string) Agreement {
+func Compare(t testkit.T, modulePath string, args ...string) Agreement {
 	t.Helper()
 	dir := t.TempDir()
-	cmd := exec.Command("node", append([]string{"--inspect-port=0", "--require", Data("copy", "oracle.js")}, args...)...)
+	cmd := exec.Command("node", append([]string{"--inspect-port=0", "--require", testkit.Data("copy", "oracle.js")}, args...)...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "NODE_PATH="+modulePath)
-	p := StartCmd(t, cmd)
+	p := testkit.StartCmd(t, cmd)
 	defer p.Kill()
 	p.Await(`(?m)^ready`)
-	Heapspy(t, dir, "snapshot", "--pid", strconv.Itoa(p.PID()), "--via", "copy", "-o", "copy.heapsnapshot").Expect(0)
+	testkit.Heapspy(t, dir, "snapshot", "--pid", strconv.Itoa(p.PID()), "--via", "copy", "-o", "copy.heapsnapshot").Expect(0)
 	p.Signal(syscall.SIGHUP)
 	p.Await("snapshot written")
 
-	a := Agreement{Copy: ReadGraph(t, filepath.Join(dir, "copy.heapsnapshot")), V8: ReadGraph(t, filepath.Join(dir, "v8.heapsnapshot"))}
+	a := Agreement{Copy: readGraph(t, filepath.Join(dir, "copy.heapsnapshot")), V8: readGraph(t, filepath.Join(dir, "v8.heapsnapshot"))}
 	a.compareClasses()
 	a.compareHolders()
 	return a
 }
 
-// ReadGraph reads a .heapsnapshot.
-func ReadGraph(t T, path string) *heapgraph.Graph {
+func readGraph(t testkit.T, path string) *heapgraph.Graph {
 	t.Helper()
 	file, err := os.Open(path)
-	Must(t, err)
+	testkit.Must(t, err)
 	defer file.Close()
 	g, err := heapgraph.Read(file, 0)
-	Must(t, err)
+	testkit.Must(t, err)
 	return g
 }
 
@@ -96,14 +96,29 @@ func (a *Agreement) compareClasses() {
 	}
 }
 
+// holders leaves out the scripts' tables of line ends, which V8 adds to the heap in order to take its snapshot.
+func holders(g *heapgraph.Graph) (found []heapgraph.Holder, heapBytes uint64) {
+	const listed = 50
+	analysis := g.Analyze()
+	found = analysis.Holders(listed)
+	for n := range heapgraph.Node(g.NodeCount()) {
+		table, isScript := g.Child(n, heapgraph.InternalEdge, "line_ends")
+		for i := range found {
+			if isScript && analysis.Dominates(found[i].Node, table) {
+				found[i].Retained -= g.SelfSize(table)
+			}
+		}
+	}
+	return found, analysis.Bytes
+}
+
 // compareHolders pairs holders by the last step of their chains, since two chains of one length may both be the shortest.
 func (a *Agreement) compareHolders() {
-	const listed = 50
-	analysis := a.V8.Analyze()
-	copied := a.Copy.Analyze().Holders(listed)
-	for _, want := range analysis.Holders(listed) {
-		if float64(want.Retained) < largeHolder*float64(analysis.Bytes) {
-			break
+	copied, _ := holders(a.Copy)
+	wanted, heapBytes := holders(a.V8)
+	for _, want := range wanted {
+		if float64(want.Retained) < largeHolder*float64(heapBytes) {
+			continue
 		}
 		a.Holders++
 		at := slices.IndexFunc(copied, func(h heapgraph.Holder) bool { return h.Words[len(h.Words)-1] == want.Words[len(want.Words)-1] })
