@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -114,12 +116,37 @@ func (s *heapSaver) run(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(outsideErr, err)
 	}
+	asked := s.dest
+	if len(s.Spec.Command) > 0 {
+		s.dest = asked.Sparing() // The command may be failing to start as its heap is taken.
+	}
 	if waits(s.Plan) {
 		defer s.caller.progress(Progress{Verb: "following", Target: t, Plan: s.Plan})()
 	}
 	err = heaps.run(ctx, t, s.Plan, s.launches())
+	failure := t.StartFailure()
 	t.Close()
 	s.warnings = append(s.warnings, t.Warnings()...)
+	if failure != nil {
+		s.dest.Remove()
+		s.paths = nil
+		return failure
+	}
+	return errors.Join(err, s.moveFirstTo(asked))
+}
+
+// moveFirstTo gives the first file the name that was asked for, if an earlier file of that name was spared.
+func (s *heapSaver) moveFirstTo(asked *outfile.Dest) error {
+	if len(s.paths) == 0 || s.dest == asked {
+		return nil
+	}
+	path, err := filepath.EvalSymlinks(asked.Path)
+	if err == nil {
+		err = os.Rename(s.paths[0], path)
+	}
+	if err == nil {
+		s.paths[0] = asked.Path
+	}
 	return err
 }
 

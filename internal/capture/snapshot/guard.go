@@ -17,6 +17,8 @@ const (
 	v8BytesPerSecond             = 7 << 20
 	// A copy from outside runs at the speed of memory. A process that reads itself writes to a file.
 	traceBytesPerSecond, selfReadBytesPerSecond = 4 << 30, 512 << 20
+	// searchFactor is what V8 needs to search a heap, as a multiple of it.
+	searchFactor = 2
 	// graphFactor is what heapspy needs for a graph and its analysis, as a multiple of the heap.
 	graphFactor = 2
 	// ownShare is the part of its room that heapspy takes at most. A target in the same cgroup goes on growing.

@@ -14,6 +14,7 @@ import (
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/format/heapprofile"
 	"github.com/heapspy/heapspy/internal/target"
+	"github.com/heapspy/heapspy/internal/units"
 )
 
 // StallBudget is the longest that heapspy chooses to stop a program that it neither launched nor drives.
@@ -135,6 +136,19 @@ func Choose(ctx context.Context, isolate *target.Isolate, options Options) (Cost
 		return Cost{}, err
 	}
 	return m.choose(options)
+}
+
+// CheckSearch returns an error if a search of the heap by Runtime.queryObjects could kill the target.
+// V8 keeps a set of all live objects for it, outside the heap.
+func CheckSearch(ctx context.Context, isolate *target.Isolate) error {
+	m, err := measure(ctx, isolate)
+	if err != nil {
+		return err
+	}
+	if need := searchFactor * m.heap; need > m.targetRoom.Bytes {
+		return fmt.Errorf("a search of its heap could take %s, and %s", units.Bytes(need), m.targetRoom)
+	}
+	return nil
 }
 
 // Take gets the isolate's heap. If no way is both safe and allowed, the error is a *Refusal.

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/capture/snapshot"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
 const (
-	// A search of the heap pauses the target for about a second in each 100 MiB. Up to this size it
-	// is made unasked.
-	searchedHeap  = 128 << 20
+	// A search of the heap pauses the target for about a second in each 50 MiB of small objects, and takes as much
+	// memory as the heap. Up to this size it is made unasked.
+	searchedHeap  = 48 << 20
 	searchTimeout = 2 * time.Minute
 	objectGroup   = "heapspy-wasm"
 )
@@ -38,6 +39,9 @@ func (f *follower) findOlderMemories() {
 		f.lockAndWarn("any Wasm memory that %s made before heapspy came is not counted, "+
 			"since the search would pause a heap this large; --wasm searches all the same", i)
 		return
+	}
+	if err == nil {
+		err = snapshot.CheckSearch(ctx, i)
 	}
 	if err == nil {
 		err = f.adopt(ctx)

@@ -228,3 +228,18 @@ func TestSnapshotInTheTargetsCgroupCausesNoKill(t *testing.T) {
 	snapshot().Expect(1, "heapspy needs", "a limit of its own")
 	expectAnswer(t, ledger, "spared")
 }
+
+// With no heapspy in its cgroup, a target at its limit still gets a verdict from copies, and is not searched for Wasm.
+func TestLeaksSparesATargetAtItsLimit(t *testing.T) {
+	t.Parallel()
+	group, dir := newMemoryCgroup(t), t.TempDir()
+	ledger := group.start(dir, append([]string{"node", "--inspect-port=0"}, ledgerArgs("idle", "24")...)...)
+	ledger.Await("ready")
+	group.leave(40)
+	result := testkit.Heapspy(t, dir, "leaks", "--json", "--pid", strconv.Itoa(ledger.PID()), "--eval", "openAccounts()", "--cycles", "20")
+	result.Expect(3, "a search of its heap could take", "accounts")
+	if via := testkit.Decode[struct{ Via string }](t, result.Stdout).Via; via != "copy" {
+		t.Errorf("the heaps were taken via %q", via)
+	}
+	expectAnswer(t, ledger, "spared")
+}
