@@ -72,7 +72,7 @@ type recorder struct {
 func Record(ctx context.Context, o RecordOptions, caller Caller) (RecordResult, error) {
 	o.Mode = cmp.Or(o.Mode, heap.Alloc)
 	o.Spec.Rescue = true
-	r := &recorder{RecordOptions: o, caller: caller, run: &record.Run{Mode: o.Mode, Mask: caller.Mask}}
+	r := &recorder{RecordOptions: o, caller: caller, run: &record.Run{Mode: o.Mode}}
 	if err := r.prepare(); err != nil {
 		return RecordResult{}, err
 	}

@@ -135,7 +135,10 @@ func (i *Isolate) wrapAction(ctx context.Context, source string) (Evaluation, er
 
 // asyncBody makes the body of an async function that runs the source and, where it can, awaits its value.
 func (i *Isolate) asyncBody(ctx context.Context, source string) (string, error) {
-	parse := func(kind, body string) error { return i.Eval(ctx, "void "+kind+" () {"+body+"\n}", nil) }
+	// With heapspy's URL, this copy of the action and of any secret in it is never saved as a source.
+	parse := func(kind, body string) error {
+		return i.Eval(ctx, "void "+kind+" () {"+body+"\n}\n//# sourceURL="+symbol.OwnScheme+"parse", nil)
+	}
 	asExpression := "await (" + source + "\n)"
 	if parse("async function", asExpression) == nil {
 		return asExpression, nil

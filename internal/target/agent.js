@@ -148,6 +148,9 @@ function addAgent(agents, id, release) {
   let requireBuiltin;
   let unhookTerminate = () => {};
 
+  // Set if heapspy was gone before the next one came. That one waits for the workers' samplers, and has none of them yet.
+  let wasOrphanFirst = false;
+
   function isOrphan() {
     try {
       return ticks <= 0 || (heapspyPid !== 0 && !node.kill(heapspyPid, 0));
@@ -217,7 +220,7 @@ function addAgent(agents, id, release) {
   /** Cleans up after a heapspy that is gone. */
   function abandon() {
     try {
-      if (requireBuiltin && isAlone()) stopWorkerSamplers(requireBuiltin);
+      if (requireBuiltin && (wasOrphanFirst || isAlone())) stopWorkerSamplers(requireBuiltin);
     } catch {
       // An error in a timer would end the program.
     }
@@ -242,6 +245,9 @@ function addAgent(agents, id, release) {
     leave,
     abandon,
     isOrphan,
+    noteNewcomer() {
+      wasOrphanFirst ||= isOrphan() && isAlone();
+    },
     /** @param {string} reason */
     ask(reason) {
       released = false;
@@ -302,6 +308,7 @@ function addAgent(agents, id, release) {
       if (release) globals[Symbol.for(release)] = true;
     },
   };
+  for (const other of agents.values()) other.noteNewcomer?.();
   agents.set(id, agent);
 
   // One listener too many would make Node print a warning.

@@ -84,6 +84,9 @@ func (i *Isolate) Name() string {
 // URL is the isolate's entry script or document, masked for showing.
 func (i *Isolate) URL() string { return i.target.spec.Mask.URL(i.rawURL()) }
 
+// Masked hides the secrets in text that the isolate's program chose, such as a mark's name.
+func (i *Isolate) Masked(text string) string { return i.target.spec.Mask.Text(text) }
+
 func (i *Isolate) rawURL() string {
 	i.target.mu.Lock()
 	defer i.target.mu.Unlock()

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/heap"
-	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
@@ -28,8 +27,6 @@ type Run struct {
 	Mode     heap.Mode
 	Interval int64
 	Set      stacks.Set
-	// Mask applies to the names of marks.
-	Mask mask.Policy
 
 	mu          sync.Mutex
 	start, end  time.Time

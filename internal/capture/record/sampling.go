@@ -88,7 +88,7 @@ func (s *Sampling) Collect(context.Context) error {
 // Mark labels what the isolate allocates from now on. It costs the isolate a collection.
 func (s *Sampling) Mark(ctx context.Context, i *target.Isolate, name string) {
 	if recording := s.of(i); recording != nil {
-		recording.Mark(ctx, s.run.Mask.Text(name))
+		recording.Mark(ctx, i.Masked(name))
 	}
 }
 

@@ -96,7 +96,7 @@ func (p *probe) recordEvents(recorder *eventlog.Recorder, name string, state *pr
 		// A mark may claim any time, and the buffer has those from before heapspy came.
 		at := second - (state.Now-min(mark.At, state.Now))/1000
 		if at >= 0 && mark.At >= p.known {
-			recorder.AddEvent(trend.Event{Type: trend.TypeMark, Second: at, Target: name}, trend.Mark{Name: mark.Name})
+			recorder.AddEvent(trend.Event{Type: trend.TypeMark, Second: at, Target: name}, trend.Mark{Name: p.isolate.Masked(mark.Name)})
 		}
 	}
 	if state.DroppedMarks > 0 {
