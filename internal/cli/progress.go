@@ -25,11 +25,11 @@ func (a *app) progress(shared bool, line func() string) (stop func()) {
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
 		for ticks := time.Tick(progressEvery); ; {
-			text := []rune(report.Printable(line()))
+			text := report.Printable(line())
 			if width, _, err := term.GetSize(int(a.stderr.Fd())); err == nil && width > 0 {
-				text = text[:min(len(text), width-1)]
+				text = report.Clip(text, width-1)
 			}
-			_, _ = fmt.Fprintf(a.stderr, "\r%s\x1b[K", string(text))
+			_, _ = fmt.Fprintf(a.stderr, "\r%s\x1b[K", text)
 			select {
 			case <-ticks:
 			case <-done:

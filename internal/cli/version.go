@@ -48,9 +48,17 @@ func versionCommand(a *app) *cobra.Command {
 		Short: "Say which heapspy this is",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			v := versionJSON{report.NewEnvelope("version", nil), version(), commit(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			v := versionJSON{
+				Envelope: report.NewEnvelope("version", nil),
+				Version:  version(), Commit: commit(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
+			}
+			if a.json {
+				return a.show(&report.Document{JSON: v})
+			}
+			// A report would wrap the line.
 			build := strings.TrimSpace(v.Go + " " + v.Platform + " " + v.Commit)
-			return a.show(&report.Document{Headline: fmt.Sprintf("heapspy %s (%s)", v.Version, build), JSON: v})
+			_, err := fmt.Fprintf(a.stdout, "heapspy %s (%s)\n", v.Version, build)
+			return err
 		},
 	}
 }

@@ -48,11 +48,12 @@ func AddVerdicts(d *Document, before, after *leak.Findings) {
 		}
 		return string(f.Verdict)
 	}
-	d.Blocks = slices.Insert(d.Blocks, 0, Block(Text{Title: "The verdict of leaks", Lines: []string{"old: " + told(before), "new: " + told(after)}}))
+	verdicts := Text{Title: "The verdict of leaks", Lines: []string{"old: " + told(before), "new: " + told(after)}}
+	d.Blocks = slices.Insert(d.Blocks, 0, Block(verdicts))
 }
 
-// weightiest ranks changes by what a reader must see first.
-func weightiest(changes []compare.Change) []compare.Change {
+// mostImportantFirst ranks changes by what a reader must see first.
+func mostImportantFirst(changes []compare.Change) []compare.Change {
 	rank := func(c compare.Change) int {
 		switch {
 		case c.OverBudget:
@@ -64,17 +65,19 @@ func weightiest(changes []compare.Change) []compare.Change {
 	}
 	return slices.SortedStableFunc(slices.Values(changes), func(a, b compare.Change) int {
 		// A metric that names a cause goes before one that only follows, such as RSS.
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), byMetricName(a.Metric, b.Metric), cmp.Compare(math.Abs(b.Growth()), math.Abs(a.Growth())))
+		bySize := cmp.Compare(math.Abs(b.Growth()), math.Abs(a.Growth()))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), byMetricName(a.Metric, b.Metric), bySize)
 	})
 }
 
 func diffHeadline(result *compare.Result) (string, Tone) {
 	total, top := result.Total, compare.Change{}
 	if len(result.Changes) > 0 {
-		top = weightiest(result.Changes)[0]
+		top = mostImportantFirst(result.Changes)[0]
 	}
 	budget := result.Budget.String()
-	switch grew := slices.IndexFunc(result.Changes, func(c compare.Change) bool { return c.Ungated == "" && !c.IsCount && c.Growth() > 0 }); {
+	grew := slices.IndexFunc(result.Changes, func(c compare.Change) bool { return c.Ungated == "" && !c.IsCount && c.Growth() > 0 })
+	switch {
 	case top.OverBudget:
 		return fmt.Sprintf("Over the budget of %s: %s", budget, movement(top)), Bad
 	case total.OverBudget && grew >= 0:
@@ -122,14 +125,13 @@ func relativeChange(c compare.Change) string {
 func changeTable(result *compare.Result) Table {
 	table := Table{
 		Columns: []Column{
-			{Name: "change", Numeric: true}, {Numeric: true}, {Name: "old", Numeric: true}, {Name: "new", Numeric: true},
-			{Name: "noise", Numeric: true}, {Name: "verdict"}, {Name: "name"}, {},
+			numeric("change"), optional(""), numeric("old"), numeric("new"), numeric("noise"), {Name: "verdict"}, {Name: "name"}, {},
 		},
 		Note: fmt.Sprintf("Noise is %d standard errors. A smaller change never counts against a budget.", compare.Sigmas),
 	}
 	total := result.Total
 	total.Name = "total"
-	shown := weightiest(result.Changes)
+	shown := mostImportantFirst(result.Changes)
 	if len(shown) > shownChanges {
 		table.Note += fmt.Sprintf(" --json lists %d more.", len(shown)-shownChanges)
 	}

@@ -22,14 +22,24 @@ const (
 func (r *WatchJSON) judgeWasm(history *trend.History, jsLeaks bool) {
 	r.Wasm = wasmheap.Judge(history)
 	for i, s := range r.Series {
-		if s.Metric == trend.WasmInUse && s.Verdict == trend.Growing && r.heapOf(s).Verdict == wasmheap.Fragmenting {
-			r.Series[i].Verdict, r.Series[i].Reason, r.Series[i].SecondsToLimit = trend.Plateau, "level beside the heap's growth", nil
-		} else if h := r.heapOf(s); s.Metric == trend.WasmInUse && s.Verdict == trend.Inconclusive && h.Verdict == wasmheap.Leak {
-			r.Series[i].Verdict, r.Series[i].Reason, r.Series[i].PerMinute = trend.Growing, "rises from reading to reading", h.PerMinute
+		if s.Metric == trend.WasmInUse {
+			agreeWithHeap(&r.Series[i], r.heapOf(s))
 		}
 	}
 	if len(r.Wasm) > 0 || slices.ContainsFunc(r.Series, func(s trend.Series) bool { return s.Metric == trend.PageTotal }) {
 		r.GrowingSide = r.growingSide(jsLeaks)
+	}
+}
+
+// agreeWithHeap corrects the verdict on what is in use by the one on the whole heap, which knows more.
+func agreeWithHeap(inUse *trend.Series, h wasmheap.Judged) {
+	switch {
+	case inUse.Verdict == trend.Growing && h.Verdict == wasmheap.Fragmenting:
+		inUse.Verdict, inUse.Reason = trend.Plateau, "level beside the heap's growth"
+		inUse.SecondsToLimit = nil
+	case inUse.Verdict == trend.Inconclusive && h.Verdict == wasmheap.Leak:
+		inUse.Verdict, inUse.Reason = trend.Growing, "rises from reading to reading"
+		inUse.PerMinute = h.PerMinute
 	}
 }
 
@@ -49,20 +59,27 @@ func (r *WatchJSON) fragmentingHeadline() (string, bool) {
 		return "", false
 	}
 	h := r.Wasm[0]
-	return fmt.Sprintf("Fragmenting: the heap of %s in %s grows by %s a minute while %s stays in use; the largest of its %s free is %s (%s)",
-		h.Instance, h.Target, units.Bytes(h.PerMinute), units.Bytes(h.InUse), units.Bytes(h.Free), units.Bytes(h.LargestFree), units.Plural(len(h.Checkpoints), "reading")), true
+	growth := fmt.Sprintf("the heap of %s in %s grows by %s a minute while %s stays in use",
+		h.Instance, h.Target, units.Bytes(h.PerMinute), units.Bytes(h.InUse))
+	scatter := fmt.Sprintf("the largest of its %s free is %s", units.Bytes(h.Free), units.Bytes(h.LargestFree))
+	return fmt.Sprintf("Fragmenting: %s; %s (%s)", growth, scatter, units.Plural(len(h.Checkpoints), "reading")), true
 }
 
 func (r *WatchJSON) growingSide(jsLeaks bool) string {
 	sideOf := map[string]string{
 		trend.JSHeap: "javascript", trend.ArrayBuffers: "javascript", trend.WasmMemory: "wasm", trend.WasmInUse: "wasm",
 	}
-	grows, level, doubtful := map[string]bool{"javascript": jsLeaks}, false, false
+	grows := map[string]bool{"javascript": jsLeaks}
+	var level, uncertain bool
 	for _, s := range r.Series {
-		if side := sideOf[s.Metric]; side != "" {
-			grows[side] = grows[side] || s.Verdict == trend.Growing || r.heapOf(s).Verdict == wasmheap.Fragmenting
-			level = level || s.Verdict == trend.Plateau && !s.BeforeGC
-			doubtful = doubtful || s.Verdict == trend.Inconclusive && (s.Readings >= trend.MinReadings || s.Last-s.First > trend.Material(s.Metric, s.Last) && s.Seconds > r.Seconds/2)
+		switch side := sideOf[s.Metric]; {
+		case side == "":
+		case s.Verdict == trend.Growing, r.heapOf(s).Verdict == wasmheap.Fragmenting:
+			grows[side] = true
+		case s.Verdict == trend.Plateau && !s.BeforeGC:
+			level = true
+		case s.Verdict == trend.Inconclusive && r.mayBeGrowing(s):
+			uncertain = true
 		}
 	}
 	switch {
@@ -72,56 +89,80 @@ func (r *WatchJSON) growingSide(jsLeaks bool) string {
 		return "javascript"
 	case grows["wasm"]:
 		return "wasm"
-	case level && !doubtful:
+	case level && !uncertain:
 		return "neither"
 	}
 	return "inconclusive"
 }
 
+// mayBeGrowing tells an inconclusive series that matters from that of a short-lived worker, which was hardly read.
+func (r *WatchJSON) mayBeGrowing(s trend.Series) bool {
+	rose := s.Last-s.First > trend.Material(s.Metric, s.Last)
+	lastedLong := s.Seconds > r.Seconds/2
+	if s.Readings >= trend.MinReadings {
+		return true
+	}
+	return rose && lastedLong
+}
+
+// sideWords say each growing_side in a sentence.
+var sideWords = map[string]string{
+	"javascript":   "JavaScript, and not Wasm.",
+	"wasm":         "Wasm, and not JavaScript.",
+	"both":         "both JavaScript and Wasm.",
+	"neither":      "neither JavaScript nor Wasm.",
+	"inconclusive": "too early to say.",
+}
+
 // wasmBlocks show the Wasm memories and the pages of a recording.
 func (r *WatchJSON) wasmBlocks(history *trend.History) []Block {
 	blocks := slices.Concat(r.memoryTable(), r.heapMaps(), growthTable(history), r.pageTables())
-	if side := map[string]string{
-		"javascript": "JavaScript, and not Wasm.", "wasm": "Wasm, and not JavaScript.", "both": "both JavaScript and Wasm.",
-		"neither": "neither JavaScript nor Wasm.", "inconclusive": "too early to say.",
-	}[r.GrowingSide]; side != "" {
+	if side := sideWords[r.GrowingSide]; side != "" {
 		blocks = slices.Insert(blocks, 0, Block(Text{Lines: []string{"Which side grows: " + side}}))
 	}
 	return blocks
 }
 
 func (r *WatchJSON) memoryTable() []Block {
-	table := Table{Title: "WebAssembly memories"}
-	for _, name := range []string{"reserved", "maximum", "in use", "free", "largest free", "static", "stack"} {
-		table.Columns = append(table.Columns, Column{Name: name, Numeric: true})
-	}
-	table.Columns = append(table.Columns, Column{Name: "verdict"}, Column{Name: "memory"}, Column{Name: "target"})
-	orDash := func(size int64) string {
-		if size == 0 {
-			return "-"
-		}
-		return units.Bytes(size)
-	}
+	table := Table{Title: "WebAssembly memories", Columns: []Column{
+		numeric("reserved"), numeric("in use"), numeric("free"), numeric("largest free"), {Name: "verdict"}, {Name: "memory"},
+	}}
+	limits := Table{Title: "Their limits", Columns: []Column{numeric("maximum"), numeric("static"), numeric("stack"), {Name: "memory"}}}
 	for _, h := range r.Wasm[:min(len(r.Wasm), shownMemories)] {
-		inside, stack, name := []string{"-", "-", "-"}, "-", h.Instance
+		name := h.Instance + " in " + h.Target
+		if h.Shared {
+			name += " (shared)"
+		}
+		inside := []string{"-", "-", "-"}
 		if h.Allocator != nil {
 			inside = []string{units.Bytes(h.InUse), units.Bytes(h.Free), units.Bytes(h.LargestFree)}
 		} else {
 			table.Note = "What is in use shows under --wasm, in a heap of dlmalloc or emmalloc."
 		}
-		if h.StackPeak != nil {
-			stack = units.Bytes(*h.StackPeak)
+		table.Rows = append(table.Rows, slices.Concat([]string{units.Bytes(h.Memory)}, inside, []string{string(h.Verdict), name}))
+		if h.Maximum > 0 || h.StaticData > 0 || h.StackSize > 0 {
+			limits.Rows = append(limits.Rows, []string{bytesOrDash(h.Maximum), bytesOrDash(h.StaticData), stackUse(h.Heap), name})
 		}
-		if h.StackSize > 0 {
-			stack += " of " + units.Bytes(h.StackSize)
-		}
-		if h.Shared {
-			name += " (shared)"
-		}
-		table.Rows = append(table.Rows, slices.Concat(
-			[]string{units.Bytes(h.Memory), orDash(h.Maximum)}, inside, []string{orDash(h.StaticData), stack, string(h.Verdict), name, h.Target}))
 	}
-	return unlessEmpty(table)
+	return slices.Concat(unlessEmpty(table), unlessEmpty(limits))
+}
+
+func bytesOrDash(size int64) string {
+	if size == 0 {
+		return "-"
+	}
+	return units.Bytes(size)
+}
+
+func stackUse(h wasmheap.Heap) string {
+	use := "-"
+	if h.StackPeak != nil {
+		use = units.Bytes(*h.StackPeak)
+	}
+	if h.StackSize > 0 {
+		use += " of " + units.Bytes(h.StackSize)
+	}
+	return use
 }
 
 // growthTable shows the latest growths, each beside the mark that came before it.
@@ -129,7 +170,7 @@ func growthTable(history *trend.History) []Block {
 	events, omitted := history.Events(wasmheap.TypeGrow)
 	marks, _ := history.Marks()
 	table := Table{Title: "Growth of WebAssembly memories", Columns: []Column{
-		{Name: "at", Numeric: true}, {Name: "by", Numeric: true}, {Name: "to", Numeric: true}, {Name: "memory"}, {Name: "after mark"}, {Name: "stack"},
+		numeric("at"), numeric("by"), numeric("to"), {Name: "memory"}, {Name: "after mark"}, {Name: "stack"},
 	}}
 	if total := len(events) + omitted; total > shownGrowths {
 		table.Note = fmt.Sprintf("These are the last of %s; --json lists more, with whole stacks.", units.Plural(total, "growth"))
@@ -150,7 +191,10 @@ func growthTable(history *trend.History) []Block {
 		if stack == "" {
 			stack = "(the module's own memory.grow)"
 		}
-		table.Rows = append(table.Rows, []string{units.Seconds(event.Second), units.BytesDelta(grow.Bytes), units.Bytes(grow.To), grow.Instance + " in " + event.Target, mark, stack})
+		table.Rows = append(table.Rows, []string{
+			units.Seconds(event.Second), units.BytesDelta(grow.Bytes), units.Bytes(grow.To),
+			grow.Instance + " in " + event.Target, mark, stack,
+		})
 	}
 	return unlessEmpty(table)
 }

@@ -10,7 +10,7 @@ import (
 
 // A terminal and a page show a heap at these many columns, and at most these many checkpoints.
 const (
-	textMapColumns, textMapRows = 56, 12
+	textMapColumns, textMapRows = 36, 12
 	pageMapColumns, pageMapRows = 256, 100
 )
 
@@ -46,7 +46,8 @@ func (m heapMap) width() (bytes int64) {
 
 // rows gives the checkpoints at which the heap had changed, evenly thinned to a limit.
 func (m heapMap) rows(limit int) []wasmheap.Checkpoint {
-	changed := slices.CompactFunc(slices.Clone(m.Checkpoints), func(a, b wasmheap.Checkpoint) bool { return a.Memory == b.Memory && a.Allocator == b.Allocator })
+	isSame := func(a, b wasmheap.Checkpoint) bool { return a.Memory == b.Memory && a.Allocator == b.Allocator }
+	changed := slices.CompactFunc(slices.Clone(m.Checkpoints), isSame)
 	if len(changed) <= limit {
 		return changed
 	}
@@ -75,7 +76,8 @@ func fullness(cells string) int {
 	sum, inHeap := 0, 0
 	for _, cell := range []byte(cells) {
 		if cell >= '0' && cell <= '9' {
-			sum, inHeap = sum+int(cell-'0'), inHeap+1
+			sum += int(cell - '0')
+			inHeap++
 		}
 	}
 	switch {
@@ -121,6 +123,7 @@ func (m heapMap) html() (string, any) {
 		r := row{Time: units.Seconds(c.Second), Figures: checkpointFigures(c)}
 		columns := m.columns(c, pageMapColumns)
 		for x, column := range columns {
+			// Even a nearly free stretch must show, so opacity starts at 20%.
 			next := run{x, 1, "used", float64(20+column*80/9) / 100}
 			switch {
 			case column == cellBeyond:
@@ -129,7 +132,8 @@ func (m heapMap) html() (string, any) {
 				r.Runs[len(r.Runs)-1].Width++
 				continue
 			case column <= 0:
-				next.Class, next.Opacity = map[int]string{0: "free", cellStatic: "static", cellUnused: "untaken"}[column], 1
+				next.Class = map[int]string{0: "free", cellStatic: "static", cellUnused: "untaken"}[column]
+				next.Opacity = 1
 			}
 			r.Runs = append(r.Runs, next)
 		}

@@ -11,7 +11,11 @@ import (
 
 const shownParts = 12
 
-var partKinds = map[string]string{wasmheap.PartJS: "JavaScript heap", wasmheap.PartBuffers: "array buffers", wasmheap.PartWasm: "Wasm memory"}
+var partKinds = map[string]string{
+	wasmheap.PartJS:      "JavaScript heap",
+	wasmheap.PartBuffers: "array buffers",
+	wasmheap.PartWasm:    "Wasm memory",
+}
 
 // pageTables break down each page's total, and the browser's own figure beside it.
 func (r *WatchJSON) pageTables() (blocks []Block) {
@@ -34,10 +38,11 @@ func (r *WatchJSON) pageTables() (blocks []Block) {
 func partTable(title string, s trend.Series) Table {
 	table := Table{
 		Title:   fmt.Sprintf("%s: %s in %s, by %s", title, units.Bytes(s.Last), s.Target, s.Method),
-		Columns: []Column{{Name: "bytes", Numeric: true}, {Name: "share", Numeric: true}, {Name: "kind"}, {Name: "where"}},
+		Columns: []Column{numeric("bytes"), numeric("share"), {Name: "kind"}, {Name: "where"}},
 	}
 	for _, part := range s.Parts[:min(len(s.Parts), shownParts)] {
-		table.Rows = append(table.Rows, []string{units.Bytes(part.Bytes), units.Share(part.Bytes, s.Last), cmp.Or(partKinds[part.Kind], part.Kind), part.Name})
+		kind := cmp.Or(partKinds[part.Kind], part.Kind)
+		table.Rows = append(table.Rows, []string{units.Bytes(part.Bytes), units.Share(part.Bytes, s.Last), kind, part.Name})
 	}
 	return table
 }
@@ -51,10 +56,12 @@ func (r *WatchJSON) difference(total, measured trend.Series) string {
 		}
 		for _, h := range r.Wasm {
 			if h.Shared && part.Name == h.Target+": "+h.Instance {
-				unshared, shared = unshared-part.Bytes, shared+part.Bytes
+				unshared -= part.Bytes
+				shared += part.Bytes
 			}
 		}
 	}
-	return fmt.Sprintf("That is %s beside page_total. The browser leaves out unshared Wasm memory (%s here), counts shared memory (%s here) "+
-		"again in each realm that holds it, and adds the DOM and its own overhead.", units.BytesDelta(measured.Last-total.Last), units.Bytes(unshared), units.Bytes(shared))
+	return fmt.Sprintf("That is %s beside page_total. The browser leaves out unshared Wasm memory (%s here), "+
+		"counts shared memory (%s here) again in each realm that holds it, and adds the DOM and its own overhead.",
+		units.BytesDelta(measured.Last-total.Last), units.Bytes(unshared), units.Bytes(shared))
 }

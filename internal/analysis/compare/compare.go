@@ -90,7 +90,9 @@ type Change struct {
 func (c Change) Growth() float64 { return c.New - c.Old }
 
 func (c *Change) judge(budget Budget) {
-	c.Old, c.New, c.StandardError = math.Round(c.Old), math.Round(c.New), math.Round(c.StandardError)
+	c.Old = math.Round(c.Old)
+	c.New = math.Round(c.New)
+	c.StandardError = math.Round(c.StandardError)
 	if c.IsCount && budget.IsSet() && !budget.isShare {
 		c.Ungated = "a count"
 	}
@@ -141,5 +143,6 @@ func (r *Result) inherit(before, after []string) {
 
 // unequal reports two lengths of time that are too far apart to have seen the same work.
 func unequal(a, b float64) bool {
-	return min(a, b) > 0 && max(a, b) > 2*min(a, b) && math.Abs(a-b) > 2
+	const ratio, seconds = 2, 2
+	return min(a, b) > 0 && max(a, b) > ratio*min(a, b) && math.Abs(a-b) > seconds
 }

@@ -15,32 +15,35 @@ const (
 	inlineDepth = 4
 )
 
-// excuseMoves lifts the budget from functions that only traded bytes. V8 charges an inlined function's
+// exemptMoves lifts the budget from functions that only traded bytes. V8 charges an inlined function's
 // objects to its caller, and what it inlines, and when, differs between two runs of the same code.
-func (r *Result) excuseMoves(before, after *heap.Heap) {
-	for _, family := range r.families(before, after) {
+func (r *Result) exemptMoves(before, after *heap.Heap) {
+	for _, group := range r.callGroups(before, after) {
 		var net, variance float64
-		for _, c := range family {
-			net, variance = net+c.Growth(), variance+c.StandardError*c.StandardError
+		for _, c := range group {
+			net += c.Growth()
+			variance += c.StandardError * c.StandardError
 		}
 		// Changes are ranked, so the first gained the most and the last lost the most.
-		gainer, loser := family[0], family[len(family)-1]
+		gainer, loser := group[0], group[len(group)-1]
 		if gainer.Growth() < 0 || loser.Growth() > 0 || math.Abs(net) > Sigmas*math.Sqrt(variance) {
 			continue
 		}
-		for _, c := range family {
-			c.Ungated, c.OverBudget = Moved, false
+		for _, c := range group {
+			c.Ungated = Moved
+			c.OverBudget = false
 		}
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%s gained what %s lost, as when V8 inlines differently, so only the total's budget "+
 			"applies to them; record both with --no-inline to keep their bytes apart", gainer.Name, loser.Name))
 	}
 }
 
-// families groups the functions that changed by more than noise and call one another.
-func (r *Result) families(heaps ...*heap.Heap) [][]*Change {
+// callGroups puts together the functions that changed by more than noise and call one another.
+func (r *Result) callGroups(heaps ...*heap.Heap) [][]*Change {
 	index, parent := map[string]int{}, make([]int, len(r.Changes))
 	for i, c := range r.Changes {
-		if parent[i] = i; c.Significant {
+		parent[i] = i
+		if c.Significant {
 			index[c.Name] = i
 		}
 	}
@@ -67,9 +70,9 @@ func (r *Result) families(heaps ...*heap.Heap) [][]*Change {
 			}
 		}
 	}
-	families := make([][]*Change, len(r.Changes))
+	groups := make([][]*Change, len(r.Changes))
 	for i := range r.Changes {
-		families[root(i)] = append(families[root(i)], &r.Changes[i])
+		groups[root(i)] = append(groups[root(i)], &r.Changes[i])
 	}
-	return slices.DeleteFunc(families, func(family []*Change) bool { return len(family) < 2 })
+	return slices.DeleteFunc(groups, func(group []*Change) bool { return len(group) < 2 })
 }

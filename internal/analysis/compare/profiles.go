@@ -22,8 +22,8 @@ const (
 type side struct {
 	ranking.Ranking
 	byName map[string]ranking.Amount
-	// grain is the number of bytes that a sample stands for, on average.
-	grain float64
+	// sampleSize is the number of bytes that a sample stands for, on average.
+	sampleSize float64
 }
 
 func sumUp(profile *heap.Heap) side {
@@ -31,16 +31,16 @@ func sumUp(profile *heap.Heap) side {
 	for _, function := range s.Functions {
 		s.byName[function.Name] = function.Amount
 	}
-	s.grain = grainOf(s.Total, cmp.Or(float64(profile.Interval), v8Interval))
+	s.sampleSize = sampleSizeOf(s.Total, cmp.Or(float64(profile.Interval), v8Interval))
 	if profile.Mode == heap.Timeline || profile.Mode == heap.Snapshot {
-		s.grain = 0
+		s.sampleSize = 0
 	}
 	return s
 }
 
-func grainOf(amount ranking.Amount, fallback float64) float64 {
-	if grain := amount.Variance / float64(amount.Bytes); !math.IsNaN(grain) {
-		return grain
+func sampleSizeOf(amount ranking.Amount, fallback float64) float64 {
+	if sampleSize := amount.Variance / float64(amount.Bytes); !math.IsNaN(sampleSize) {
+		return sampleSize
 	}
 	return fallback
 }
@@ -52,12 +52,13 @@ func (s side) hasWasm() bool {
 // Profiles compares two profiles by function. It refuses profiles of different modes.
 func Profiles(before, after *heap.Heap, budget Budget) (*Result, error) {
 	if before.Mode != after.Mode {
-		return nil, fmt.Errorf("the old profile has mode %s and the new one mode %s, which measure different things; record both with the same --mode", before.Mode, after.Mode)
+		return nil, fmt.Errorf("the old profile has mode %s and the new one mode %s, which measure different things; "+
+			"record both with the same --mode", before.Mode, after.Mode)
 	}
 	a, b := sumUp(before), sumUp(after)
 	change := func(name string, x, y ranking.Amount) Change {
 		c := Change{Name: name, Old: float64(x.Bytes), New: float64(y.Bytes)}
-		c.StandardError = errorOfDifference(c.Old, grainOf(x, a.grain), c.New, grainOf(y, b.grain))
+		c.StandardError = errorOfDifference(c.Old, sampleSizeOf(x, a.sampleSize), c.New, sampleSizeOf(y, b.sampleSize))
 		if before.Mode == heap.Timeline || before.Mode == heap.Snapshot {
 			c.StandardError = codeNoise
 		}
@@ -72,12 +73,13 @@ func Profiles(before, after *heap.Heap, budget Budget) (*Result, error) {
 		if name := function.Name; function.Bytes > 0 && !listed[name] {
 			c := change(name, a.byName[name], b.byName[name])
 			c.File, c.Line = function.File, function.Line
-			result.Changes, listed[name] = append(result.Changes, c), true
+			result.Changes = append(result.Changes, c)
+			listed[name] = true
 		}
 	}
 	result.judge()
 	if before.Mode != heap.Snapshot {
-		result.excuseMoves(before, after)
+		result.exemptMoves(before, after)
 	}
 
 	result.inherit(before.Warnings, after.Warnings)
@@ -85,13 +87,14 @@ func Profiles(before, after *heap.Heap, budget Budget) (*Result, error) {
 		result.Warnings = append(result.Warnings, "only one profile has WebAssembly's allocations; record both with --wasm, or neither")
 	}
 	if x, y := before.Duration.Seconds(), after.Duration.Seconds(); before.Mode == heap.Alloc && unequal(x, y) {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("the profiles cover %.0f s and %.0f s, and compare only if both did the same work; --eval or --exec with --cycles sees to that", x, y))
+		result.Warnings = append(result.Warnings, fmt.Sprintf("the profiles cover %.0f s and %.0f s, and compare only if both did the same work; "+
+			"--eval or --exec with --cycles sees to that", x, y))
 	}
 	return result, nil
 }
 
 // errorOfDifference supposes that nothing changed, and estimates the one true size from both sides.
 // Each side's own error would be zero for a function that a coarse interval happened to miss.
-func errorOfDifference(x, xGrain, y, yGrain float64) float64 {
-	return math.Sqrt(x*yGrain + y*xGrain)
+func errorOfDifference(x, xSampleSize, y, ySampleSize float64) float64 {
+	return math.Sqrt(x*ySampleSize + y*xSampleSize)
 }

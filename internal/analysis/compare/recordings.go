@@ -17,7 +17,8 @@ type seriesID struct{ target, metric, instance string }
 // figures that were measured in different ways.
 func Recordings(before, after *trend.History, budget Budget) (*Result, error) {
 	if a, b := before.Header.Kind, after.Header.Kind; a != b {
-		return nil, fmt.Errorf("the old recording was made by %s and the new one by %s, which measure in different ways; make both with one command", a, b)
+		return nil, fmt.Errorf("the old recording was made by %s and the new one by %s, which measure in different ways; "+
+			"make both with one command", a, b)
 	}
 	result := &Result{Budget: budget, Total: Change{Name: "the JavaScript heap"}}
 	result.inherit(before.Warnings(), after.Warnings())
@@ -38,8 +39,8 @@ func Recordings(before, after *trend.History, budget Budget) (*Result, error) {
 		i := max(0, slices.IndexFunc(candidates, func(old trend.Series) bool { return old.Method == s.Method }))
 		old := candidates[i]
 		if methodOf(old) != methodOf(s) {
-			return nil, fmt.Errorf("%s of %s has different methods, %s in the old recording and %s in the new one; record both in the same way, with --every",
-				s.Metric, s.Target, methodOf(old), methodOf(s))
+			return nil, fmt.Errorf("%s of %s has different methods, %s in the old recording and %s in the new one; "+
+				"record both in the same way, with --every", s.Metric, s.Target, methodOf(old), methodOf(s))
 		}
 		unmatched[id] = slices.Delete(candidates, i, i+1)
 		result.addSeries(id, &old, &s)
@@ -54,7 +55,7 @@ func Recordings(before, after *trend.History, budget Budget) (*Result, error) {
 		}
 	}
 	result.judge()
-	result.warnOfDoubts(before.Seconds(), after.Seconds())
+	result.warnIfUnlike(before.Seconds(), after.Seconds())
 	return result, nil
 }
 
@@ -68,7 +69,7 @@ func methodOf(s trend.Series) string {
 // pairTargets gives the new name of each target that was renamed, as when two builds are served under
 // two paths: the only one of its kind on each side that the other side lacks.
 func pairTargets(before, after []trend.Target) map[string]string {
-	lonely := func(targets, others []trend.Target) map[string][]string {
+	unpaired := func(targets, others []trend.Target) map[string][]string {
 		byKind := map[string][]string{}
 		for _, t := range targets {
 			if !slices.ContainsFunc(others, func(other trend.Target) bool { return other.Name == t.Name }) {
@@ -77,8 +78,8 @@ func pairTargets(before, after []trend.Target) map[string]string {
 		}
 		return byKind
 	}
-	renamed, added := map[string]string{}, lonely(after, before)
-	for kind, names := range lonely(before, after) {
+	renamed, added := map[string]string{}, unpaired(after, before)
+	for kind, names := range unpaired(before, after) {
 		if len(names) == 1 && len(added[kind]) == 1 {
 			renamed[names[0]] = added[kind][0]
 		}
@@ -88,7 +89,8 @@ func pairTargets(before, after []trend.Target) map[string]string {
 
 // addSeries adds the change of one series, which one of the sides may lack.
 func (r *Result) addSeries(id seriesID, before, after *trend.Series) {
-	c := Change{Name: strings.TrimSpace(id.target + " " + id.metric + " " + id.instance), Target: id.target, Metric: id.metric, IsCount: trend.IsCount(id.metric)}
+	c := Change{Name: strings.TrimSpace(id.target + " " + id.metric + " " + id.instance), Target: id.target, Metric: id.metric}
+	c.IsCount = trend.IsCount(id.metric)
 	var oldError, newError float64
 	if before != nil {
 		c.Old, oldError = before.Level()
@@ -138,7 +140,7 @@ func betweenRuns(metric string, level float64) float64 {
 	return trend.Material(metric, level)
 }
 
-func (r *Result) warnOfDoubts(before, after float64) {
+func (r *Result) warnIfUnlike(before, after float64) {
 	if slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Ungated == withGarbage }) {
 		r.Warnings = append(r.Warnings, "some figures were read with their garbage, and no budget applies to them; record with --every")
 	}
@@ -146,6 +148,7 @@ func (r *Result) warnOfDoubts(before, after float64) {
 		return c.OldVerdict == string(trend.Growing) || c.NewVerdict == string(trend.Growing)
 	}
 	if unequal(before, after) && slices.ContainsFunc(r.Changes, grows) {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the recordings cover %.0f s and %.0f s, and what grows compares only after the same work", before, after))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the recordings cover %.0f s and %.0f s, "+
+			"and what grows compares only after the same work", before, after))
 	}
 }

@@ -82,52 +82,82 @@ func Of(profile *heap.Heap) Ranking {
 
 // Where ranks the samples whose labels keep accepts.
 func Where(profile *heap.Heap, keep func(heap.Labels) bool) Ranking {
-	var total Amount
-	byName, byPointer, targets := map[string]*Function{}, map[*heap.Function]*Function{}, map[Target]*Target{}
-	rowOf := func(f *heap.Function) *Function {
-		if byPointer[f] == nil {
-			byName[f.Name] = cmp.Or(byName[f.Name], &Function{Function: f, isOwn: symbol.OriginOf(symbol.Function(*f)) == symbol.Own})
-			byPointer[f] = byName[f.Name]
-		}
-		return byPointer[f]
-	}
+	s := sums{byName: map[string]*Function{}, byPointer: map[*heap.Function]*Function{}, targets: map[Target]*Target{}}
 	for i, sample := range profile.Samples {
-		if !keep(sample.Labels) {
-			continue
-		}
-		amount := Amount{sample.Values, profile.Mode.Bytes(sample.Values), varianceOf(profile, sample)}
-		total.add(amount)
-		key := Target{Name: sample.Target, PID: sample.PID, Heap: sample.Heap}
-		targets[key] = cmp.Or(targets[key], new(key))
-		targets[key].add(amount)
-
-		stack := credited(profile.Mode, sample)
-		own := rowOf(stack[0])
-		own.add(amount)
-		own.Heap = sample.Heap
-		if cause := slices.IndexFunc(stack, func(f *heap.Function) bool { return rowOf(f).isOwn }); cause >= 0 {
-			rowOf(stack[cause]).Caused += amount.Bytes
-		}
-		for _, f := range stack {
-			if row := rowOf(f); row.lastSample != i+1 {
-				row.lastSample = i + 1
-				row.Cum.add(amount)
-			}
+		if keep(sample.Labels) {
+			amount := Amount{sample.Values, profile.Mode.Bytes(sample.Values), varianceOf(profile, sample)}
+			s.addToTarget(sample.Labels, amount)
+			s.addToStack(credited(profile.Mode, sample), sample.Heap, amount, i+1)
 		}
 	}
-	// Without its place, a builtin that only calls back would be a row that nobody can act on.
-	maps.DeleteFunc(byName, func(_ string, f *Function) bool {
-		return profile.Mode != heap.Snapshot && f.Heap == "" && f.Amount == Amount{} && isBuiltin(f.Function)
-	})
+	if profile.Mode != heap.Snapshot {
+		// Without its place, a builtin that only calls back would be a row that nobody can act on.
+		maps.DeleteFunc(s.byName, func(_ string, f *Function) bool {
+			return f.Heap == "" && f.Amount == Amount{} && isBuiltin(f.Function)
+		})
+	}
 	return Ranking{
-		Total: total,
-		Functions: slices.SortedFunc(maps.Values(byName), func(a, b *Function) int {
-			return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.AllocBytes, a.AllocBytes), cmp.Compare(b.Cum.Bytes, a.Cum.Bytes), cmp.Compare(a.Name, b.Name))
-		}),
-		Targets: slices.SortedFunc(maps.Values(targets), func(a, b *Target) int {
-			return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Heap, b.Heap))
-		}),
+		Total:     s.total,
+		Functions: slices.SortedFunc(maps.Values(s.byName), compareFunctions),
+		Targets:   slices.SortedFunc(maps.Values(s.targets), compareTargets),
 	}
+}
+
+// sums are a Ranking in the making.
+type sums struct {
+	total   Amount
+	targets map[Target]*Target
+	// byPointer finds a function's row faster than byName, which decides what is one function.
+	byName    map[string]*Function
+	byPointer map[*heap.Function]*Function
+}
+
+func (s *sums) rowOf(f *heap.Function) *Function {
+	if row := s.byPointer[f]; row != nil {
+		return row
+	}
+	if s.byName[f.Name] == nil {
+		s.byName[f.Name] = &Function{Function: f, isOwn: symbol.OriginOf(*f) == symbol.Own}
+	}
+	s.byPointer[f] = s.byName[f.Name]
+	return s.byPointer[f]
+}
+
+func (s *sums) addToTarget(labels heap.Labels, amount Amount) {
+	key := Target{Name: labels.Target, PID: labels.PID, Heap: labels.Heap}
+	if s.targets[key] == nil {
+		s.targets[key] = new(key)
+	}
+	s.targets[key].add(amount)
+	s.total.add(amount)
+}
+
+// addToStack takes the sample's number, counted from 1.
+func (s *sums) addToStack(stack []*heap.Function, heapName string, amount Amount, sample int) {
+	innermost := s.rowOf(stack[0])
+	innermost.add(amount)
+	innermost.Heap = heapName
+	hasCause := false
+	for _, f := range stack {
+		row := s.rowOf(f)
+		if row.isOwn && !hasCause {
+			hasCause = true
+			row.Caused += amount.Bytes
+		}
+		if row.lastSample != sample {
+			row.lastSample = sample
+			row.Cum.add(amount)
+		}
+	}
+}
+
+func compareFunctions(a, b *Function) int {
+	return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.AllocBytes, a.AllocBytes),
+		cmp.Compare(b.Cum.Bytes, a.Cum.Bytes), cmp.Compare(a.Name, b.Name))
+}
+
+func compareTargets(a, b *Target) int {
+	return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Heap, b.Heap))
 }
 
 // credited drops the builtins from the top of a stack, or every ranking would be led by push and map.
@@ -143,7 +173,7 @@ func credited(mode heap.Mode, sample heap.Sample) []*heap.Function {
 }
 
 func isBuiltin(f *heap.Function) bool {
-	return symbol.OriginOf(symbol.Function(*f)) == symbol.Builtin
+	return symbol.OriginOf(*f) == symbol.Builtin
 }
 
 // varianceOf treats sampling as a Poisson process: each small object that is hit stands for one

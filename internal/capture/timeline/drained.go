@@ -12,7 +12,8 @@ import (
 var drainedScript string
 
 const (
-	askEvery = 250 * time.Millisecond
+	askEvery     = 250 * time.Millisecond
+	longestPause = 2 * time.Second
 	// A thread that seems drained and still allocates has unreferenced timers, or work on the thread
 	// pool. It must seem so this many times as often.
 	restlessFactor = 10
@@ -35,7 +36,8 @@ func (s *Source) letExit(i *target.Isolate, f *followed) {
 			return
 		}
 		f.switching.Lock()
-		if t != nil && f.over.Err() == nil && f.tracker.Load() == nil && !f.exiting.Load() {
+		livesOn := f.over.Err() == nil && !f.exiting.Load()
+		if t != nil && livesOn && f.tracker.Load() == nil {
 			i.Warn("%s seemed to have finished, and was read; it went on, and about a second of it is missing", i)
 			f.restart(ctx, i, "that reading")
 		}
@@ -56,10 +58,17 @@ func awaitDrain(ctx context.Context, i *target.Isolate, f *followed, asks int) b
 		var drained bool
 		if err := i.Eval(ctx, target.Invocation(drainedScript, "heapspyIsDrained"), &drained); err != nil || !drained {
 			// Each ask allocates a little, so a program that goes on is asked less often.
-			streak, pause = 0, min(2*pause, 8*askEvery)
+			streak = 0
+			pause = min(2*pause, longestPause)
 			continue
 		}
-		if streak, pause = streak+1, askEvery; streak > asks*restlessFactor || streak > asks && still {
+		streak++
+		pause = askEvery
+		needed := asks * restlessFactor
+		if still {
+			needed = asks
+		}
+		if streak > needed {
 			return true
 		}
 	}

@@ -46,7 +46,8 @@ func (f *nodeFlags) release(ctx context.Context, i *target.Isolate, processEnds 
 	defer f.mu.Unlock()
 	process := i.Top()
 	state := f.processes[process]
-	if state.threads--; state.threads > 0 {
+	state.threads--
+	if state.threads > 0 {
 		return nil
 	}
 	delete(f.processes, process)

@@ -92,7 +92,8 @@ func (s *Source) Collect(context.Context) error {
 	if s.reads > 0 {
 		return nil
 	}
-	return cmp.Or(s.failure, errors.New("the target ended before its timeline was read, which V8 gives only at the end; --mode alloc saves as it goes"))
+	return cmp.Or(s.failure, errors.New("the target ended before its timeline was read, which V8 gives only at the end; "+
+		"--mode alloc saves as it goes"))
 }
 
 func (s *Source) begin(ctx context.Context, i *target.Isolate) error {
@@ -101,8 +102,10 @@ func (s *Source) begin(ctx context.Context, i *target.Isolate) error {
 	defer cancel()
 	if i.Kind.InNode() {
 		covered, err := s.flags.hold(preparing, i)
-		if f.covering = !covered; err != nil {
-			i.Warn("cannot stop V8 from compacting in %s, so its in-use figures may be wrong; start it with node --no-compact (%v)", i, err)
+		f.covering = !covered
+		if err != nil {
+			i.Warn("cannot stop V8 from compacting in %s, so its in-use figures may be wrong; "+
+				"start it with node --no-compact (%v)", i, err)
 		}
 	}
 	// Optimized code hides functions, and makes several objects in one step. Counting calls turns it off.
@@ -122,7 +125,8 @@ func (s *Source) begin(ctx context.Context, i *target.Isolate) error {
 	f.over, f.end = context.WithCancel(context.Background())
 	s.mu.Lock()
 	f.main = !s.hasMain && !i.IsLauncher()
-	s.isolates[i], s.hasMain = f, s.hasMain || f.main
+	s.hasMain = s.hasMain || f.main
+	s.isolates[i] = f
 	s.mu.Unlock()
 	if i.Kind.InNode() {
 		go s.letExit(i, f)
@@ -214,7 +218,8 @@ func (s *Source) gone(i *target.Isolate) {
 	f.switching.Lock()
 	defer f.switching.Unlock()
 	if t := f.tracker.Swap(nil); t != nil {
-		if t.close(); f.restarted == "" || time.Since(t.began) > signalGap {
+		t.close()
+		if f.restarted == "" || time.Since(t.began) > signalGap {
 			i.Warn("%s ended before its timeline was read, so its last %.1fs is missing", i, time.Since(t.began).Seconds())
 		}
 	}
@@ -241,7 +246,8 @@ func (s *Source) read(ctx context.Context, t *tracker, f *followed) {
 		s.failure = cmp.Or(s.failure, fmt.Errorf("nothing could be read: %w", err))
 		return
 	}
-	if origin.FirstTick = origin.Began; t.firstTick.Load() != nil {
+	origin.FirstTick = origin.Began
+	if t.firstTick.Load() != nil {
 		origin.FirstTick = t.firstTick.Load().Sub(start)
 	}
 
@@ -254,7 +260,8 @@ func (s *Source) read(ctx context.Context, t *tracker, f *followed) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reads, s.bytes = s.reads+1, s.bytes+t.alive.Load()
+	s.reads++
+	s.bytes += t.alive.Load()
 }
 
 // keepingRaw calls read once, with the writer for V8's own file. A full disk costs only that file.
@@ -274,7 +281,8 @@ func (s *Source) keepingRaw(i *target.Isolate, f *followed, read func(io.Writer)
 	called := false
 	err := dest.Write(func(w io.Writer) error {
 		file := &tolerantWriter{w: w}
-		called, readErr = true, read(file)
+		called = true
+		readErr = read(file)
 		return cmp.Or(readErr, file.err)
 	})
 	switch {

@@ -66,7 +66,8 @@ func track(ctx context.Context, i *target.Isolate) (*tracker, error) {
 	t.sampled = sampler.Start(ctx, i.Session, sampler.Config{Interval: checkInterval}) == nil
 	i.Session.Send("HeapProfiler.enable", nil)
 	err := i.Session.Call(ctx, "HeapProfiler.startTrackingHeapObjects", map[string]bool{"trackAllocations": true}, nil)
-	if t.began = time.Now(); err != nil {
+	t.began = time.Now()
+	if err != nil {
 		t.close()
 		return nil, err
 	}

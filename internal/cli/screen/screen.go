@@ -41,9 +41,11 @@ func Supports(out *os.File) bool {
 // Show draws the lines again and again, and takes them away at stop. If shared, another program
 // writes to the terminal too, so the lines keep to the bottom and its output scrolls above them.
 func Show(out *os.File, shared bool, lines func(width, height int) []string) (stop func()) {
-	begin, draw, end := enterFull, drawFull, leaveFull
+	draw := drawFull
+	begin, end := enterFull, leaveFull
 	if shared {
-		begin, draw, end = "", new(footer).draw, save+scrollAll+restore+clearBelow
+		draw = new(footer).draw
+		begin, end = "", save+scrollAll+restore+clearBelow
 	}
 	done := make(chan struct{})
 	var drawing sync.WaitGroup
@@ -81,7 +83,8 @@ func (f *footer) draw(width, height int, lines func(width, height int) []string)
 	text := append([]string{strings.Repeat("─", width-1)}, lines(width-1, max(height*3/4-1, 0))...)
 	var out strings.Builder
 	if len(text) > f.rows || height != f.height {
-		f.rows, f.height = len(text), height
+		f.rows = len(text)
+		f.height = height
 		fmt.Fprintf(&out, "%s%s%s%s%s\x1b[%dA%s\x1b[1;%dr%s", save, scrollAll, restore, clearBelow,
 			strings.Repeat(down, f.rows), f.rows, save, height-f.rows, restore)
 	}

@@ -57,10 +57,12 @@ func (a *allocator) calledBy(f *function, r role) bool {
 }
 
 var (
-	cName    = regexp.MustCompile(`^(?:_|dl|mi_|emmalloc_|emscripten_builtin_|__libc_)?(malloc|calloc|realloc|free|memalign|aligned_alloc|posix_memalign)$`)
+	cName = regexp.MustCompile(`^(?:_|dl|mi_|emmalloc_|emscripten_builtin_|__libc_)?` +
+		`(malloc|calloc|realloc|free|memalign|aligned_alloc|posix_memalign)$`)
 	rustName = regexp.MustCompile(`(?:^|::)__(?:rust|rdl|rg)_(alloc|alloc_zeroed|realloc|dealloc)$`)
 	// wrapperName matches the functions that only pass on a request for memory, in C, C++ and Rust.
-	wrapperName = regexp.MustCompile(`^(?:void\* )?(?:operator[ _]new|operator_new_impl|std::(?:__\w+::)?__libcpp_(?:allocate|operator_new|aligned_alloc)|` +
+	wrapperName = regexp.MustCompile(`^(?:void\* )?(?:operator[ _]new|operator_new_impl|` +
+		`std::(?:__\w+::)?__libcpp_(?:allocate|operator_new|aligned_alloc)|` +
 		`std::(?:__\w+::)?allocator<.*>::allocate\(|<?alloc::(?:raw_vec|alloc)::|<?dlmalloc::|__wbindgen_(?:malloc|realloc)$|` +
 		`(?:sbrk|(?:__)?(?:mmap|strn?dup)|internal_memalign|claim_more_memory|allocate_memory)$)`)
 )
@@ -68,7 +70,9 @@ var (
 // entryByName also checks the signature. An optimiser drops a parameter that is always the same,
 // such as an alignment, so a size is found from the end of the list where it stands last.
 func entryByName(name string, s signature) (entry, bool) {
-	if !strings.Contains(name, "alloc") && !strings.Contains(name, "free") && !strings.Contains(name, "memalign") && name != "dispose_chunk" {
+	// Demangling every name of a large module would be slow.
+	isInName := func(word string) bool { return strings.Contains(name, word) }
+	if !slices.ContainsFunc([]string{"alloc", "free", "memalign", "dispose_chunk"}, isInName) {
 		return entry{}, false
 	}
 	name = Readable(name)
@@ -119,8 +123,12 @@ func (m *Module) findAllocator() allocator {
 			}
 		}
 	}
-	// emmalloc adds an aligned block's padding to the block before, so its headers are the last resort.
-	a.headers = m.findDlmalloc(&a) || m.findEmmalloc(&a) && !a.has(resizes)
+	if m.findDlmalloc(&a) {
+		a.headers = true
+	} else if m.findEmmalloc(&a) {
+		// emmalloc adds an aligned block's padding to the block before, so its headers are the last resort.
+		a.headers = !a.has(resizes)
+	}
 	return a
 }
 
@@ -141,7 +149,8 @@ func (m *Module) customAllocator(mallocs, freeNames []string) (allocator, error)
 			s := m.functions[index].signature
 			switch {
 			case param == 0 && len(s.params) > 1:
-				return a, fmt.Errorf("%s has %d parameters: write %s:N, where N, from 1, is the one that holds the size or the block", name, len(s.params), name)
+				return a, fmt.Errorf("%s has %d parameters: write %s:N, where N, from 1, is the one that holds the size or the block",
+					name, len(s.params), name)
 			case max(param, 1) > len(s.params) || s.params[max(param, 1)-1] != typeI32:
 				return a, fmt.Errorf("parameter %d of %s is not an i32", max(param, 1), name)
 			case isMalloc && s.results != string(rune(typeI32)):
@@ -202,7 +211,8 @@ func (m *Module) chooseAllocator(o Options) (allocator, error) {
 	case m.memories[0].shared:
 		return allocator{}, errors.New("threads share its memory, and one cannot see what another frees (record --mode alloc does work)")
 	case !a.has(frees):
-		return allocator{}, errors.New("its free was not found, so every block would look alive: name it with --wasm-free, or use record --mode alloc")
+		return allocator{}, errors.New("its free was not found, so every block would look alive: " +
+			"name it with --wasm-free, or use record --mode alloc")
 	}
 	return a, nil
 }

@@ -187,7 +187,8 @@ func (r *reader) constant() (value int64, known bool) {
 		if i.op == opEnd {
 			return value, known
 		}
-		value, known = int64(uint32(i.value)), n == 0 && i.op == opConst
+		value = int64(uint32(i.value))
+		known = n == 0 && i.op == opConst
 	}
 	return 0, false
 }

@@ -14,6 +14,9 @@ type Layout struct {
 	DataEnd   int64 `json:"dataEnd"`
 }
 
+// stackAlignment is that of LLVM's stack pointer.
+const stackAlignment = 16
+
 // HasMemory reports whether the module defines or imports a memory.
 func (m *Module) HasMemory() bool { return len(m.memories) > 0 }
 
@@ -42,11 +45,13 @@ func (m *Module) Layout() Layout {
 	switch {
 	case l.StackTop == 0:
 	case l.DataStart >= l.StackTop:
-		l.StackSize, l.StackExact = l.StackTop, true
+		l.StackSize = l.StackTop
+		l.StackExact = true
 	case l.DataEnd >= l.StackTop:
 		l.StackTop = 0
 	case endKnown:
-		l.StackSize, l.StackExact = (l.StackTop-l.DataEnd)&^15, true
+		l.StackSize = (l.StackTop - l.DataEnd) &^ (stackAlignment - 1)
+		l.StackExact = true
 	default:
 		l.StackSize = roundStack(l.StackTop - l.DataEnd)
 		l.DataEnd = l.StackTop - l.StackSize
@@ -57,11 +62,11 @@ func (m *Module) Layout() Layout {
 // roundStack guesses a stack's size from the room below its top. People choose round sizes, and
 // libc's last few variables, which are linked last, lie between the last address read and the stack.
 func roundStack(room int64) int64 {
-	const unseenVariables = 16 << 10
+	const unseenVariables, kibibyte = 16 << 10, 1 << 10
 	if room >= pageSize && room%pageSize <= unseenVariables {
 		return room &^ (pageSize - 1)
 	}
-	return room &^ 1023
+	return room &^ (kibibyte - 1)
 }
 
 func (m *Module) globalValue(name string) (int64, bool) {
@@ -81,15 +86,19 @@ func (m *Module) stackTop() int64 {
 	votes, best := make([]int, len(m.globals)), -1
 	for i := range m.functions {
 		if g := m.functions[i].frameFrom - 1; g >= 0 && g < len(votes) {
-			if votes[g]++; best < 0 || votes[g] > votes[best] {
+			votes[g]++
+			if best < 0 || votes[g] > votes[best] {
 				best = g
 			}
 		}
 	}
-	if best < 0 || !m.globals[best].known || !m.globals[best].mutable || m.globals[best].value%16 != 0 {
+	if best < 0 {
 		return 0
 	}
-	return m.globals[best].value
+	if g := m.globals[best]; g.known && g.mutable && g.value%stackAlignment == 0 {
+		return g.value
+	}
+	return 0
 }
 
 // staticReads returns the lowest fixed address that the code reads, and the highest below limit.

@@ -128,7 +128,8 @@ func Parse(data []byte) (*Module, error) {
 		}
 		s.start = body.at
 		m.sections = append(m.sections, s)
-		if m.readSection(id, body); body.err != nil {
+		m.readSection(id, body)
+		if body.err != nil {
 			return nil, body.err
 		}
 	}
@@ -136,7 +137,7 @@ func Parse(data []byte) (*Module, error) {
 		return nil, errors.New("a function has no body")
 	}
 	m.readNames()
-	m.survey()
+	m.readTraits()
 	return m, nil
 }
 
@@ -282,7 +283,8 @@ func (m *Module) readCode(r *reader) {
 			r.fail(errors.New("there are more bodies than functions"))
 			return
 		}
-		m.functions[next].start, m.functions[next].end = body.at, len(body.data)
+		m.functions[next].start = body.at
+		m.functions[next].end = len(body.data)
 		next++
 	})
 }

@@ -105,7 +105,11 @@ func (r *reader) valueType() byte {
 }
 
 func (r *reader) heapType() {
-	if code := r.int(); code < 0x69-0x80 || code < 0 && code > 0x74-0x80 {
+	// A heap type is the index of a type or, read as a negative number, the byte of an abstract one.
+	const firstAbstract, lastAbstract = 0x69 - 0x80, 0x74 - 0x80
+	code := r.int()
+	isAbstract := code >= firstAbstract && code <= lastAbstract
+	if code < 0 && !isAbstract {
 		r.unknown("heap type", uint64(code&0x7f))
 	}
 }

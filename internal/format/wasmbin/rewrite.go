@@ -152,7 +152,8 @@ func (m *Module) bodyCalling(f *function, grow int) code {
 	// Parse has decoded this body already, so there is no error.
 	_ = m.scan(f, func(i instruction, start, end int) {
 		if i.is(opMemoryGrow, 0) {
-			out, copied = out.add(m.data[copied:start]...).op(opCall, grow), end
+			out = out.add(m.data[copied:start]...).op(opCall, grow)
+			copied = end
 		}
 	})
 	return out.add(m.data[copied:f.end]...)

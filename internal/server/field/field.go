@@ -62,7 +62,8 @@ func parseOrigin(text string) (string, error) {
 	}
 	origin := strings.TrimSuffix(strings.ToLower(text), "/")
 	u, err := url.Parse(origin)
-	if err != nil || u.Hostname() == "" || origin != u.Scheme+"://"+u.Host || strings.Contains(origin, anyOrigin) {
+	isSchemeAndHost := err == nil && u.Hostname() != "" && origin == u.Scheme+"://"+u.Host
+	if !isSchemeAndHost || strings.Contains(origin, anyOrigin) {
 		return "", fmt.Errorf("%q is not an origin: give a scheme and a host, as in https://app.example.com, or * for any", text)
 	}
 	return strings.TrimSuffix(origin, map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), nil
@@ -87,7 +88,10 @@ func (c *collector) allow(w http.ResponseWriter, r *http.Request) bool {
 		return true
 	}
 	w.Header().Set("Vary", "Origin")
-	if _, host, _ := strings.Cut(origin, "://"); (host == "" || host != r.Host) && !slices.Contains(c.origins, origin) && !slices.Contains(c.origins, anyOrigin) {
+	_, host, _ := strings.Cut(origin, "://")
+	isOwn := host != "" && host == r.Host
+	isListed := slices.Contains(c.origins, origin) || slices.Contains(c.origins, anyOrigin)
+	if !isOwn && !isListed {
 		c.refuse(w, http.StatusForbidden, "this origin may not send beacons; start heapspy collect with --allow-origin for it")
 		return false
 	}

@@ -33,8 +33,11 @@ func newMetrics() *metrics {
 	m.wasm = histogram("wasm_bytes", "Size of a page's tracked Wasm memories together.", sizeBuckets())
 	m.pageGrowth = histogram("page_growth_bytes_per_minute", "Slope of a page's size over its visit so far.", growthBuckets())
 	m.wasmGrowth = histogram("wasm_growth_bytes_per_minute", "Slope of a page's Wasm size over its visit so far.", growthBuckets())
-	m.beacons = factory.NewCounterVec(prometheus.CounterOpts{Name: "heapspy_field_beacons_total", Help: "Beacons accepted."}, labels)
-	m.refused = factory.NewCounterVec(prometheus.CounterOpts{Name: "heapspy_field_refused_total", Help: "Beacons refused, by HTTP status."}, []string{"code"})
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: "heapspy_field_" + name, Help: help}, labels)
+	}
+	m.beacons = counter("beacons_total", "Beacons accepted.", labels...)
+	m.refused = counter("refused_total", "Beacons refused, by HTTP status.", "code")
 	return m
 }
 
@@ -51,7 +54,9 @@ func sizeBuckets() []float64 {
 // growthBuckets is finer above zero, where the leaks are. A narrow bucket around zero keeps the
 // median of steady visits from being interpolated away from it.
 func growthBuckets() []float64 {
-	return slices.Concat([]float64{-64 << 20, -8 << 20, -1 << 20, -128 << 10, -16 << 10, -1, 1}, prometheus.ExponentialBuckets(16<<10, 2, 17))
+	shrinking := []float64{-64 << 20, -8 << 20, -1 << 20, -128 << 10, -16 << 10}
+	upToAGibibyte := prometheus.ExponentialBuckets(16<<10, 2, 17)
+	return slices.Concat(shrinking, []float64{-1, 1}, upToAGibibyte)
 }
 
 func (m *metrics) observe(b beacon, now time.Time) {

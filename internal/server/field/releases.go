@@ -53,7 +53,8 @@ func (r *releases) admit(name string, now time.Time) (label, evicted string) {
 	}
 	delete(r.held, evicted)
 	delete(r.waiting, name)
-	r.held[name], r.changed = count, true
+	r.held[name] = count
+	r.changed = true
 	return name, evicted
 }
 
@@ -64,7 +65,8 @@ func (r *releases) wait(name string) int {
 		return r.waiting[name]
 	}
 	for other := range r.waiting {
-		if r.waiting[other]--; r.waiting[other] == 0 {
+		r.waiting[other]--
+		if r.waiting[other] == 0 {
 			delete(r.waiting, other)
 		}
 	}
@@ -76,12 +78,14 @@ func (r *releases) age(now time.Time) {
 	if turns <= 0 {
 		return
 	}
-	r.turnStart, r.changed = now, false
+	r.turnStart = now
+	r.changed = false
 	for name := range r.held {
 		r.held[name] >>= turns
 	}
 	for name := range r.waiting {
-		if r.waiting[name] >>= turns; r.waiting[name] == 0 {
+		r.waiting[name] >>= turns
+		if r.waiting[name] == 0 {
 			delete(r.waiting, name)
 		}
 	}
