@@ -42,7 +42,7 @@ func readCore(file *load.File, exe string) (*heapgraph.Graph, []string, error) {
 	if id, known := heap.ThreadID(); known && id != 0 {
 		owner = fmt.Sprintf("worker %d", id)
 	}
-	warning := fmt.Sprintf("the process had %d threads with a heap of their own; this is the largest heap, that of %s", len(isolates), owner)
+	warning := fmt.Sprintf("%d threads had a heap; this is the largest, that of %s", len(isolates), owner)
 	return heap.Graph, []string{warning}, nil
 }
 

@@ -119,7 +119,7 @@ func builtID(n Node) uint32 { return 2*uint32(n) + 2 }
 func (b *Builder) Finish() (*Graph, error) {
 	g, nodes := b.g, b.g.NodeCount()
 	*b = Builder{}
-	if nodes == 0 || g.EdgeCount() > 0 && int(slices.Max(g.edgeTo)) >= nodes {
+	if nodes == 0 || slices.ContainsFunc(g.edgeTo, func(to Node) bool { return int(to) >= nodes }) {
 		return nil, errors.New("the graph lacks a node that it refers to")
 	}
 	g.firstEdge = append(g.firstEdge, Edge(g.EdgeCount()))

@@ -14,19 +14,20 @@ const maxChain = 2048
 func (w *walker) describeClass(s *shape) {
 	const madeByOwnConstructor, isPrototype bitField = 1, 1 << 20
 	s.nodeType = heapgraph.Object
+	if s.class == "JSRegExp" {
+		s.nodeType = heapgraph.RegExp
+	}
 	isDirect := madeByOwnConstructor.of(s.mapFields.number(mapBits2At, 1)) != 0
 	if isDirect && isPrototype.of(s.mapFields.number(mapBits3At, 4)) == 0 {
 		constructor := w.constructorOf(s)
 		if name := w.className(constructor); name != 0 {
-			s.name = name
-			s.place = w.sharedInfoOf(constructor).place
+			s.namedPlace = namedPlace{name, w.sharedInfoOf(constructor).place}
 			s.hasOwnTag = false
 			return
 		}
 	}
 	s.hasOwnTag = s.hasOwnTag || w.isDictionary(s)
-	inherited := w.inheritedClass(w.current(s.mapFields.word(mapPrototypeAt)))
-	s.name, s.place = inherited.name, inherited.place
+	s.namedPlace = w.inheritedClass(w.current(s.mapFields.word(mapPrototypeAt)))
 	if s.name == 0 {
 		s.name = w.text(cmp.Or(namesByType[s.class], "Object"))
 	}
@@ -82,7 +83,8 @@ func (w *walker) inheritedClass(pointer uint64) namedPlace {
 		if !prototype.isJavaScript() {
 			break
 		}
-		if found = w.ownClass(prototype); found.name != 0 {
+		found = w.ownClass(prototype)
+		if found.name != 0 {
 			break
 		}
 		pointer = w.current(prototype.mapFields.word(mapPrototypeAt))

@@ -1,6 +1,8 @@
 package v8heap
 
 import (
+	"strings"
+
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
 
@@ -80,13 +82,14 @@ func (w *walker) describe(s *shape) {
 	switch {
 	case s.form == formString:
 		w.describeString(s)
-		w.describeFields(s, itemsAt, s.header*oneIf(s.typ&representationMask != externalString))
 	case object{shape: s}.isJavaScript():
 		w.describeJavaScript(s)
 	default:
 		nodeType, name := w.internalNode(s)
-		s.nodeType, s.name = nodeType, w.text(name)
-		w.describeFields(s, wordSize, s.header*oneIf(s.class != "HeapNumber"))
+		w.setNode(s, nodeType, name)
+		if nodeType != heapgraph.Number {
+			w.describeFields(s, wordSize, s.header)
+		}
 		// Other maps of V8's own objects are constants that hold nothing.
 		if s.typ == w.mapType || s.typ == w.jsProxy || s.typ == w.nativeContext {
 			s.shared = append(s.shared, link{heapgraph.InternalEdge, w.names.shape, s.mapPointer})
@@ -97,12 +100,20 @@ func (w *walker) describe(s *shape) {
 func (w *walker) describeString(s *shape) {
 	switch s.typ & representationMask {
 	case consString:
-		s.nodeType, s.name = heapgraph.ConsString, w.text("(concatenated string)")
+		w.setNode(s, heapgraph.ConsString, "(concatenated string)")
 	case slicedString:
-		s.nodeType, s.name = heapgraph.SlicedString, w.text("(sliced string)")
+		w.setNode(s, heapgraph.SlicedString, "(sliced string)")
 	default:
 		s.nodeType = heapgraph.String
 	}
+	if s.typ&representationMask != externalString {
+		w.describeFields(s, firstPartAt, s.header)
+	}
+}
+
+func (w *walker) setNode(s *shape, nodeType heapgraph.NodeType, name string) {
+	s.nodeType = nodeType
+	s.name = w.text(name)
 }
 
 func (w *walker) describeJavaScript(s *shape) {
@@ -119,12 +130,9 @@ func (w *walker) describeJavaScript(s *shape) {
 		s.nodeType = heapgraph.Closure
 		headerEnd = min(headerEnd, w.functionPrototype)
 	case formBoundFunction:
-		s.nodeType, s.name = heapgraph.Closure, w.text("native_bind")
+		w.setNode(s, heapgraph.Closure, "native_bind")
 	default:
 		w.describeClass(s)
-	}
-	if s.class == "JSRegExp" {
-		s.nodeType = heapgraph.RegExp
 	}
 	w.describeFields(s, ownFieldsAt, headerEnd)
 
@@ -155,4 +163,53 @@ func (w *walker) describeFields(s *shape, start, end int) {
 			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.HiddenEdge, name: uint32(at / wordSize), unsure: unsure})
 		}
 	}
+}
+
+// Parts of the names of V8's classes, by the type of node that its snapshots give them.
+var (
+	shapeClasses = []string{"DescriptorArray", "TransitionArray", "PrototypeInfo", "EnumCache"}
+	codeClasses  = []string{
+		"AllocationSite", "Boilerplate", "Bytecode", "Code", "Feedback", "PreparseData", "Protected", "ScopeInfo",
+		"SharedFunctionInfo", "Trusted", "UncompiledData",
+	}
+)
+
+func containsAny(text string, parts []string) bool {
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			return true
+		}
+	}
+	return false
+}
+
+// internalNode returns the type and name of an object that is not JavaScript's own.
+func (l *layout) internalNode(s *shape) (heapgraph.NodeType, string) {
+	name := strings.TrimSuffix("system / "+s.class, " / ")
+	switch {
+	case s.typ == l.nativeContext:
+		return heapgraph.Hidden, name
+	case s.form == formContext:
+		return heapgraph.Object, "system / Context"
+	case s.form == formSharedInfo, s.form == formScript:
+		return heapgraph.Code, name
+	case s.class == "HeapNumber":
+		return heapgraph.Number, "heap number"
+	case s.class == "Symbol":
+		return heapgraph.Symbol, "symbol"
+	case s.class == "BigInt":
+		return heapgraph.BigInt, "bigint"
+	case s.typ == l.mapType, containsAny(s.class, shapeClasses):
+		return heapgraph.Shape, name
+	case containsAny(s.class, codeClasses):
+		return heapgraph.Code, name
+	case l.isFixedArray(s.typ), s.class == "ByteArray", s.class == "FixedDoubleArray":
+		return heapgraph.Array, ""
+	}
+	return heapgraph.Hidden, name
+}
+
+// isFixedArray includes the hash tables.
+func (l *layout) isFixedArray(t instanceType) bool {
+	return l.fixedArray <= t && t < l.types["ByteArray"]
 }

@@ -27,6 +27,41 @@ type weakValue struct {
 
 const edgesPerWeakEntry = 4
 
+// build makes the graph of the marked objects, below a root and its groups as in V8's snapshots.
+func (w *walker) build(groups []rootGroup) (*heapgraph.Graph, error) {
+	const gcRoots, firstGroup heapgraph.Node = 1, 2
+	globals := w.globalObjects(groups)
+	e := &emitter{walker: w, bufferNodes: map[uint64]heapgraph.Node{}}
+	e.firstNative = w.number(firstGroup + heapgraph.Node(len(groups)))
+	if err := w.graph.Reserve(int(e.firstNative)+w.buffers, w.edges+1+len(globals)+len(groups), w.strings); err != nil {
+		return nil, err
+	}
+
+	w.graph.AddNode(heapgraph.Synthetic, 0, 0, 0)
+	w.graph.AddEdge(heapgraph.ElementEdge, 1, gcRoots)
+	for i, global := range globals {
+		w.followValue(heapgraph.ShortcutEdge, w.indexName(i+2), global)
+	}
+	w.graph.AddNode(heapgraph.Synthetic, w.text("(GC roots)"), 0, 0)
+	for i := range groups {
+		w.graph.AddEdge(heapgraph.ElementEdge, uint32(i+1), firstGroup+heapgraph.Node(i))
+	}
+	for _, group := range groups {
+		w.graph.AddNode(heapgraph.Synthetic, w.text(group.name), 0, 0)
+		w.addRoots(group)
+	}
+	e.findWeakValues()
+	e.addObjects()
+	if w.err != nil {
+		return nil, w.err
+	}
+	graph, err := w.graph.Finish()
+	// Heap's methods need names too, and must not add them to the graph.
+	w.graph = heapgraph.NewBuilder()
+	clear(w.variables)
+	return graph, err
+}
+
 func (e *emitter) addObjects() {
 	var end uint64
 	for _, b := range e.sorted {
@@ -114,7 +149,7 @@ func (e *emitter) nameOf(pointer uint64, o object) namedPlace {
 	if own != 0 {
 		return namedPlace{name: own}
 	}
-	return namedPlace{o.name, o.place}
+	return o.namedPlace
 }
 
 func (e *emitter) addBytes(buffer object) {
@@ -140,7 +175,8 @@ func (e *emitter) weakValueOf(table heapgraph.Node, entry fields) (weakValue, bo
 	keyPointer, valuePointer := e.current(entry.word(0)), e.current(entry.word(wordSize))
 	key, keyIsLive := e.node(keyPointer)
 	value, valueIsLive := e.node(valuePointer)
-	if !keyIsLive || !valueIsLive || e.isConstant(keyPointer) || e.isConstant(valuePointer) {
+	isUsed := !e.isConstant(keyPointer) && !e.isConstant(valuePointer)
+	if !isUsed || !keyIsLive || !valueIsLive {
 		return weakValue{}, false
 	}
 	// A string's text stays out of the name, where it could not be masked.
@@ -151,7 +187,7 @@ func (e *emitter) weakValueOf(table heapgraph.Node, entry fields) (weakValue, bo
 func (e *emitter) findWeakValues() {
 	for _, pointer := range e.weakTables {
 		table, _ := e.node(pointer)
-		for entry := range entries(e.object(pointer), 2) {
+		for entry := range entries(e.object(pointer)) {
 			if found, ok := e.weakValueOf(table, entry); ok {
 				e.weakValues = append(e.weakValues, found)
 			}
@@ -162,7 +198,7 @@ func (e *emitter) findWeakValues() {
 
 func (e *emitter) addWeakEntries(n heapgraph.Node, table object) {
 	keyName, valueName := uint32(e.text("key")), uint32(e.text("value"))
-	for entry := range entries(table, 2) {
+	for entry := range entries(table) {
 		e.followWeak(keyName, entry.word(0))
 		if found, ok := e.weakValueOf(n, entry); ok {
 			e.graph.AddEdge(heapgraph.WeakEdge, valueName, found.value)

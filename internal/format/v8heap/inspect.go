@@ -1,6 +1,10 @@
 package v8heap
 
-import "github.com/heapspy/heapspy/internal/format/heapgraph"
+import (
+	"math"
+
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+)
 
 // Numbers returns the properties of an object, or the variables of a scope, whose values are numbers. A graph lacks those.
 // An Array, a Map and a Set have their "length" too.
@@ -69,4 +73,12 @@ func (h *Heap) ThreadID() (int, bool) {
 		}
 	}
 	return 0, false
+}
+
+func (h *objects) numberIn(word uint64) (float64, bool) {
+	if isSmi(word) {
+		return float64(smi(word)), true
+	}
+	box := h.object(h.current(word))
+	return math.Float64frombits(box.word(wordSize)), box.is("HeapNumber")
 }

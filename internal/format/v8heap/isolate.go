@@ -113,7 +113,7 @@ func (i *Isolate) locate() bool {
 		i.recognize(address)
 	}
 	i.globalHandlesAt = i.Address + uint64(slices.Index(words, i.globalHandles))*wordSize
-	return i.globalHandles != 0 && i.eternalHandles != 0 && i.handleScopes != 0 && i.microtasks != 0
+	return min(i.globalHandles, i.eternalHandles, i.handleScopes, i.microtasks) != 0
 }
 
 // findStart searches back from the heap, which is a field of the isolate. The isolate's second word is its own address.

@@ -1,9 +1,7 @@
 package v8heap
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 )
 
 // errMoved is the kind of ErrTorn that a core file can be read in spite of.
@@ -37,7 +35,7 @@ func (w *walker) failAt(pointer uint64) {
 	case w.err != nil:
 	case w.from(pointer) == nil:
 		w.fail("a reference leads to %#x, which is not in the memory that was taken", pointer)
-	case w.movedTo(pointer) != 0, fields(w.from(pointer)).word(0) == pointer-strongTag: // a large object stays in place
+	case w.movedTo(pointer) != 0, fields(w.from(pointer)).word(0) == pointer-strongTag: // a large one "moves" to where it is
 		w.err = errMoved
 	default:
 		w.fail("a reference leads to %#x, where there is no object", pointer)
@@ -70,13 +68,16 @@ func (w *walker) drain() {
 }
 
 func (l *layout) isOmitted(o object) bool {
-	return o.form == formOmitted || o.form == formOddball && l.oddballName(o) == ""
+	isMarker := o.form == formOddball && l.oddballName(o) == ""
+	return isMarker || o.form == formOmitted
 }
+
+const oddballKindAt = 40
 
 // oddballName is empty for the markers that only V8 sees.
 func (l *layout) oddballName(o object) string {
-	const kindAt, isFalse, isTrue, isNull = 40, 0, 1, 3
-	switch o.smi(kindAt) {
+	const isFalse, isTrue, isNull = 0, 1, 3
+	switch o.smi(oddballKindAt) {
 	case isFalse:
 		return "false"
 	case isTrue:
@@ -108,60 +109,18 @@ func (w *walker) count(pointer uint64, o object) {
 	}
 }
 
-// markGuess marks what a word on the stack keeps alive, if that is a valid part of the heap. A slot that is no longer in use
-// may point to garbage, whose own references lead anywhere. It reports whether the word is a root.
-func (w *walker) markGuess(word uint64) bool {
-	// Garbage is seldom intact for long, so a late fault is the heap's. For a core, there is no other copy to try.
-	const mostGarbage = 10_000
-	pointer := w.current(word)
-	if w.err != nil || w.isMarked(pointer) || !w.object(pointer).ok() {
-		return w.isMarked(pointer)
-	}
-	before := w.marker
-	w.trial = []uint64{}
-	w.mark(pointer)
-	w.drain()
-	tried := append(w.trial, w.pending...)
-	w.trial = nil
-	if w.err == nil && !slices.ContainsFunc(tried[:min(len(tried), mostGarbage)], w.overlaps) {
-		return w.isMarked(pointer)
-	}
-	if w.err != nil && len(tried) > mostGarbage && (!w.whole.Frozen || errors.Is(w.err, errMoved) && !w.followsMoves) {
-		return false
-	}
-	for _, pointer := range tried {
-		w.unmark(pointer)
-		// The fault may lie in a map, and must be found again if a live object has that map.
-		if o := w.object(pointer); o.ok() {
-			*o.shape = *w.newShape(o.mapPointer)
-		}
-	}
-	w.marker, w.err = before, nil
-	return false
-}
-
-// overlaps reports whether a marked object shares memory with another.
-func (w *walker) overlaps(pointer uint64) bool {
-	previous := w.markedBefore(pointer)
-	if previous+uint64(len(w.object(previous).fields)) > pointer {
-		return true
-	}
-	end := min(pointer+uint64(len(w.object(pointer).fields)), pointer|(pageSize-1))
-	return w.markedBefore(end) > pointer
-}
-
 // markWeakMaps marks the value of each entry whose key is alive, until that finds no more.
 func (w *walker) markWeakMaps() {
 	w.waiting = map[uint64][]uint64{}
 	for i := 0; i < len(w.weakTables) && w.err == nil; i++ {
-		for entry := range entries(w.object(w.weakTables[i]), 2) {
+		for entry := range entries(w.object(w.weakTables[i])) {
 			key, value := w.current(entry.word(0)), entry.word(wordSize)
 			if w.isConstant(key) {
 				continue
 			}
 			w.edges += edgesPerWeakEntry
 			if w.isMarked(key) {
-				w.follow(0, 0, value)
+				w.markValue(value)
 			} else if w.movedTo(key) != 0 {
 				w.failAt(key)
 			} else {
@@ -175,7 +134,13 @@ func (w *walker) markWeakMaps() {
 
 func (w *walker) markValuesOf(key uint64) {
 	for _, value := range w.waiting[key] {
-		w.follow(0, 0, value)
+		w.markValue(value)
 	}
 	delete(w.waiting, key)
+}
+
+func (w *walker) markValue(word uint64) {
+	if isPointer(word) {
+		w.mark(w.current(word))
+	}
 }

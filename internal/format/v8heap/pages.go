@@ -74,18 +74,17 @@ func readPage(image *memimage.Image, start uint64) (Page, bool) {
 	if words == nil || words[0]|words[1] == 0 {
 		return Page{}, false
 	}
-	size, objectsStart, objectsEnd := words[0], words[3], words[4]
+	const size, heap, objectsStart, objectsEnd = 0, 2, 3, 4
 	// A page of a later version has an object's map in place of the heap, and no pointer is a multiple of 8.
-	isOwnDescription := words[2]%wordSize == 0 && objectsStart-start < maxHeader && start+size-objectsEnd < maxHeader
-	var first, end int
+	isOwnDescription := words[heap]%wordSize == 0 && max(words[objectsStart]-start, start+words[size]-words[objectsEnd]) < maxHeader
+	first, end := objectsStart, objectsEnd
 	switch {
 	case words[1] == start:
-		first, end = 4, 5
-	case isOwnDescription:
-		first, end = 3, 4
-	default:
+		first, end = objectsStart+1, objectsEnd+1
+	case !isOwnDescription:
+		const describedStart, describedEnd = 9, 7
 		words = readWords(image, words[1], descriptionWords)
-		first, end = 9, 7
+		first, end = describedStart, describedEnd
 	}
 	if words == nil {
 		return Page{}, false

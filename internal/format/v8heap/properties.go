@@ -46,11 +46,19 @@ func (h *objects) descriptorsOf(s *shape) iter.Seq[descriptor] {
 	}
 }
 
+// entryWords has the length of an entry in each kind of hash table: a key, a value, and details. A global's is one cell.
+var entryWords = map[string]int{
+	"EphemeronHashTable": 2, "GlobalDictionary": 1, "NameDictionary": 3, "NameToIndexHashTable": 2, "NumberDictionary": 3,
+}
+
 // entries yields the entries of a hash table, used or not. They are at its end, after a prefix that depends on its kind.
-func entries(table object, entryWords int) iter.Seq[fields] {
+func entries(table object) iter.Seq[fields] {
 	const capacityAt = itemsAt + 2*wordSize
 	return func(yield func(fields) bool) {
-		size := entryWords * wordSize
+		if !table.ok() {
+			return
+		}
+		size := entryWords[table.class] * wordSize
 		first := len(table.fields) - size*table.smi(capacityAt)
 		if first <= capacityAt {
 			return
@@ -69,10 +77,11 @@ func (h *objects) dictionaryOf(o object) iter.Seq2[object, uint64] {
 		if !isGlobal && !table.is("NameDictionary") {
 			return
 		}
-		for entry := range entries(table, 3-2*oneIf(isGlobal)) {
+		for entry := range entries(table) {
 			key, value := h.child(entry, 0), entry.word(wordSize)
 			if isGlobal && key.is("PropertyCell") {
-				key, value = h.child(key.fields, cellNameAt), key.word(cellValueAt)
+				value = key.word(cellValueAt)
+				key = h.child(key.fields, cellNameAt)
 			}
 			isUsed := key.has(formString) || key.is("Symbol")
 			if isUsed && !yield(key, value) {
@@ -146,7 +155,7 @@ func (w *walker) appendProperty(links []link, name heapgraph.Text, value uint64)
 }
 
 // visitJavaScript follows what the shape does not list. As in V8's snapshots, an object has edges to the values in its
-// backing stores, and so have the stores. While marking, the stores' edges are enough.
+// backing stores, and so have the stores.
 func (w *walker) visitJavaScript(o object) {
 	w.visitProperties(o)
 	w.visitElements(o)
@@ -171,17 +180,19 @@ func (w *walker) visitProperties(o object) {
 	w.followStore(w.names.properties, pointer, w.names.propertiesStore)
 }
 
+// edgesPerProperty is at most one to the value, and one each to a getter and a setter.
+const edgesPerProperty = 3
+
 func (w *walker) visitDictionary(o, store object) {
-	if w.isMarking {
-		w.edges += len(store.fields) / wordSize // at least as many as there are properties, getters and setters
-		w.edges += 2 * len(store.fields) / wordSize * oneIf(store.is("GlobalDictionary"))
+	if w.isMarking { // the store marks the values
+		w.edges += edgesPerProperty * len(store.fields) / wordSize
 		return
 	}
 	for key, value := range w.dictionaryOf(o) {
 		if isSmi(value) {
 			continue
 		}
-		var links [3]link
+		var links [edgesPerProperty]link
 		for _, l := range w.appendProperty(links[:0], w.keyText(key), value) {
 			w.followValue(l.kind, l.name, l.target)
 		}
@@ -202,7 +213,7 @@ func (w *walker) visitElements(o object) {
 			}
 		}
 	case store.is("NumberDictionary"):
-		for entry := range entries(store, 3) {
+		for entry := range entries(store) {
 			if index, isUsed := w.numberIn(entry.word(0)); isUsed {
 				w.followValue(heapgraph.ElementEdge, uint32(int64(index)), entry.word(wordSize))
 			}

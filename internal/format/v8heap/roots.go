@@ -2,7 +2,6 @@ package v8heap
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 )
 
@@ -123,10 +122,12 @@ func (i *Isolate) readBlocks(list uint64, count, perBlock int) []uint64 {
 const scopedPerBlock = 1022
 
 func isHandleScopes(words []uint64) bool {
-	isVector := func(v []uint64) bool {
-		return v[0] != 0 && bits.OnesCount64(v[1]) == 1 && v[2] <= v[1] && v[1] < maxHandles
-	}
-	return isVector(words[1:]) && isVector(words[4:])
+	return isVector(words[1], words[2], words[3]) && isVector(words[4], words[5], words[6])
+}
+
+func isVector(data, capacity, size uint64) bool {
+	const leastCapacity, mostCapacity = 8, 1 << 20
+	return data != 0 && max(size, leastCapacity) <= capacity && capacity < mostCapacity
 }
 
 func (i *Isolate) readScopes(r *roots) error {

@@ -26,20 +26,20 @@ type sampleFinder struct {
 
 func (f *sampleFinder) consider(handle uint64, node []uint64) {
 	const size, call, backPointer, profiler, ordinal, recordWords = 0, 1, 2, 3, 4, 5
-	object, parameter, callback := node[0], node[2], node[3]
-	isSampler, known := f.isSampler[callback]
+	const object, parameter, callback = 0, 2, 3 // of the handle
+	isSampler, known := f.isSampler[node[callback]]
 	if known && !isSampler {
 		return
 	}
 	image := f.isolate.image
-	record := readWords(image, parameter, recordWords)
+	record := readWords(image, node[parameter], recordWords)
 	matches := record != nil && record[backPointer] == handle
 	if !known {
 		matches = matches && image.Word(record[profiler]) == f.isolate.Address
-		f.isSampler[callback] = matches
+		f.isSampler[node[callback]] = matches
 	}
 	if matches {
 		sample := Sample{Ordinal: record[ordinal], Size: record[size], Call: record[call], Profiler: record[profiler]}
-		f.found = append(f.found, sampleRecord{sample, object})
+		f.found = append(f.found, sampleRecord{sample, node[object]})
 	}
 }

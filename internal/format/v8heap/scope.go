@@ -1,6 +1,10 @@
 package v8heap
 
-import "github.com/heapspy/heapspy/internal/format/heapgraph"
+import (
+	"cmp"
+
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+)
 
 // A Context holds the variables of one scope that closures captured, and its ScopeInfo has their names.
 const (
@@ -29,7 +33,7 @@ type scopeParts struct {
 // scopeParts leaves out a module's imports and exports at the end, which the module refers to as well.
 func (h *objects) scopeParts(f fields) scopeParts {
 	const positionsSize = 2 * wordSize
-	flags := f.number(scopeFlagsAt, 4) | f.smi(scopeFlagsAt)*oneIf(isSmi(f.word(scopeFlagsAt))) // once a Smi, now a plain number
+	flags := cmp.Or(f.number(scopeFlagsAt, 4), f.smi(scopeFlagsAt)) // a Smi up to Node 22
 	p := scopeParts{locals: f.smi(scopeLocalsAt), names: h.scopeNames}
 	if p.locals < 0 {
 		return scopeParts{}
@@ -52,9 +56,9 @@ func (h *objects) scopeParts(f fields) scopeParts {
 		at += wordSize
 	}
 	p.start = scopeLocalsAt + wordSize
-	if p.start == h.scopeNames { // before V8 12.5 the positions came here, and only in some kinds of scope
+	if p.start == h.scopeNames { // up to Node 22 a function's positions come here
 		p.start = at
-		at += positionsSize * oneIf(isSmi(f.word(at)) && isSmi(f.word(at+wordSize)) && f.smi(at+wordSize) > 0 && p.inferredName != 0)
+		at += positionsSize * scopeHasInferredName.of(flags)
 	}
 	// The next object would start with a map, so a ScopeInfo here is the outer one.
 	if outer := h.shapeOf(fields(h.from(h.current(f.word(at)))).word(0)); outer != nil && outer.typ == h.scopeInfo {
@@ -85,7 +89,7 @@ func (w *walker) variableNames(pointer uint64) []heapgraph.Text {
 			names[i] = w.textOf(w.child(scope.fields, parts.names+i*wordSize))
 		}
 	} else {
-		for entry := range entries(w.child(scope.fields, parts.names), 2) {
+		for entry := range entries(w.child(scope.fields, parts.names)) {
 			if i := entry.smi(wordSize); isSmi(entry.word(wordSize)) && 0 <= i && i < len(names) {
 				names[i] = w.textOf(w.child(entry, 0))
 			}

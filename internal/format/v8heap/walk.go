@@ -20,6 +20,7 @@ type walker struct {
 	isMarking bool
 	marker
 	visited int
+	undone  int // objects; see markGuess
 
 	// constants has objects such as undefined and the empty array, by the low bits of their addresses. V8's own fields
 	// get no edge to them.

@@ -1,8 +1,6 @@
 package v8heap
 
 import (
-	"strings"
-
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
 
@@ -24,8 +22,7 @@ type shape struct {
 	// The rest is filled in by describe, when the first such object is found alive.
 	described bool
 	nodeType  heapgraph.NodeType
-	name      heapgraph.Text
-	place     heapgraph.Place
+	namedPlace
 	inObject  []field
 	inArray   []field // in the object's PropertyArray
 	shared    []link  // the same for each object
@@ -199,7 +196,8 @@ func (h *objects) isMap(pointer uint64) bool {
 	data := fields(h.from(pointer))
 	meta := fields(h.from(h.current(data.word(0))))
 	top := h.current(meta.word(0))
-	return len(data) >= mapSize && h.describesMaps(meta) && isPointer(top) && h.current(fields(h.from(top)).word(0)) == top
+	isItsOwnMap := isPointer(top) && h.current(fields(h.from(top)).word(0)) == top
+	return len(data) >= mapSize && h.describesMaps(meta) && isItsOwnMap
 }
 
 func (h *objects) newShape(mapPointer uint64) *shape {
@@ -211,53 +209,4 @@ func (h *objects) newShape(mapPointer uint64) *shape {
 		s.form = formSlots
 	}
 	return s
-}
-
-// Parts of the names of V8's classes, by the type of node that its snapshots give them.
-var (
-	shapeClasses = []string{"DescriptorArray", "TransitionArray", "PrototypeInfo", "EnumCache"}
-	codeClasses  = []string{
-		"AllocationSite", "Boilerplate", "Bytecode", "Code", "Feedback", "PreparseData", "Protected", "ScopeInfo",
-		"SharedFunctionInfo", "Trusted", "UncompiledData",
-	}
-)
-
-func containsAny(text string, parts []string) bool {
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			return true
-		}
-	}
-	return false
-}
-
-// internalNode returns the type and name of an object that is not JavaScript's own.
-func (l *layout) internalNode(s *shape) (heapgraph.NodeType, string) {
-	name := strings.TrimSuffix("system / "+s.class, " / ")
-	switch {
-	case s.typ == l.nativeContext:
-		return heapgraph.Hidden, name
-	case s.form == formContext:
-		return heapgraph.Object, "system / Context"
-	case s.form == formSharedInfo, s.form == formScript:
-		return heapgraph.Code, name
-	case s.class == "HeapNumber":
-		return heapgraph.Number, "heap number"
-	case s.class == "Symbol":
-		return heapgraph.Symbol, "symbol"
-	case s.class == "BigInt":
-		return heapgraph.BigInt, "bigint"
-	case s.typ == l.mapType, containsAny(s.class, shapeClasses):
-		return heapgraph.Shape, name
-	case containsAny(s.class, codeClasses):
-		return heapgraph.Code, name
-	case l.isFixedArray(s.typ), s.class == "ByteArray", s.class == "FixedDoubleArray":
-		return heapgraph.Array, ""
-	}
-	return heapgraph.Hidden, name
-}
-
-// isFixedArray includes the hash tables.
-func (l *layout) isFixedArray(t instanceType) bool {
-	return l.fixedArray <= t && t < l.types["ByteArray"]
 }
