@@ -39,22 +39,31 @@ func measure(ctx context.Context, isolate *target.Isolate) (measurements, error)
 		m.heapLimit = heapLimit(ctx, isolate)
 		debug.FreeOSMemory() // An earlier graph must not count as memory in use.
 	}
+	m.targetRoom, m.ownRoom = rooms(ctx, isolate)
 	switch process := isolate.Top(); {
 	case !isolate.Kind.InNode():
-		// Chrome does not say which process runs a tab. One that heapspy launched shares its cgroup.
-		m.targetRoom, m.ownRoom = localRooms(ctx, os.Getpid())
 		m.copyError = errBrowser
+	case process.Local && runtime.GOOS != "linux":
+		m.copyError = memcopy.ErrSystem
 	case process.Local:
-		m.targetRoom, m.ownRoom = localRooms(ctx, process.PID)
 		m.traceable = memcopy.CanTrace(process.PID) == nil
-		if runtime.GOOS != "linux" {
-			m.copyError = memcopy.ErrSystem
-		}
-	default:
-		_, m.ownRoom = localRooms(ctx, os.Getpid())
-		m.targetRoom = remoteRoom(ctx, process)
 	}
 	return m, nil
+}
+
+func rooms(ctx context.Context, isolate *target.Isolate) (ofTarget, own Room) {
+	process := isolate.Top()
+	if process.Local {
+		return localRooms(ctx, process.PID)
+	}
+	_, own = localRooms(ctx, os.Getpid())
+	if !isolate.Kind.InNode() {
+		// Chrome does not say which process runs a tab. One that heapspy launched shares its cgroup.
+		return own, own
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	return remoteRoom(ctx, process), own
 }
 
 // heapLimit is 0 if the isolate does not say.

@@ -138,6 +138,12 @@ func Choose(ctx context.Context, isolate *target.Isolate, options Options) (Cost
 	return m.choose(options)
 }
 
+// Headroom is the memory that the isolate's process may still take. It does not stall the target.
+func Headroom(ctx context.Context, isolate *target.Isolate) Room {
+	ofTarget, _ := rooms(ctx, isolate)
+	return ofTarget
+}
+
 // CheckSearch returns an error if a search of the heap by Runtime.queryObjects could kill the target.
 // V8 keeps a set of all live objects for it, outside the heap.
 func CheckSearch(ctx context.Context, isolate *target.Isolate) error {
