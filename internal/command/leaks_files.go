@@ -38,7 +38,7 @@ func LeaksInFiles(ctx context.Context, paths []string, o FileOptions) (*LeaksRes
 		}
 		return scripts[id]
 	}})
-	comparison.Blame(leak.NewNames(set.Names(stacks.Resolver(ctx, o.names())).Of))
+	comparison.Blame(leak.NewNames(set.Names(stacks.Resolver(ctx, o.names())).Of), nil)
 
 	history := trend.NewHistory(trend.Header{Kind: leak.RecordingKind})
 	findings := leak.Judge(&leak.Evidence{

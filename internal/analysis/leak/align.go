@@ -193,9 +193,10 @@ func (a *alignment) followSamples() {
 		gone, _ := a.sampledBytes(k, last)
 		died := make([]float64, len(a.tree.nodes))
 		for at := range died {
-			// More was born than gained, so objects died that are older than the sampler.
+			// If far more was born than gained, objects died that are older than the sampler. A sample has the
+			// size of its allocation, which can be twice that of the object that is left of it.
 			gained := a.below[a.last()][at] - a.below[0][at]
-			replaced := born[at] - clearOfNoise*math.Sqrt(variance[at]) - gained
+			replaced := born[at] - clearOfNoise*math.Sqrt(variance[at]) - 2*max(gained, 0)
 			died[at] = math.Round(a.counts[k][at] * min(1, max(replaced, gone[at], 0)/max(a.below[k][at], 1)))
 		}
 		a.died = append(a.died, died)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
@@ -15,6 +16,8 @@ type Blame struct {
 	// Makers are the functions that allocated its objects, and Sampled the bytes that all its samples stand for.
 	Makers  []Maker `json:"makers,omitempty"`
 	Sampled float64 `json:"sampled,omitempty"`
+	// Exact is set if a copy tied the samples to their objects. Otherwise they were matched by size and age.
+	Exact bool `json:"exact,omitempty"`
 	// Adder is the one function whose source adds to the holder. Closure is a function among its objects,
 	// and Constructor that of an entry.
 	Adder       *Function `json:"adder,omitempty"`
@@ -40,23 +43,31 @@ type Maker struct {
 	Near float64 `json:"near,omitempty"`
 }
 
-// Blame finds the functions that made each growth. It is the last step, and leaves Heaps complete.
-func (c *Comparison) Blame(names *Names) {
-	made, exact := c.madeByTies(), true
-	if c.heap.samples.Objects == nil {
-		made, exact = c.madeByLinks(), false
+// Blame finds the functions that made each growth. It is the last step, and leaves Heaps complete. If the heaps are
+// V8's snapshots, tied may be a copy of the last one, whose samples are tied to their objects.
+func (c *Comparison) Blame(names *Names, tied *Heap) {
+	byTies := c
+	if tied != nil {
+		byTies = c.seenIn(tied)
 	}
-	live := tallyOf(c.heap.samples.Live)
+	exactly, guessed := byTies.madeByTies(), sync.OnceValue(c.madeByLinks)
+	liveInCopy, liveInHeap := tallyOf(byTies.heap.samples.Live), tallyOf(c.heap.samples.Live)
 	for i, g := range c.Growths {
+		made, live := exactly[i+1], liveInCopy
+		// A copy lacks Node's native objects, and so has some chains otherwise.
+		g.Exact = len(made) > 0 || c.heap.samples.Objects != nil
+		if !g.Exact && (tied == nil || c.gainOf(c.clock, g).course != level) {
+			made, live = guessed()[i+1], liveInHeap
+		}
 		g.purity = map[stacks.Stack]float64{}
-		for stack, a := range made[i+1] {
+		for stack, a := range made {
 			g.purity[stack] = a.count / live[stack].count
 			g.Sampled += a.bytes
 		}
-		maps.DeleteFunc(made[i+1], func(stack stacks.Stack, a amount) bool {
-			return !exact && g.purity[stack] < minPurity && a.bytes <= minorShare*g.Sampled
+		maps.DeleteFunc(made, func(stack stacks.Stack, a amount) bool {
+			return !g.Exact && g.purity[stack] < minPurity && a.bytes <= minorShare*g.Sampled
 		})
-		g.Sampled, g.Makers = math.Round(g.Sampled), makersOf(made[i+1], names)
+		g.Sampled, g.Makers = math.Round(g.Sampled), makersOf(made, names)
 		g.LongestGap = c.longestGap(g)
 		found := c.examples[i]
 		g.Adder, g.Closure, g.Constructor = names.function(found.adder), names.function(found.closure), names.function(found.constructor)
@@ -64,6 +75,17 @@ func (c *Comparison) Blame(names *Names) {
 			g.Bound.Constructor = names.function(found.boundOwner)
 		}
 	}
+}
+
+// seenIn is the comparison with another reading of its last heap in place of that one.
+func (c *Comparison) seenIn(other *Heap) *Comparison {
+	common := slices.Clone(c.common)
+	common[c.last()] = c.mapPaths(other.Summary, lastingProperties(c.summaries[0], c.heap.Summary), nil)
+	owner := slices.Clone(c.owner)
+	for _, node := range c.tree.nodes[len(owner):] {
+		owner = append(owner, owner[node.parent])
+	}
+	return &Comparison{Heaps: c.Heaps, alignment: &alignment{summaries: c.summaries, tree: c.tree, common: common}, heap: other, owner: owner}
 }
 
 // madeByTies is exact. It is by growth, from 1.

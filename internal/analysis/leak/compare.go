@@ -132,6 +132,8 @@ func (c *Comparison) balances() map[label]balance {
 	return balances
 }
 
+var collectionShapes = []label{labelOf("Array"), labelOf("Map"), labelOf("Set")}
+
 // findSizeGrowth lists a path whose few objects get larger: an array of numbers, a string, a buffer.
 func (c *Comparison) findSizeGrowth(at path, w window) {
 	owner := at
@@ -145,10 +147,11 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 	}
 	g := &Growth{Measure: Size, path: at, Counts: column(c.counts, owner), Bytes: column(c.bytes, at), Died: column(c.died, owner)}
 	isStore := node.role == collection && at != owner
+	hasLength := owners == 1 && slices.Contains(collectionShapes, node.shape)
 	isReplaced := node.role == blob || isStore && len(g.Died) > 0 && g.Died[0] > 0
 	switch {
 	case isReplaced && gained >= w.material() && slices.IsSorted(g.Bytes):
-	case !isReplaced && isStore && slices.IsSorted(g.Bytes) && (owners == 1 || gained >= w.material()):
+	case !isReplaced && isStore && slices.IsSorted(g.Bytes) && (hasLength || gained >= w.material()):
 		g.Measure, g.Lengths = Capacity, c.lengthsAt(at)
 	default:
 		return

@@ -66,10 +66,10 @@ type census struct {
 	// bytes are by class, and best has the object that stands for each.
 	bytes map[string]float64
 	best  map[string]heapgraph.Node
-	// entry and closure are Root until one is found.
-	entry, closure   heapgraph.Node
-	domNodes         float64
-	detached, hasOwn bool
+	// These are Root until one is found. added is the first new element in the document.
+	entry, closure, added heapgraph.Node
+	domNodes              float64
+	detached, hasOwn      bool
 }
 
 // Describe finds for each growth the class that weighs most, a chain to one such object, and what else holds them.
@@ -103,6 +103,9 @@ func (c *Comparison) count(n heapgraph.Node, g *Growth, sum *census) {
 	if isDOM(graph, n) {
 		sum.domNodes += share
 		sum.detached = sum.detached || graph.Detached(n)
+		if sum.added == heapgraph.Root && !c.isOld(n) && !graph.Detached(n) && strings.HasPrefix(graph.Name(n), "<") {
+			sum.added = n
+		}
 	}
 	if _, located := graph.Location(n); located && graph.Type(n) == heapgraph.Closure && sum.closure == heapgraph.Root {
 		sum.closure = n
@@ -125,8 +128,6 @@ func (c *Comparison) isBetterExample(n, best heapgraph.Node) bool {
 	return best == heapgraph.Root || cmp.Or(
 		cmp.Compare(weight(n), weight(best)),
 		compareBool(g.IsString(best), g.IsString(n)),
-		// The nodes of a document share a few paths, so only age tells those that were added.
-		compareBool(isDOM(g, best) && c.isOld(best), isDOM(g, n) && c.isOld(n)),
 		cmp.Compare(objects[best].depth, objects[n].depth),
 		compareBool(c.isOld(best), c.isOld(n)),
 	) >= 0
@@ -154,8 +155,15 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 			g.Class, shown = strings.Clone(class), sum.best[class]
 		}
 	}
+	if isDOM(graph, shown) && !graph.Detached(shown) {
+		// The nodes of a document share a few paths, so only age tells those that were added.
+		shown = cmp.Or(sum.added, shown)
+	}
 	// The chain ends at the top of a tree of leaked nodes: the way down says nothing new.
 	for n := shown; h.objects[n].depth > 0 && c.owner[c.pathOf(n)] == c.owner[g.path]; n = h.objects[n].holder {
+		if isDOM(graph, n) && c.isOld(n) {
+			break
+		}
 		if isDOM(graph, n) && c.gained(c.pathOf(n)) > 0 {
 			shown = n
 		}

@@ -3,6 +3,7 @@ package leak
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -123,7 +124,7 @@ func siteOf(frames []Function) Function {
 	best := unknownFunction
 	for _, f := range frames {
 		// Small Buffers share a slab, whoever happened to ask for the next one.
-		if f.File == "node:buffer" && f.Name == "buffer.createPool" {
+		if f.File == "node:buffer" && strings.HasSuffix(f.Name, ".createPool") {
 			return f
 		}
 		if f.Origin() < best.Origin() {

@@ -82,7 +82,7 @@ const (
 // What counts outside JavaScript. RSS moves by pages, in lumps, and with every optimising compilation.
 const (
 	// minSteps between readings with no snapshot between them are needed.
-	minSteps = 8
+	minSteps = 7
 	// outsidePerStep is what three steps in four must gain.
 	outsidePerStep = 48 << 10
 	// calmSeconds of readings are needed by the clock: RSS rises for a while in any process.

@@ -21,6 +21,8 @@ const (
 	maxWithHeaps = 24
 	// smallHeap is one whose collection takes a tenth of a second, and whose snapshot takes a few seconds.
 	smallHeap = 48 << 20
+	// drivenStall is how long V8's snapshot may take between cycles. Its object ids are worth some waiting.
+	drivenStall = 7 * time.Second
 	// slowestSnapshot, in bytes a second, is far below any real pace. It only ends the wait for a target that hangs.
 	slowestSnapshot = 256 << 10
 )
@@ -33,9 +35,12 @@ func (r *Run) chooseWay(ctx context.Context) {
 		return
 	}
 	options := snapshot.Options{Via: r.options.Via, MaxStall: snapshot.StallBudget, MayOverrun: true}
-	if r.schedule.open || r.copies {
+	switch {
+	case r.schedule.open, r.copies:
 		options.MaxStall = time.Nanosecond
-	} else if !r.inCycles.Load() {
+	case r.inCycles.Load():
+		options.MaxStall = drivenStall
+	default:
 		options.MaxStall /= 2
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -47,8 +52,11 @@ func (r *Run) chooseWay(ctx context.Context) {
 
 // heapOptions hold a program that heapspy neither launched nor drives to the budget of a stall.
 func (r *Run) heapOptions(via snapshot.Via) snapshot.Options {
-	mayStall := r.options.Launched || r.options.Plan.HasAction()
-	return snapshot.Options{Via: via, Force: r.options.ForceSnapshot, MaxStall: snapshot.StallBudget, MayOverrun: mayStall}
+	options := snapshot.Options{Via: via, Force: r.options.ForceSnapshot}
+	if !r.options.Launched && !r.options.Plan.HasAction() {
+		options.MaxStall = snapshot.StallBudget
+	}
+	return options
 }
 
 // checkpoint takes the heap of every isolate that can afford it, reads the samplers, and writes the evidence.
@@ -222,13 +230,32 @@ func (t *tracker) compare(ctx context.Context, heap *leak.Heap, taken *snapshot.
 		t.loadScripts(ctx)
 	}
 	comparison.ReadSources(t.ownSources())
+	var tied *leak.Heap
+	if decides && len(comparison.Growths) > 0 {
+		tied = t.copyForBlame(ctx)
+	}
 	t.names = nil
-	comparison.Blame(t.resolve(ctx))
+	comparison.Blame(t.resolve(ctx), tied)
 	t.heaps = comparison.Heaps
 	t.canFindObjects = taken.Via == snapshot.V8 && (t.runtime() == leak.Node || !hasWasmTable(heap.Graph))
 	if t.run.options.OnHeap != nil {
 		t.run.options.OnHeap(t.isolate.Name(), heap.Graph)
 	}
+}
+
+// copyForBlame adds a copy to V8's snapshots, since only that says which object each sample is. It is nil if none can be had.
+func (t *tracker) copyForBlame(ctx context.Context) *leak.Heap {
+	if t.via != snapshot.V8 || t.run.options.Via == snapshot.V8 || t.runtime() != leak.Node || t.interval == 0 {
+		return nil
+	}
+	taken, err := snapshot.Take(ctx, t.isolate, snapshot.Options{Via: snapshot.Copy}, snapshot.Request{})
+	if err != nil || taken.Profile == nil {
+		return nil
+	}
+	heap, samples := leak.Summarize(taken.Graph, leak.Node), t.digest(taken.Profile)
+	samples.Objects = taken.Sampled
+	heap.SetSamples(samples)
+	return heap
 }
 
 // mayEnd reports whether the run may have no later checkpoint than this one.

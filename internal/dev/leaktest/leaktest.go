@@ -19,6 +19,8 @@ type Program struct {
 	// Function is a dotted part of the first site's name, and Holder text in that site's chain.
 	Function, Holder string
 	Kind             leak.Kind
+	// Leaks is how many it has, if more than one.
+	Leaks int
 	// Unprovable marks a healthy program that 30 cycles cannot clear, so inconclusive is right too.
 	Unprovable bool
 	// Forks marks one that must be launched, since only then are its children followed.
@@ -82,7 +84,8 @@ func (p Program) Score(f leak.Findings) (s Score) {
 		s.Accused = f.Verdict == leak.Leak
 		return s
 	}
-	if s.Verdict = f.Verdict == leak.Leak; s.Verdict && len(f.Sites) > 0 {
+	s.Verdict = f.Verdict == leak.Leak
+	if s.Verdict && len(f.Sites) > 0 {
 		first := f.Sites[0]
 		s.Function = slices.Contains(strings.Split(first.Name, "."), p.Function)
 		s.Holder = strings.Contains(strings.Join(first.RetainedBy, "\n"), p.Holder)
@@ -95,7 +98,7 @@ func (p Program) Score(f leak.Findings) (s Score) {
 func (p Program) Miss(f leak.Findings) string {
 	switch s := p.Score(f); {
 	case !s.Verdict, p.Leak && len(f.Sites) == 0:
-		return fmt.Sprintf("%s: %s", f.Verdict, f.Reason)
+		return fmt.Sprintf("%s: %s %+v", f.Verdict, f.Reason, f.Grounds)
 	case !p.Leak:
 		return ""
 	case !s.Function:
@@ -104,6 +107,17 @@ func (p Program) Miss(f leak.Findings) string {
 		return fmt.Sprintf("%s is not in %q", p.Holder, f.Sites[0].RetainedBy)
 	case !s.Kind:
 		return fmt.Sprintf("calls it %s, not %s", f.Sites[0].Kind, p.Kind)
+	case countLeaks(f) != max(p.Leaks, 1):
+		return fmt.Sprintf("tells of %d leaks, not %d", countLeaks(f), max(p.Leaks, 1))
 	}
 	return ""
+}
+
+func countLeaks(f leak.Findings) (count int) {
+	for _, s := range f.Sites {
+		if s.IsLeak() {
+			count = max(count, s.Leak)
+		}
+	}
+	return count
 }

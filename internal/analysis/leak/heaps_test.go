@@ -1,0 +1,320 @@
+package leak
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/heapspy/heapspy/internal/analysis/trend"
+	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
+)
+
+// thing is an object of a built heap. Such a heap has no lasting ids, like a copy.
+type thing struct {
+	kind  heapgraph.NodeType
+	class string
+	size  uint64
+	refs  []ref
+	// maker, if set, is the function of the sample that it is tied to.
+	maker   string
+	ordinal uint64
+}
+
+// ref is an element if it has no name.
+type ref struct {
+	name string
+	to   *thing
+}
+
+func instance(class string, size uint64, refs ...ref) *thing {
+	return &thing{kind: heapgraph.Object, class: class, size: size, refs: refs}
+}
+
+// list is an Array of the things numbered from first up to end.
+func list(first, end int, entry func(number int) *thing) *thing {
+	array := instance("Array", 16)
+	for number := first; number < end; number++ {
+		array.refs = append(array.refs, ref{to: entry(number)})
+	}
+	return array
+}
+
+// session is sampled, so that its birth and its death are known.
+func session(number int) *thing {
+	made := instance("Session", 1024)
+	made.maker, made.ordinal = "logIn", uint64(number+1)
+	return made
+}
+
+func build(t rapid.TB, set *stacks.Set, globals []ref) *Heap {
+	native := &thing{kind: heapgraph.Hidden, class: "system / NativeContext", refs: []ref{{"global_object", instance("global", 64, globals...)}}}
+	roots := &thing{kind: heapgraph.Synthetic, class: "(Global handles)", refs: []ref{{to: native}}}
+	things := []*thing{{kind: heapgraph.Synthetic, refs: []ref{{to: &thing{kind: heapgraph.Synthetic, class: "(GC roots)", refs: []ref{{to: roots}}}}}}}
+	nodes, edges := map[*thing]heapgraph.Node{things[0]: 0}, 0
+	for i := 0; i < len(things); i++ {
+		for _, r := range things[i].refs {
+			edges++
+			if _, known := nodes[r.to]; !known {
+				nodes[r.to] = heapgraph.Node(len(things))
+				things = append(things, r.to)
+			}
+		}
+	}
+	b := heapgraph.NewBuilder()
+	if err := b.Reserve(len(things), edges, edges); err != nil {
+		t.Fatal(err)
+	}
+	samples := Samples{Interval: 64, Start: 1, Objects: map[uint64]heapgraph.Node{}}
+	for _, o := range things {
+		b.AddNode(o.kind, b.Text([]byte(o.class)), o.size, 0)
+		for i, r := range o.refs {
+			switch {
+			case r.name == "":
+				b.AddEdge(heapgraph.ElementEdge, uint32(i), nodes[r.to])
+			case o.kind == heapgraph.Hidden:
+				b.AddEdge(heapgraph.InternalEdge, uint32(b.Text([]byte(r.name))), nodes[r.to])
+			default:
+				b.AddEdge(heapgraph.PropertyEdge, uint32(b.Text([]byte(r.name))), nodes[r.to])
+			}
+		}
+		if o.maker != "" {
+			stack := set.Push(0, stacks.Frame{Named: symbol.Function{Name: "app." + o.maker, File: "app.js", Line: 1}})
+			samples.Live = append(samples.Live, Sample{Stack: stack, Size: float64(o.size), Ordinal: o.ordinal})
+			samples.Objects[o.ordinal] = nodes[o]
+		}
+	}
+	g, err := b.Finish()
+	if err != nil {
+		t.Fatal(err)
+	}
+	heap := Summarize(g, Node)
+	heap.SetSamples(samples)
+	return heap
+}
+
+// evidenceOf compares the heaps that a program has after 12, 21, 27 and 30 cycles. source is its one script.
+func evidenceOf(t rapid.TB, source string, globalsAt func(cycle int) []ref) *Evidence {
+	set := &stacks.Set{}
+	var summaries []*Summary
+	var last *Heap
+	for _, cycle := range []int{12, 21, 27, 30} {
+		last = build(t, set, globalsAt(cycle))
+		last.Checkpoint = Checkpoint{At: float64(cycle), Second: float64(cycle), Heap: last.Bytes()}
+		summaries = append(summaries, last.Summary)
+	}
+	c := Compare(summaries[:len(summaries)-1], last, Cycles, false)
+	c.Describe(Scripts{Stacks: set})
+	c.ReadSources([]*Source{NewSource(&symbol.Script{URL: "app.js"}, source)})
+	c.Blame(NewNames(set.Names(func(frames []symbol.Frame) (result symbol.Result) {
+		for _, f := range frames {
+			result.Functions = append(result.Functions, symbol.Function{Name: "app." + f.Name, File: "app.js", Line: f.Line + 1})
+		}
+		return result
+	}).Of), nil)
+	return &Evidence{
+		Run: Run{Clock: Cycles, Cycles: 30}, History: trend.NewHistory(trend.Header{}),
+		Isolates: []*Isolate{{Name: "main", Runtime: Node, Readings: 30, Heaps: c.Heaps}},
+	}
+}
+
+func growing(cycle int) []ref { return []ref{{"sessions", list(0, 10*cycle, session)}} }
+
+func TestVerdictsOnBuiltHeaps(t *testing.T) {
+	upTo := func(counts ...int) func(int) []ref {
+		return func(cycle int) []ref {
+			return []ref{{"sessions", list(0, counts[slices.Index([]int{12, 21, 27, 30}, cycle)], session)}}
+		}
+	}
+	for _, c := range []struct {
+		name, source string
+		heap         func(cycle int) []ref
+		verdict      Verdict
+		// code is why the growth is uncertain or dismissed.
+		code Code
+	}{
+		{"a steady gain", "", growing, Leak, ""},
+		{"a gain at random", "", upTo(118, 203, 275, 297), Leak, ""},
+		{"one tiny entry a cycle", "", func(cycle int) []ref {
+			return []ref{{"guards", list(0, cycle, func(int) *thing { return instance("Guard", 16) })}}
+		}, Leak, ""},
+		{"many tiny entries", "", func(cycle int) []ref {
+			return []ref{{"guards", list(0, 7*cycle/2, func(int) *thing { return instance("Guard", 16) })}}
+		}, Inconclusive, TooSmall},
+		{"a few entries that settle", "", upTo(10, 11, 12, 14), NoLeak, ""},
+		{"a full cache", "", func(cycle int) []ref { return []ref{{"sessions", list(10*cycle, 10*cycle+100, session)}} }, NoLeak, ""},
+		{"a table built once", "", upTo(0, 500, 500, 500), NoLeak, ""},
+		{"a pool that has filled", "", upTo(120, 210, 270, 270), NoLeak, Stopped},
+		{"a cache that slows", "", upTo(1000, 1400, 1530, 1580), Inconclusive, Slowing},
+		{"a small cache that slows", "", upTo(100, 126, 135, 138), NoLeak, Unsteady},
+		{"a late start", "", upTo(100, 100, 220, 280), Inconclusive, BeganLate},
+		{"requests in flight", "", func(cycle int) []ref {
+			return []ref{{"requests", list(1000*cycle, 1000*cycle+cycle*cycle/20, session)}}
+		}, NoLeak, ""},
+		{"a queue whose items move on", "", func(cycle int) []ref {
+			return []ref{{"done", list(0, 10*cycle, session)}, {"waiting", list(10*cycle, 400, session)}}
+		}, NoLeak, ""},
+		{"a bound in the source", "const KEPT = 1_000; function logIn(s) { sessions.push(s); if (sessions.length > KEPT) sessions.shift(); }",
+			growing, Inconclusive, Filling},
+		{"a bound that is passed", "function logIn(s) { sessions.push(s); if (sessions.length > 50) sessions.shift(); }", growing, Leak, ""},
+		{"a size that trims nothing", "function warn() { if (sessions.length > 1000) log(); } function leave() { sessions.pop(); }", growing, Leak, ""},
+		{"a sweep", "setInterval(() => { while (isOld(sessions[0])) sessions.shift(); }, 5000);", growing, Inconclusive, Expires},
+		{"a removal that never runs", `response.on("finished", () => sessions.pop());`, growing, Leak, ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			f := Judge(evidenceOf(t, c.source, c.heap))
+			var code Code
+			if len(f.Dismissed) > 0 {
+				code = f.Dismissed[0].Code
+			} else if len(f.Sites) > 0 && f.Sites[0].Uncertain != nil {
+				code = f.Sites[0].Uncertain.Code
+			}
+			if f.Verdict != c.verdict || code != c.code {
+				t.Errorf("got %s %q, want %s %q: %+v", f.Verdict, code, c.verdict, c.code, f)
+			}
+		})
+	}
+}
+
+func TestALeakIsToldInFull(t *testing.T) {
+	f := Judge(evidenceOf(t, "function keep(s) {\n  sessions.push(s);\n}", growing))
+	got, want := f.Sites[0], []string{"global", "sessions (Array)", "Session"}
+	if got.Name != "app.logIn" || got.AddedBy.Name != "app.keep" || got.Rate() != 10*1024 || got.Entries != 180 {
+		t.Errorf("got %+v", got)
+	}
+	if !slices.Equal(got.RetainedBy, want) || got.Holder != want[1] || got.Class != "Session" || got.Kind != Array || got.Stack[0].Name != got.Name {
+		t.Errorf("got %+v", got.Holding)
+	}
+}
+
+// The names include those that the runtime's own bounded buffers have.
+func TestRenamingHidesNoLeak(t *testing.T) {
+	names := []string{
+		"UndoStack", "blink::UndoStack", "Monitoring", "LRUCache", "Table", "Memory", "FreeList", "FastTimer", "Timeout", "PerformanceResourceTiming",
+		"NavigationHistoryEntry", "resourceTimingBuffer", "fastTimers", "list", "heapspy", "heapspyNotes", "HeapspyLog", "WeakRef", "queue", "max",
+	}
+	name := rapid.OneOf(rapid.SampledFrom(names), rapid.StringMatching(`[a-zA-Z_$][a-zA-Z_$]{2,12}`))
+	rapid.Check(t, func(t *rapid.T) {
+		variable, class, field, entry := name.Draw(t, "variable"), name.Draw(t, "class"), name.Draw(t, "field"), name.Draw(t, "entry")
+		f := Judge(evidenceOf(t, "", func(cycle int) []ref {
+			entries := list(0, 2*cycle, func(number int) *thing {
+				made := session(number)
+				made.class = entry
+				return made
+			})
+			return []ref{{variable, instance(class, 32, ref{field, entries})}}
+		}))
+		if f.Verdict != Leak || f.Sites[0].Entries != 36 {
+			t.Fatalf("got %+v", f)
+		}
+	})
+}
+
+func TestOneLeakForEachHolder(t *testing.T) {
+	f := Judge(evidenceOf(t, "", func(cycle int) []ref {
+		jobs := list(0, 10*cycle, session)
+		index := list(0, 10*cycle, func(number int) *thing { return instance("Entry", 32, ref{"job", jobs.refs[number].to}) })
+		return []ref{{"jobs", jobs}, {"index", index}, {"marks", list(5000, 5000+5*cycle, session)}}
+	}))
+	var told []string
+	for _, s := range f.Sites {
+		told = append(told, fmt.Sprint(s.Leak, s.Holder, s.OtherChains))
+	}
+	want := []string{"1jobs (Array)[[global index (Array) Entry]]", "2marks (Array)[]"}
+	if !slices.Equal(told, want) {
+		t.Errorf("got %q, want %q", told, want)
+	}
+}
+
+func TestAChainThatChangesHidesNoLeakAndMakesNone(t *testing.T) {
+	for entriesAt, verdict := range map[*int]Verdict{new(0): NoLeak, new(10): Leak} {
+		f := Judge(evidenceOf(t, "", func(cycle int) []ref {
+			socket := instance("Socket", 64, ref{"buffered", list(0, 100+*entriesAt*cycle, session)})
+			idle, busy := instance("Array", 16), instance("Array", 16)
+			if cycle == 12 || cycle == 27 {
+				busy.refs = []ref{{to: socket}}
+			} else {
+				idle.refs = []ref{{to: socket}}
+			}
+			return []ref{{"idle", idle}, {"busy", busy}}
+		}))
+		if f.Verdict != verdict || verdict == Leak && f.Sites[0].Entries != 180 {
+			t.Errorf("want %s, got %+v", verdict, f)
+		}
+	}
+}
+
+func TestKeysAreOneHolderAndAreMasked(t *testing.T) {
+	f := Judge(evidenceOf(t, "", func(cycle int) []ref {
+		inboxes := instance("Object", 16)
+		for number := range 5 * cycle {
+			inboxes.refs = append(inboxes.refs, ref{fmt.Sprintf("pat%d@example.com", number), session(number)})
+		}
+		return []ref{{"inboxes", inboxes}}
+	}))
+	if f.Verdict != Leak || f.Sites[0].Kind != Map || strings.Contains(fmt.Sprintf("%+v", f), "example.com") {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func unchanging(int) []ref { return []ref{{"sessions", list(0, 100, session)}} }
+
+func TestNoLeakMeansThatAllWasSeen(t *testing.T) {
+	addSeries := func(metric string, step float64) func(*Evidence) {
+		return func(e *Evidence) {
+			for k := range 30 {
+				reading := trend.Reading{Values: []trend.Value{{Metric: metric, Value: 50<<20 + float64(k)*step}}}
+				_, _ = e.History.Append(trend.Event{Type: trend.TypeReading, Second: float64(k), Target: "main"}, reading)
+			}
+		}
+	}
+	for name, c := range map[string]struct {
+		change  func(*Evidence)
+		verdict Verdict
+		grounds Code
+	}{
+		"all is level":          {addSeries(trend.RSS, 0), NoLeak, NothingGrows},
+		"RSS rises":             {addSeries(trend.RSS, 1<<20), Inconclusive, GrowsOutside},
+		"external memory rises": {addSeries(trend.External, 1<<20), Inconclusive, NoHolder},
+		"a process is unseen":   {func(e *Evidence) { e.Run.Unseen = []string{"child process 7"} }, Inconclusive, PartUnseen},
+		"a worker is silent":    {func(e *Evidence) { e.Isolates = append(e.Isolates, &Isolate{Name: "worker", Number: 1}) }, Inconclusive, PartUnseen},
+		"a worker has ended":    {func(e *Evidence) { e.Isolates = append(e.Isolates, &Isolate{Number: 1, Ended: true}) }, NoLeak, NothingGrows},
+		"too few cycles":        {func(e *Evidence) { e.Run.Cycles = MinCycles - 1 }, Inconclusive, FewCycles},
+		"the heap is full":      {func(e *Evidence) { e.Run.Cycles, e.Isolates[0].OutOfMemory = 3, true }, Leak, OutOfMemory},
+		"no holder explains the heap": {func(e *Evidence) {
+			addSeries(trend.JSHeap, 1<<20)(e)
+			for k, c := range e.Isolates[0].Heaps.Checkpoints {
+				e.Isolates[0].Heaps.Checkpoints[k].Heap += c.At * (1 << 20)
+			}
+		}, Inconclusive, NoHolder},
+	} {
+		e := evidenceOf(t, "", unchanging)
+		c.change(e)
+		if f := Judge(e); f.Verdict != c.verdict || f.Grounds.Code != c.grounds {
+			t.Errorf("%s: got %s %+v", name, f.Verdict, f.Grounds)
+		}
+	}
+}
+
+// Whatever a program holds, if it holds the same in every heap it does not leak, and every byte is counted once.
+func TestEqualHeapsAreNoLeak(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		things := make([]*thing, rapid.IntRange(1, 60).Draw(t, "things"))
+		total := 64.0
+		for i := range things {
+			things[i] = instance(rapid.SampledFrom([]string{"Object", "Array", "Map", "Node"}).Draw(t, "class"), rapid.Uint64Range(8, 9999).Draw(t, "size"))
+			total += float64(things[i].size)
+			for _, from := range rapid.SliceOfN(rapid.IntRange(0, max(i-1, 0)), 1, 3).Draw(t, "holders") {
+				things[from].refs = append(things[from].refs, ref{rapid.SampledFrom([]string{"", "next", "left", "k42x"}).Draw(t, "name"), things[i]})
+			}
+		}
+		e := evidenceOf(t, "", func(int) []ref { return []ref{{"top", things[0]}} })
+		if heaps := e.Isolates[0].Heaps; Judge(e).Verdict != NoLeak || len(heaps.Growths) > 0 || heaps.Program[0]+heaps.Engine[0] != total {
+			t.Fatalf("got %+v, want %v bytes", heaps, total)
+		}
+	})
+}
