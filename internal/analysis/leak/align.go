@@ -16,7 +16,7 @@ type alignment struct {
 	common    [][]path
 	lastPaths path
 	// below is bytes, with those of all paths under each.
-	counts, bytes, below [][]float64
+	counts, bytes, below, lengths [][]float64
 	// died counts the objects that the last heap no longer has. It is nil if nothing tells.
 	died [][]float64
 	// bornIn is, by node of the last heap, the first heap that has it. It is nil without ids.
@@ -37,6 +37,10 @@ func align(summaries []*Summary) *alignment {
 	for k, s := range summaries {
 		a.counts = append(a.counts, a.gather(k, s.counts))
 		a.bytes = append(a.bytes, a.gather(k, s.bytes))
+		a.lengths = append(a.lengths, make([]float64, len(a.tree.nodes)))
+		for own, length := range s.lengths {
+			a.lengths[k][a.common[k][own]] += length
+		}
 	}
 	hasIDs := a.followIDs()
 	for k := range summaries {

@@ -89,7 +89,7 @@ func (c *Comparison) findGrowths() {
 		course := c.gainOf(c.clock, g).course
 		covered[at] = course == steady
 		explained[at] = course != level || g.onlyMoved()
-		gainsEntries[node.parent] = gainsEntries[node.parent] || course != level
+		gainsEntries[node.parent] = gainsEntries[node.parent] || course != level || c.gained(at) >= minCallbacks && g.evicts()
 		isNearMiss := w.courseOf(g.Counts) == steady && gainOf(g.Bytes) >= doubtfulBytes
 		if course != level || isNearMiss {
 			c.Growths = append(c.Growths, g)
@@ -141,34 +141,28 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 		owner = c.tree.nodes[at].parent
 	}
 	node, owners := c.tree.nodes[owner], c.counts[c.last()][owner]
-	gained := c.bytes[c.last()][at] - c.bytes[0][at]
-	if gained < minStoreGain || owners == 0 || node.byEngine || math.Abs(c.gained(owner)) > owners/10 {
+	if owners == 0 || node.byEngine || math.Abs(c.gained(owner)) > owners/10 {
 		return
 	}
-	g := &Growth{Measure: Size, path: at, Counts: column(c.counts, owner), Bytes: column(c.bytes, at), Died: column(c.died, owner)}
-	isStore := node.role == collection && at != owner
-	hasLength := owners == 1 && slices.Contains(collectionShapes, node.shape)
-	isReplaced := node.role == blob || isStore && len(g.Died) > 0 && g.Died[0] > 0
-	switch {
-	case isReplaced && gained >= w.material() && slices.IsSorted(g.Bytes):
-	case !isReplaced && isStore && slices.IsSorted(g.Bytes) && (hasLength || gained >= w.material()):
-		g.Measure, g.Lengths = Capacity, c.lengthsAt(at)
-	default:
+	gained, isStore := c.bytes[c.last()][at]-c.bytes[0][at], node.role == collection && at != owner
+	hasLength := isStore && owners == 1 && slices.Contains(collectionShapes, node.shape)
+	// One function that is added again and again takes no memory until the store is full.
+	lengthens := hasLength && isExact(c.clock, w.at(), column(c.lengths, owner))
+	if !lengthens && (gained < minStoreGain || !hasLength && gained < w.material()) {
 		return
 	}
-	c.Growths = append(c.Growths, g)
-}
-
-func (c *Comparison) lengthsAt(at path) []float64 {
-	lengths := make([]float64, len(c.summaries))
-	for k, s := range c.summaries {
-		for own, length := range s.lengths {
-			if c.common[k][own] == at {
-				lengths[k] = length
-			}
-		}
+	g := &Growth{Measure: Size, path: at, Counts: column(c.counts, owner), Bytes: column(c.bytes, at)}
+	isReplaced := c.bornIn != nil && c.died[0][owner] > 0
+	if isStore && (lengthens || !isReplaced) {
+		g.Measure = Capacity
 	}
-	return lengths
+	if g.Measure == Capacity && hasLength {
+		g.Lengths = column(c.lengths, owner)
+	}
+	isWorthListing := g.Measure == Capacity || (isStore || node.role == blob) && gained >= w.material()
+	if isWorthListing && slices.IsSorted(g.Bytes) {
+		c.Growths = append(c.Growths, g)
+	}
 }
 
 // assignOwners gives each growth the paths under it. A collection's store goes with its entries, since whoever adds them makes it grow.

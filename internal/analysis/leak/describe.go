@@ -179,15 +179,16 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 	if h.objects[shown].depth <= h.objects[holder].depth && g.Measure == Entries {
 		// The holder's own store weighs most, and its entries say more.
 		shown = found.entry
-		g.Class = strings.Clone(graph.Class(shown))
+		g.Class = ""
 	}
+	g.Class = cmp.Or(g.Class, strings.Clone(graph.Class(shown)))
 	found.constructor = cmp.Or(c.functionOf(found.entry), c.functionOf(shown))
 	g.RetainedBy = h.words(shown)
 	g.Holder = g.RetainedBy[min(len(h.words(holder)), len(g.RetainedBy))-1]
 	g.HolderID, g.ObjectID = graph.ID(holder), graph.ID(shown)
 	g.Watched = c.watched(holder, sum, found.entry)
 	g.Release = releaseOfObject(graph, found.entry)
-	g.DOMNodes, g.Detached, g.AllNative = int(math.Round(sum.domNodes)), sum.detached, !sum.hasOwn
+	g.DOMNodes, g.Detached, g.AllNative = int(math.Round(sum.domNodes)), sum.detached, !sum.hasOwn && len(sum.bytes) > 0
 	return found
 }
 

@@ -1,6 +1,9 @@
 package leak
 
-import "hash/maphash"
+import (
+	"cmp"
+	"hash/maphash"
+)
 
 // A label stands for a name. Summaries outlive their heaps, and need only to know which names are equal.
 type label uint32
@@ -86,15 +89,20 @@ func (t *pathTree) extend(from path, l label) (at path, isNew bool) {
 }
 
 // repeated finds a path not far above that ends in the same two labels. The chain then runs along a list or
-// down a tree, and the earlier path stands for this one.
-func (t *pathTree) repeated(from path, l label) path {
+// down a tree, and the earlier path stands for this one. Through a collection's entries that takes a second
+// repetition: an emitter's listener may hold another emitter, whose list is not the one that grows.
+func (t *pathTree) repeated(from path, l label) (nearest path) {
 	const lookBack = 24
-	at := from
-	for range lookBack {
+	at, throughEntries := from, false
+	for steps := 0; steps < lookBack && at != 0; steps++ {
 		node := t.nodes[at]
-		if at == 0 || node.label == l && t.nodes[node.parent].label == t.nodes[from].label {
-			return at
+		if node.label == l && t.nodes[node.parent].label == t.nodes[from].label {
+			if nearest != 0 || !throughEntries {
+				return cmp.Or(nearest, at)
+			}
+			nearest = at
 		}
+		throughEntries = throughEntries || node.label == unnamed || node.label == anyKey
 		at = node.parent
 	}
 	return 0

@@ -76,7 +76,7 @@ func (c *Comparison) Questions(onlyLengths bool) (questions []Question) {
 	}
 	for i, g := range c.Growths {
 		found := c.examples[i]
-		if g.Measure == Capacity && lastOf(g.Counts) == 1 && g.Rule == "" {
+		if g.Lengths != nil && lastOf(g.Lengths) == 0 && g.Rule == "" {
 			ask(c.heap.ownerOf(found.entry), false)
 		}
 		if onlyLengths || !c.isClear(g) || g.Rule != "" || g.AllNative {
@@ -106,9 +106,9 @@ func (c *Comparison) Answer(answers map[heapgraph.Node]Numbers, now float64) {
 	}
 	for i, g := range c.Growths {
 		found := &c.examples[i]
-		if length := answers[c.heap.ownerOf(found.entry)][Length]; g.Measure == Capacity && lastOf(g.Counts) == 1 {
-			g.Lengths[c.last()] = length
-			c.heap.lengths[c.heap.objects[found.entry].path] = length
+		if owner := c.heap.ownerOf(found.entry); g.Lengths != nil && lastOf(g.Lengths) == 0 {
+			g.Lengths[c.last()] = answers[owner][Length]
+			c.heap.lengths[c.heap.objects[owner].path] = answers[owner][Length]
 		}
 		g.Length = answers[c.mapOf(*found)][Length]
 		if timer, asked := answers[c.timeoutOf(*found)]; asked {

@@ -15,7 +15,7 @@ type Summary struct {
 	Checkpoint
 	tree          *pathTree
 	counts, bytes []float64
-	// lengths are those of a few collections, by the path of their store.
+	// lengths are those of arrays of objects, and of the collections that were asked about.
 	lengths map[path]float64
 	// ids, objects and order are kept if the ids may last. The first two are by node, and order has each object after its holder.
 	ids     []heapgraph.Identity
@@ -88,8 +88,12 @@ func (h *Heap) placeChildren(n heapgraph.Node, beyond []pathStep) {
 	}
 	first, end := g.EdgeRange(n)
 	isDictionary := end-first > mostFields && holder.role == collection
+	isArray, elements := holder.role == collection && g.Name(n) == "Array", 0.0
 	for e := first; e < end; e++ {
 		to := g.To(e)
+		if isArray && g.EdgeType(e) == heapgraph.ElementEdge {
+			elements++
+		}
 		if via, held := h.paths.Via(to); !held || via != e {
 			continue
 		}
@@ -101,6 +105,9 @@ func (h *Heap) placeChildren(n heapgraph.Node, beyond []pathStep) {
 			name = inStore
 		}
 		h.place(to, step.from, name)
+	}
+	if elements > 0 {
+		h.lengths[holder.path] += elements
 	}
 }
 
@@ -222,7 +229,7 @@ func shapeOf(g *heapgraph.Graph, n heapgraph.Node) label {
 	case isDOM(g, n):
 		// Elements of all tags are one shape, so that a row of siblings is one list.
 		return inDocument
-	case kind == heapgraph.Native && g.Name(n) == "EventListener":
+	case isListener(g, n):
 		return listenerShape(g, n)
 	case kind != heapgraph.Object && kind != heapgraph.Native && kind != heapgraph.Closure && kind != heapgraph.Synthetic:
 		return isNamed.and(label(kind) << 4)
@@ -241,15 +248,24 @@ func shapeOf(g *heapgraph.Graph, n heapgraph.Node) label {
 
 // listenerShape tells the listeners of one target apart by their function, since a snapshot lacks the event's type.
 func listenerShape(g *heapgraph.Graph, listener heapgraph.Node) label {
-	shape := labelOf("EventListener")
-	for wrapper := range g.Edges(listener) {
-		for e := range g.Edges(g.To(wrapper)) {
+	// Blink wraps the function in three objects.
+	const wrappers = 3
+	shape := labelOf(g.Name(listener))
+	for range wrappers {
+		for e := range g.Edges(listener) {
 			if at, ok := g.Location(g.To(e)); ok && g.Type(g.To(e)) == heapgraph.Closure {
 				return shape.and(label(at.ScriptID) << 4).and(label(at.Line) << 4).and(label(at.Column) << 4)
+			}
+			if isListener(g, g.To(e)) {
+				listener = g.To(e)
 			}
 		}
 	}
 	return shape
+}
+
+func isListener(g *heapgraph.Graph, n heapgraph.Node) bool {
+	return g.Type(n) == heapgraph.Native && strings.HasSuffix(g.Name(n), "EventListener")
 }
 
 func isDOM(g *heapgraph.Graph, n heapgraph.Node) bool {

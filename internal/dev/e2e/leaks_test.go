@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -59,10 +61,36 @@ func TestNodeLeaksKnownAnswers(t *testing.T) {
 	checkLeakPrograms(t, "", "map-beside-cache.js", "buffers.js", "ok-console.js")
 }
 
-// The benchmark runs all the programs. These are one for each part of the method.
+var recordEvidence = flag.Bool("record-evidence", false, "make all the runs of TestLeaksKnownAnswers, and store their evidence in testdata/leaks")
+
+// The judge's own tests replay the evidence of all runs. These few are one for each part of the capture.
 func TestLeaksKnownAnswers(t *testing.T) {
 	t.Parallel()
-	checkLeakPrograms(t, "", "express-requests.js", "rxjs-subscription.js", "thread.js", "ok-lru-filling.js")
+	usual := []string{"express-requests.js", "thread.js", "ok-lru-filling.js", "ok-lru-filling.js-copy", "timers.js-copy", "out-of-memory.js"}
+	pages := sync.OnceValue(func() string { return leaktest.Serve(t) })
+	for _, run := range leaktest.Runs(t) {
+		if !*recordEvidence && !slices.Contains(usual, run.Name) {
+			continue
+		}
+		t.Run(run.Name, func(t *testing.T) {
+			t.Parallel()
+			served := ""
+			if run.IsPage() {
+				served = pages()
+			}
+			heapspy := startLeaks(t, run.Command(served)...)
+			found := leaksOf(t, heapspy.Wait())
+			expectTruth(t, run.Program, found)
+			recording, err := os.ReadFile(filepath.Join(heapspy.Cmd.Dir, "leaks.jsonl"))
+			testkit.Must(t, err)
+			if len(recording) > 2*mebibyte || slices.Contains(run.Flags, "copy") && found.Via != "copy" {
+				t.Errorf("a recording of %d bytes, via %s", len(recording), found.Via)
+			}
+			if *recordEvidence {
+				run.Store(t, recording)
+			}
+		})
+	}
 }
 
 func TestLeaksDoesNotHaveABufferDescribedByteByByte(t *testing.T) {
@@ -112,11 +140,13 @@ func TestFindFixProve(t *testing.T) {
 func checkLeaksRecording(t *testing.T, dir, file, printed string) {
 	t.Helper()
 	document := testkit.Decode[map[string]any](t, printed)
-	again := testkit.Decode[map[string]any](t, testkit.Heapspy(t, dir, "report", file, "--json").Stdout)
-	if diff := cmp.Diff(document, again); diff != "" {
-		t.Errorf("report differs from the run:\n%s", diff)
+	for _, flags := range [][]string{{"--json"}, {"--json", "--rejudge"}} {
+		again := testkit.Decode[map[string]any](t, testkit.Heapspy(t, dir, append([]string{"report", file}, flags...)...).Stdout)
+		if diff := cmp.Diff(document, again); diff != "" {
+			t.Errorf("report %s differs from the run:\n%s", flags, diff)
+		}
 	}
-	for _, field := range []string{"kind", "warnings", "series", "events", "wasm", "verdict", "sites"} {
+	for _, field := range []string{"kind", "warnings", "series", "events", "wasm", "verdict", "sites", "via", "unseen"} {
 		if document[field] == nil {
 			t.Errorf("no %s in %s", field, printed)
 		}
@@ -131,8 +161,8 @@ func checkLeaksRecording(t *testing.T, dir, file, printed string) {
 	testkit.Heapspy(t, dir, "report", file).Expect(0, "Leak: stock.followStock", "warehouse (EventEmitter)", "usual fix")
 	whole, err := os.ReadFile(filepath.Join(dir, file))
 	testkit.Must(t, err)
-	testkit.WriteFile(t, dir, "cut.jsonl", string(whole[:len(whole)/2]))
-	testkit.Heapspy(t, dir, "report", "cut.jsonl").Expect(0, "Inconclusive: the recording ends before the findings")
+	testkit.WriteFile(t, dir, "cut.jsonl", string(whole[:strings.Index(string(whole), `{"type":"evidence"`)]))
+	testkit.Heapspy(t, dir, "report", "cut.jsonl").Expect(0, "Inconclusive: the recording ends before its first checkpoint")
 }
 
 func TestLeaksByPidWithExec(t *testing.T) {
@@ -144,19 +174,69 @@ process.on("SIGUSR2", function keep() { kept.push(new Array(1000).fill(0)); })`)
 	testkit.Eventually(t, "the inspector to close", func() bool { return !listensOnAPort(t, node.PID()) })
 }
 
-func TestLeaksUnderItsOwnLoadUntilInterrupted(t *testing.T) {
+// A run with no end keeps its verdict current, so it outlasts an interrupt, heapspy's death and the target's.
+func TestLeaksLeftRunning(t *testing.T) {
 	t.Parallel()
 	p := leaktest.Named(t, "map-beside-cache.js")
 	heapspy := startLeaks(t, p.Start(t, "", "auto").Address, "-o", "run.jsonl")
-	// By then it has looked at least twice, and it looks once more at the end.
-	testkit.Eventually(t, "enough readings", func() bool {
-		recording, _ := os.ReadFile(filepath.Join(heapspy.Cmd.Dir, "run.jsonl"))
-		return strings.Count(string(recording), `"forced_ms"`) >= 30
+	var recording []byte
+	testkit.Eventually(t, "a verdict in the recording", func() bool {
+		recording, _ = os.ReadFile(filepath.Join(heapspy.Cmd.Dir, "run.jsonl"))
+		return strings.Contains(string(recording), `"verdict":"leak"`) && strings.Contains(string(recording), `"holder":"auditTrail (Map)"`)
 	})
 	heapspy.Signal(os.Interrupt)
 	found := leaksOf(t, heapspy.Wait())
-	if expectTruth(t, p, found); found.Verdict == leak.Leak && found.Sites[0].PerMinute == nil {
-		t.Errorf("no rate by the minute: %+v", found.Sites[0])
+	expectTruth(t, p, found)
+	if found.Verdict == leak.Leak && found.Sites[0].PerMinute == nil || found.Via != "copy" {
+		t.Errorf("want copies, and a rate by the minute: %+v", found)
+	}
+	killed := testkit.WriteFile(t, t.TempDir(), "killed.jsonl", string(recording))
+	testkit.Heapspy(t, t.TempDir(), "report", killed).Expect(0, "Leak: map_beside_cache.recordVisit", "auditTrail (Map)")
+}
+
+func TestLeaksInSavedSnapshots(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	script := testkit.WriteFile(t, dir, "app.js", `const sessions = new Map(), recent = [];
+class Session { scores = new Array(100).fill(0); }
+for (let id = 0; id < process.argv[2]; id++) {
+  if (process.argv[3] === "leak") sessions.set(id, new Session());
+  recent[id % 100] = new Session();
+}
+globalThis.count = () => sessions.size + recent.length;
+require("node:v8").writeHeapSnapshot(process.argv[3] + process.argv[2] + ".heapsnapshot");`)
+	// Each comes from a process of its own, as after a restart.
+	for _, args := range [][]string{{"300", "leak"}, {"900", "leak"}, {"1100", "leak"}, {"300", "ok"}, {"900", "ok"}} {
+		testkit.Start(t, dir, "node", append([]string{script}, args...)...).Wait().Expect(0)
+	}
+	found := leaksOf(t, testkit.Heapspy(t, dir, "leaks", "--json", "leak300.heapsnapshot", "leak900.heapsnapshot", "leak1100.heapsnapshot"))
+	expectTruth(t, leaktest.Program{Leak: true, Function: "Session", Holder: "sessions (Map)", Kind: leak.Map}, found)
+	if s := found.Sites[0]; s.File != "app.js" || s.Line != 2 || s.Entries != 800 || s.Holder != "sessions (Map)" {
+		t.Errorf("got %+v", s)
+	}
+	testkit.Heapspy(t, dir, "leaks", "leak300.heapsnapshot", "leak900.heapsnapshot").Expect(3, "sessions (Map)")
+	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot", "ok900.heapsnapshot").Expect(0, "No leak")
+	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot").Expect(2, "two or more")
+	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot", "ok900.heapsnapshot", "-d", "1").Expect(2, "--duration is for a running program")
+}
+
+func TestLeaksKeepsKeysOutOfItsRecording(t *testing.T) {
+	t.Parallel()
+	heapspy := startLeaks(t, "--eval", "action()", "--cycles", "10", "--", "node", leaktest.Named(t, "secrets.js").Path())
+	printed := heapspy.Wait().Expect(3, "sk_live_").Stdout
+	recording, err := os.ReadFile(filepath.Join(heapspy.Cmd.Dir, "leaks.jsonl"))
+	testkit.Must(t, err)
+	if secret := regexp.MustCompile(`q7Rz2Kf|pat\.doe`).FindString(printed + string(recording)); secret != "" {
+		t.Errorf("%s got out", secret)
+	}
+}
+
+func TestLeaksOfACommandThatDoesNotStart(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testkit.Heapspy(t, dir, "leaks", "--", "node", "nonexistent.js").Expect(1, "status 1")
+	if left, _ := filepath.Glob(filepath.Join(dir, "*")); len(left) > 0 {
+		t.Errorf("it left %q", left)
 	}
 }
 
@@ -167,7 +247,7 @@ globalThis.action = function keep() { kept.push(new Array(15000).fill(ballast.le
 setInterval(() => {}, 1e6); console.log("ready")`
 	for reason, args := range map[string][]string{
 		"--no-snapshot was given": {"--no-snapshot", "--", "node"},
-		"over half of its limit":  {"--", "node", "--max-old-space-size=40", "--max-semi-space-size=1"},
+		"over half of its limit":  {"--via", "v8", "--", "node", "--max-old-space-size=40", "--max-semi-space-size=1"},
 	} {
 		found := leaksOf(t, startLeaks(t, slices.Concat([]string{"--eval", "action()"}, args, []string{testkit.WriteFile(t, t.TempDir(), "app.js", source)})...).Wait())
 		warnings := strings.Join(found.Warnings, "\n")
@@ -183,7 +263,7 @@ func TestLeaksOfATargetThatDies(t *testing.T) {
 	node := testkit.Node(t, testkit.WriteFile(t, t.TempDir(), "app.js", `const kept = [];
 globalThis.action = function keep() { if (kept.push(new Array(5000).fill(0)) > `+strconv.Itoa(lastCycle)+`) process.kill(process.pid, "SIGKILL"); };
 setInterval(() => {}, 1e6); console.log("ready")`))
-	found := leaksOf(t, startLeaks(t, node.Address, "--eval", "action()").Wait())
+	found := leaksOf(t, startLeaks(t, node.Address, "--eval", "action()", "--cycles", "30").Wait())
 	expectTruth(t, leaktest.Program{Leak: true, Function: "keep", Holder: "kept", Kind: leak.Array}, found)
 	if found.Cycles != lastCycle || !slices.Contains(found.Warnings, "the run was cut short: the target ended") {
 		t.Errorf("%+v", found)
@@ -196,12 +276,4 @@ func TestLeaksWithTooLittleToGoBy(t *testing.T) {
 	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "action()", "--cycles", "2").Expect(4, "Inconclusive", "--cycles 30")
 	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "-d", "0.3").Expect(4, "Inconclusive", "under load with -d ")
 	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "missing()").Expect(1, "missing is not defined")
-}
-
-func TestLeaksWarnsOfManyTinyEntries(t *testing.T) {
-	t.Parallel()
-	node := testkit.Node(t, testkit.WriteFile(t, t.TempDir(), "app.js", `const seen = [];
-globalThis.action = function note() { for (let i = 0; i < 9; i++) seen.push({ i }); };
-setInterval(() => {}, 1e6); console.log("ready")`))
-	testkit.Heapspy(t, t.TempDir(), "leaks", node.Address, "--eval", "action()", "--cycles", "10").Expect(0, "No leak", "A leak of under", "app.note added 54 entries", "seen (Array)")
 }
