@@ -121,7 +121,7 @@ func (o *LeaksOptions) warn(r *Recording, run *leaks.Run, findings *leak.Finding
 	for _, warning := range symbol.WriteSources(".", sources) {
 		r.Warn(warning)
 	}
-	if findings.CutShort != "" && !run.IsOpen() {
+	if findings.CutShort != "" && (!run.IsOpen() || findings.Verdict == leak.Inconclusive) {
 		r.Warn("the run was cut short: " + report.WordReason(leak.Reason{Code: findings.CutShort}))
 	}
 	for _, heap := range wasmheap.Judge(r.History) {

@@ -57,6 +57,10 @@ func (g *Growth) kind() Kind {
 	isFunction := entry.Class == "Function"
 	isCollection := container == "Map" || container == "Set" || container == "Array"
 	names := []string{entry.Class, steps[1].Edge}
+	if steps[2].Class == "Object" && entry.Class == "" {
+		// An emitter has a list for each type of event.
+		names = append(names, steps[2].Edge)
+	}
 	// A collection of data in a timer's or a listener's scope is that collection's fault.
 	if isFunction || !isCollection {
 		for _, step := range steps[:min(near, len(steps))] {

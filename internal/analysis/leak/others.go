@@ -34,8 +34,12 @@ func (c *Comparison) findOtherHolders() {
 	byPath := func(a, b crossing) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.growth, b.growth)) }
 	for _, key := range slices.SortedFunc(maps.Keys(crossings), byPath) {
 		found, held := crossings[key], c.Growths[key.growth-1]
-		isRule := float64(len(found.targets)) >= min(max(gainOf(held.Counts)/2, minGain), enoughTargets)
-		if other := c.owner[key.from]; other > 0 && (isRule || found.joinsList) {
+		other, entries := c.owner[key.from], gainOf(held.Counts)
+		if other > 0 && c.Growths[other-1].Measure == Entries {
+			entries = min(entries, gainOf(c.Growths[other-1].Counts))
+		}
+		isRule := float64(len(found.targets)) >= min(max(entries/2, minGain), enoughTargets)
+		if other > 0 && (isRule || found.joinsList) {
 			holder := c.Growths[other-1]
 			if !slices.Contains(holder.Shares, int(key.growth-1)) {
 				holder.Shares = append(holder.Shares, int(key.growth-1))

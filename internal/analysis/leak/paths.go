@@ -25,6 +25,9 @@ var inDocument = labelOf("attached")
 
 func labelOf(name string) label { return label(maphash.String(labelSeed, name))&^isProperty | isNamed }
 
+// isEntry reports the label of a collection's entries.
+func (l label) isEntry() bool { return l == unnamed || l == anyKey }
+
 func (l label) and(next label) label {
 	const goldenRatio = 0x9e3779b1
 	return (l*goldenRatio+next)&^isProperty | isNamed
@@ -93,7 +96,7 @@ func (t *pathTree) extend(from path, l label) (at path, isNew bool) {
 // repetition: an emitter's listener may hold another emitter, whose list is not the one that grows.
 func (t *pathTree) repeated(from path, l label) (nearest path) {
 	const lookBack = 24
-	at, throughEntries := from, false
+	at, throughEntries := from, l.isEntry()
 	for steps := 0; steps < lookBack && at != 0; steps++ {
 		node := t.nodes[at]
 		if node.label == l && t.nodes[node.parent].label == t.nodes[from].label {
@@ -102,7 +105,7 @@ func (t *pathTree) repeated(from path, l label) (nearest path) {
 			}
 			nearest = at
 		}
-		throughEntries = throughEntries || node.label == unnamed || node.label == anyKey
+		throughEntries = throughEntries || node.label.isEntry()
 		at = node.parent
 	}
 	return 0

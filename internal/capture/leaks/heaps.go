@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
@@ -66,6 +67,10 @@ func (r *Run) checkpoint(ctx context.Context, ahead float64) {
 	via := r.options.Via
 	if r.copies {
 		via = snapshot.Copy
+	}
+	if r.sparing.Load() {
+		// heapspy may share the service's memory, and its next heap may be hours away.
+		defer debug.FreeOSMemory()
 	}
 	round := snapshot.NewRound(r.heapOptions(via))
 	defer round.Close()
