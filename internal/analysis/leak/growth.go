@@ -1,6 +1,7 @@
 package leak
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -138,7 +139,8 @@ func (g *Growth) gainInLength(w window) gain {
 	}
 	found.held = lastOf(lengths)
 	found.entries = math.Round(gainOf(lengths) / gainOf(at) * w.span())
-	found.bytes = min(found.bytes, lastOf(g.Bytes)*found.entries/found.held)
+	byLength := math.Round(lastOf(g.Bytes) * found.entries / found.held)
+	found.bytes = min(cmp.Or(found.bytes, byLength), byLength)
 	found.exact = isExact(w.clock, at, lengths)
 	if found.entries > found.held/20 || found.exact {
 		found.course = courseBy(at, lengths)

@@ -90,7 +90,7 @@ func Judge(e *Evidence) *Findings {
 func IsClear(e *Evidence, f *Findings) bool {
 	if f.Verdict == Leak {
 		mayLevelOff := func(s Site) bool { return s.Verdict == Growing && (!s.IsLeak() || s.Kind.MayBeCache()) }
-		return f.Culprit() != nil && !slices.ContainsFunc(f.Sites, mayLevelOff)
+		return f.Culprit() != nil && f.Culprit().Function != unknownFunction && !slices.ContainsFunc(f.Sites, mayLevelOff)
 	}
 	mayGrow := func(i *Isolate) bool {
 		return !i.Ended && (i.heapCount() < MinHeaps || gainOf(i.Heaps.Program) >= doubtfulBytes)

@@ -41,7 +41,7 @@ var (
 var (
 	setsTimer  = regexp.MustCompile(`set(Interval|Timeout)\(\s*$`)
 	scansByAge = regexp.MustCompile(`(?s)\b(for|while|forEach|filter)\b.*([<>]=?\s*([\w.]+\.)?now\b|\bnow(\(\))?\s*[-<>])`)
-	addsTo     = regexp.MustCompile(`([\w$]+)(\.(push|unshift|add|set|on|addEventListener|subscribe)\(|\[[^\]\n]+\]\s*=[^=]|\s*\+=)|setInterval\(`)
+	addsTo     = regexp.MustCompile(`([\w$]+)(\.(push|unshift|add|set|on|addEventListener|subscribe)\(|\[[^\]\n]+\]\s*=[^=])|setInterval\(`)
 )
 
 // use is one mention of a variable or a property.

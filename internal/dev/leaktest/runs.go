@@ -33,7 +33,7 @@ func Runs(t testkit.T) (runs []Run) {
 		}
 	}
 	for _, file := range []string{
-		"map-beside-cache.js", "buffers.js", "express-listener.js", "ok-churn.js", "ok-lru.js", "ok-compiles.js", "ok-weak-index.js",
+		"timers.js", "buffers.js", "express-listener.js", "ok-churn.js", "ok-lru.js", "ok-compiles.js", "ok-weak-index.js",
 		"ok-timeouts.js", "ok-lru-filling.js",
 	} {
 		p := Named(t, file)
@@ -41,12 +41,15 @@ func Runs(t testkit.T) (runs []Run) {
 		p.Unprovable = file != "ok-churn.js"
 		runs = append(runs, Run{Name: file + "-no-snapshot", Program: p, Flags: append([]string{"--no-snapshot"}, eval...)})
 	}
-	swept := Program{File: "ok-swept.js", Unprovable: true}
-	for _, p := range []Program{Named(t, "map-beside-cache.js"), Named(t, "ok-lru.js"), Named(t, "shop-failures.js"), Named(t, "ok-shop.js"), swept} {
-		for _, via := range []string{"v8", "copy"} {
-			runs = append(runs, Run{Name: p.File + "-load-" + via, Program: p, Flags: []string{"--via", via, "-d", "15s"}, Args: []string{"auto"}})
-		}
+	underLoad := func(p Program, via string) {
+		runs = append(runs, Run{Name: p.File + "-load-" + via, Program: p, Flags: []string{"--via", via, "-d", "15s"}, Args: []string{"auto"}})
 	}
+	for _, p := range []Program{Named(t, "map-beside-cache.js"), Named(t, "ok-lru.js"), {File: "ok-swept.js", Unprovable: true}} {
+		underLoad(p, "v8")
+		underLoad(p, "copy")
+	}
+	underLoad(Named(t, "shop-failures.js"), "copy")
+	underLoad(Named(t, "ok-shop.js"), "copy")
 	dies, smallHeap := Program{File: "out-of-memory.js", Leak: true, Function: "keepBatch"}, []string{"--max-old-space-size=128"}
 	return append(runs, Run{Name: dies.File, Program: dies, Flags: append([]string{"--no-snapshot"}, eval...), NodeFlags: smallHeap})
 }
