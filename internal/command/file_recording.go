@@ -42,6 +42,11 @@ func RecordingReport(history *trend.History, path string) (d *report.Document, e
 	if err != nil {
 		return nil, err
 	}
-	d.Next = append(d.Next, report.Step{Command: []string{"heapspy", "report", path, "--html", "report.html"}, Purpose: "charts, in one file"})
+	// Most people who get a recording do not get its heap, so one that is missing is worth no warning here.
+	if heap, _ := findSavedHeap(history, path); heap != nil && history.Header.Kind == leak.RecordingKind {
+		report.AddSavedHeap(d, *heap, path)
+	}
+	asPage := []string{"heapspy", "report", path, "--html", "report.html"}
+	d.Next = append(d.Next, report.Step{Command: asPage, Purpose: "charts, in one file"})
 	return d, nil
 }

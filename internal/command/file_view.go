@@ -96,10 +96,22 @@ func viewLeaks(ctx context.Context, file *load.File, o FileOptions) (*View, erro
 	if history.Header.Kind != leak.RecordingKind {
 		return nil, fmt.Errorf("%s is a recording of watch, which holds no profile; heapspy report --html draws its charts", file.Path)
 	}
-	d, err := report.Leaks(history)
+	d, err := RecordingReport(history, file.Path)
 	if err != nil {
 		return nil, file.Explain(err)
 	}
-	_ = ctx
-	return &View{Leaks: d}, nil
+	saved, err := findSavedHeap(history, file.Path)
+	if err != nil {
+		return &View{Leaks: d, Warnings: []string{err.Error()}}, nil
+	}
+	if saved == nil {
+		return &View{Leaks: d}, nil
+	}
+	opened, err := OpenHeap(ctx, saved.File, o)
+	if err != nil {
+		return nil, err
+	}
+	view := viewHeap(ctx, opened, o)
+	view.Leaks = d
+	return view, nil
 }

@@ -148,11 +148,23 @@ func classesHeadline(result *compare.Classes) string {
 	if over := slices.IndexFunc(result.Changes, func(c compare.ClassChange) bool { return c.OverBudget }); over >= 0 {
 		top = result.Changes[over]
 	} else if growth < 0 {
-		top = result.Changes[len(result.Changes)-1]
+		top = mostShrunk(result.Changes)
 	} else if !result.OverBudget {
 		return opening + ", and none of the program's holders grew."
 	}
 	return fmt.Sprintf("%s, with %s in %s.", opening, units.BytesDelta(top.Growth()), shortName(top.Name))
+}
+
+func isProgramsData(class string) bool { return !isEngineClass(class) || class == "(string)" }
+
+// mostShrunk prefers a class of the program's.
+func mostShrunk(changes []compare.ClassChange) compare.ClassChange {
+	for _, c := range slices.Backward(changes) {
+		if c.Growth() < 0 && isProgramsData(c.Name) {
+			return c
+		}
+	}
+	return changes[len(changes)-1]
 }
 
 func countDelta(delta int) string {
@@ -230,8 +242,7 @@ func survivorsBlocks(result *compare.Classes) []Block {
 		}
 		table.Rows = append(table.Rows, []string{units.Bytes(c.New.Bytes), retained, units.Count(c.New.Count), shortName(c.Name)})
 		// What V8 compiled meanwhile always survives, and is no leak of the program's.
-		isEngines := isEngineClass(c.Name) && c.Name != "(string)"
-		if explained == survivorChains || len(c.Chains) == 0 || isEngines {
+		if explained == survivorChains || len(c.Chains) == 0 || !isProgramsData(c.Name) {
 			continue
 		}
 		explained++

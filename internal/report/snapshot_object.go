@@ -8,6 +8,8 @@ import (
 	"github.com/heapspy/heapspy/internal/units"
 )
 
+const previewWidth = 32
+
 type objectJSON struct {
 	Envelope
 	*query.Object
@@ -82,7 +84,7 @@ func itemName(item query.Item) string {
 	if item.Preview == "" {
 		return shortName(item.Class)
 	}
-	return shortName(item.Class) + "  " + shortName(item.Preview)
+	return shortName(item.Class) + "  " + Clip(Printable(item.Preview), previewWidth)
 }
 
 func referenceName(r query.Reference) string {
@@ -103,7 +105,8 @@ func moreNote[T any](list query.List[T]) string {
 	if len(list.Items) == list.Total {
 		return ""
 	}
-	return fmt.Sprintf("Rows %s to %s of %s.", units.Count(list.Offset+1), units.Count(list.Offset+len(list.Items)), units.Count(list.Total))
+	return fmt.Sprintf("Rows %s to %s of %s.",
+		units.Count(list.Offset+1), units.Count(list.Offset+len(list.Items)), units.Count(list.Total))
 }
 
 func retainersTable(list query.List[query.Reference]) []Block {

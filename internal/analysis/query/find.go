@@ -20,7 +20,11 @@ type Found struct {
 // Find searches classes, properties, variables, functions and strings. Whole names come before parts of names.
 func (h *Heap) Find(text string, page Page) List[Found] {
 	matches := h.Analysis.Search(text)
-	var nodes []heapgraph.Node
+	count := 0
+	for _, match := range matches {
+		count += int(min(match, 1))
+	}
+	nodes := make([]heapgraph.Node, 0, count)
 	for n, match := range matches {
 		if match != heapgraph.NotFound {
 			nodes = append(nodes, heapgraph.Node(n))

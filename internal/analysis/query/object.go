@@ -2,7 +2,6 @@ package query
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,12 +92,12 @@ func (h *Heap) Object(id string, page Page) (*Object, error) {
 		o.Stack = append(o.Stack, Frame{f.Name, f.File, f.Line})
 	}
 	// Each of the two reads all edges of the heap.
-	var retainers sync.WaitGroup
-	retainers.Go(func() { o.Retainers = h.retainers(n, page.of("retainers")) })
-	o.Edges = h.held(h.g.References(n), page.of("edges"))
+	var lists sync.WaitGroup
+	lists.Go(func() { o.Retainers = h.retainers(n, page.of("retainers")) })
+	lists.Go(func() { o.Edges = h.held(h.g.References(n), page.of("edges")) })
 	o.Variables = h.held(h.variables(n), page.of("variables"))
-	o.Dominated = pageOf(a.Dominated(n), page.of("dominated"), h.measure(page.of("dominated")), h.item)
-	retainers.Wait()
+	o.Dominated = h.dominated(n, page.of("dominated"))
+	lists.Wait()
 	return o, nil
 }
 
@@ -161,25 +160,31 @@ func (h *Heap) someStrings(n heapgraph.Node) string {
 	return strings.Join(fields, ", ")
 }
 
-func (h *Heap) variables(closure heapgraph.Node) iter.Seq[heapgraph.Reference] {
-	return func(yield func(heapgraph.Reference) bool) {
-		for _, scope := range h.g.Scopes(closure) {
-			for r := range h.g.References(scope) {
-				if r.Kind == heapgraph.Variable && !yield(r) {
-					return
-				}
-			}
-		}
+func (h *Heap) variables(closure heapgraph.Node) (variables []heapgraph.Reference) {
+	for _, scope := range h.g.Scopes(closure) {
+		variables = append(variables, h.g.References(scope)...)
 	}
+	return slices.DeleteFunc(variables, func(r heapgraph.Reference) bool { return r.Kind != heapgraph.Variable })
+}
+
+// dominated puts the program's own objects before V8's.
+func (h *Heap) dominated(top heapgraph.Node, page Page) List[Item] {
+	measure := h.measure(page)
+	return pageOf(h.Analysis.Dominated(top), page, func(n heapgraph.Node) uint64 {
+		if kind := h.g.Type(n); kind == heapgraph.Code || kind == heapgraph.Shape {
+			return measure(n)
+		}
+		return inTier(uint8(1), measure(n))
+	}, h.item)
 }
 
 // tierOf puts the program's own references before V8's, and weak ones last.
 func tierOf(r heapgraph.Reference) uint8 { return uint8(heapgraph.Weak - max(r.Kind, heapgraph.Entry)) }
 
-func (h *Heap) held(all iter.Seq[heapgraph.Reference], page Page) List[Reference] {
+func (h *Heap) held(all []heapgraph.Reference, page Page) List[Reference] {
 	measure := h.measure(page)
 	score := func(r heapgraph.Reference) uint64 { return inTier(tierOf(r), measure(r.To)) }
-	return h.references(slices.Collect(all), page, score, func(r heapgraph.Reference) Reference {
+	return h.references(all, page, score, func(r heapgraph.Reference) Reference {
 		return Reference{Item: h.item(r.To)}
 	})
 }

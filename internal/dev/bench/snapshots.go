@@ -18,7 +18,9 @@ const (
 	fastestPeer = "@heap-snapshot/tool"
 	bareScan    = "a bare scan of the digits"
 	// quickRounds is how often the quick readers run, in turns. The slow ones run once.
-	quickRounds = 5
+	quickRounds = 3
+	// largeHeap, in MB, is asked of make-heap.js, whose file comes out a little shorter.
+	largeHeap = 400
 
 	memlabScript = `require("@memlab/heap-analysis").getFullHeapFromFile(process.argv[1]).then((heap) => {
 		const shallow = new Map();
@@ -33,7 +35,7 @@ func benchSnapshots(b *bench) {
 	peers := snapshotPeers(b)
 	var own []readCost
 	var sizes []float64
-	for _, megabytes := range []int{40, 400} {
+	for _, megabytes := range []int{largeHeap / 10, largeHeap} {
 		file := shopHeap(b, megabytes)
 		info, err := os.Stat(file)
 		testkit.Must(b, err)
@@ -42,16 +44,22 @@ func benchSnapshots(b *bench) {
 		var rows [][]string
 		for _, name := range []string{"heapspy", fastestPeer, "memlab", "DevTools", bareScan} {
 			c := costs[name]
-			rows = append(rows, []string{name, fmt.Sprintf("%.2f", c.cpu), fmt.Sprintf("%.2f", c.wall), fmt.Sprintf("%.0f", c.peakMiB), fmt.Sprintf("%.1f", c.cpu/mine.cpu)})
+			rows = append(rows, []string{
+				name, fmt.Sprintf("%.2f", c.cpu), fmt.Sprintf("%.2f", c.wall), fmt.Sprintf("%.0f", c.peakMiB), fmt.Sprintf("%.1f", c.cpu/mine.cpu),
+			})
 		}
 		rows[len(rows)-1][3] = "-"
 		b.table(fmt.Sprintf("From a snapshot of %d MB to its class table; every class equals DevTools'", info.Size()/1e6),
 			[]string{"reader", "CPU s", "wall s", "peak MiB", "CPU, heapspy = 1"}, rows...)
-		b.atMost("CPU time against the fastest peer", mine.cpu/peer.cpu, 0.333)
-		b.atMost("peak memory against the fastest peer", mine.peakMiB/peer.peakMiB, 0.6)
+		b.atMost("CPU time against the fastest peer", mine.cpu/peer.cpu, 0.2)
+		b.atMost("peak memory against the fastest peer", mine.peakMiB/peer.peakMiB, 0.4)
 		b.atMost("wall time against the fastest peer (an aim)", mine.wall/peer.wall, 0.2)
 		fmt.Println()
-		own, sizes = append(own, mine), append(sizes, float64(info.Size()))
+		if megabytes == largeHeap {
+			timeExplorer(b, file, float64(info.Size()), costs["DevTools"].wall)
+		}
+		own = append(own, mine)
+		sizes = append(sizes, float64(info.Size()))
 	}
 	tenfold := 10 * sizes[0] / sizes[1]
 	b.atMost("CPU time for ten times the input", own[1].cpu/own[0].cpu*tenfold, 12)
@@ -82,7 +90,9 @@ func timeReaders(b *bench, peers, file string) map[string]readCost {
 	for name, costs := range runs {
 		var cpu, wall, peak []float64
 		for _, c := range costs {
-			cpu, wall, peak = append(cpu, c.cpu), append(wall, c.wall), append(peak, c.peakMiB)
+			cpu = append(cpu, c.cpu)
+			wall = append(wall, c.wall)
+			peak = append(peak, c.peakMiB)
 		}
 		medians[name] = readCost{median(cpu), median(wall), median(peak)}
 	}
@@ -122,7 +132,8 @@ func (s *digitSum) Write(p []byte) (int, error) {
 		if c-'0' <= 9 {
 			number = number*10 + uint64(c-'0')
 		} else {
-			number, total = 0, total+number
+			total += number
+			number = 0
 		}
 	}
 	s.number, s.total = number, total

@@ -17,9 +17,10 @@ type Place uint32
 // A Builder makes a Graph without a file, straight into its columns. Nodes are added in the order of their numbers,
 // starting with Root, and each is followed by its edges. The Graph has no stable ids.
 type Builder struct {
-	g      *Graph
-	texts  textIndex
-	places map[Location]Place
+	g         *Graph
+	texts     textIndex
+	places    map[Location]Place
+	nodePlace []Place
 }
 
 // NewBuilder returns a Builder that can store names and places. Call Reserve before adding a node.
@@ -43,7 +44,7 @@ func (b *Builder) Reserve(nodes, edges, texts int) error {
 	g := b.g
 	g.nodeType = newColumn[NodeType](nodes)[:0]
 	g.nodeName = newColumn[uint32](nodes)
-	g.nodePlace = make([]uint32, nodes) // often sparse, so on small pages
+	b.nodePlace = make([]Place, nodes) // often sparse, so on small pages
 	g.selfSize = newColumn[uint16](nodes)[:0]
 	g.firstEdge = newColumn[Edge](nodes + 1)[:0]
 	g.edgeType = newColumn[EdgeType](edges)[:0]
@@ -87,7 +88,7 @@ func (b *Builder) AddNode(kind NodeType, name Text, size uint64, place Place) {
 		g.nodeName[n] = uint32(name)
 	}
 	if place != 0 {
-		g.nodePlace[n] = uint32(place)
+		b.nodePlace[n] = place
 	}
 }
 
@@ -118,13 +119,20 @@ func builtID(n Node) uint32 { return 2*uint32(n) + 2 }
 // Finish returns the Graph. The Builder cannot be used afterwards.
 func (b *Builder) Finish() (*Graph, error) {
 	g, nodes := b.g, b.g.NodeCount()
+	nodePlace := b.nodePlace
 	*b = Builder{}
 	if nodes == 0 || slices.ContainsFunc(g.edgeTo, func(to Node) bool { return int(to) >= nodes }) {
 		return nil, errors.New("the graph lacks a node that it refers to")
 	}
 	g.firstEdge = append(g.firstEdge, Edge(g.EdgeCount()))
 	g.nodeName = g.nodeName[:nodes]
-	g.nodePlace = g.nodePlace[:nodes]
+	var placed placedNames
+	for n, place := range nodePlace {
+		if place != 0 {
+			placed.add(g, Node(n), uint32(place))
+		}
+	}
+	placed.finish(g)
 	g.nodeID = newColumn[uint32](nodes)
 	for n := range g.nodeID {
 		g.nodeID[n] = builtID(Node(n))

@@ -36,9 +36,9 @@ func (g *Graph) takeCensus(column []uint32) census {
 		c.breeds = append(c.breeds, breed{classKey: classKey{name: g.typeClass(NodeType(kind))}})
 	}
 	type objectKey struct {
-		name, place uint32
-		kind        NodeType
-		detached    bool
+		name     uint32 // which tells the place too
+		kind     NodeType
+		detached bool
 	}
 	var objects memo[objectKey]
 	var breedOfKey []uint32
@@ -49,8 +49,8 @@ func (g *Graph) takeCensus(column []uint32) census {
 			continue
 		}
 		n := Node(i)
-		key := objectKey{g.nodeName[n], g.place(n), kind, g.Detached(n)}
-		number, isNew := objects.number(key, key.name+key.place*37)
+		key := objectKey{g.nodeName[n], kind, g.Detached(n)}
+		number, isNew := objects.number(key, key.name)
 		if isNew {
 			class := classKey{name: g.Class(n)}
 			if kind == Object {

@@ -77,10 +77,10 @@ type stepCache [4096]struct {
 }
 
 type stepKey struct {
-	start, name, place uint32
-	label              string
-	kind               NodeType
-	detached           bool
+	start, name uint32
+	label       string
+	kind        NodeType
+	detached    bool
 }
 
 // follow gives the entry of the target of e.
@@ -92,7 +92,6 @@ func (x *ChainIndex) follow(recent *stepCache, from Node, e Edge) uint32 {
 	}
 	if !g.IsString(to) {
 		key.name = g.nodeName[to]
-		key.place = g.place(to)
 		key.detached = g.Detached(to)
 	}
 	cached := &recent[(key.start*31+key.name*7+uint32(len(key.label)))%uint32(len(recent))]

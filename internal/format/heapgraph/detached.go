@@ -9,26 +9,29 @@ const (
 	stateDetached
 )
 
-// markDetached spreads the states that the embedder gave to some native
+// spreadStates gives the states that the embedder gave to some native
 // objects to their native neighbours. Attached goes first, and so wins.
-func (g *Graph) markDetached() {
-	var pending [stateDetached + 1][]Node
-	for n, state := range g.domState {
-		if g.nodeType[n] != Native || state > stateDetached {
-			g.domState[n] = stateUnknown
-		} else if state != stateUnknown {
-			pending[state] = append(pending[state], Node(n))
+func (g *Graph) spreadStates(marked map[domState][]Node) {
+	if len(marked) == 0 {
+		return
+	}
+	g.attached = newBitset(g.NodeCount())
+	g.detached = newBitset(g.NodeCount())
+	sets := map[domState]bitset{stateAttached: g.attached, stateDetached: g.detached}
+	for state, nodes := range marked {
+		for _, n := range nodes {
+			sets[state].add(uint32(n))
 		}
 	}
 	for _, state := range []domState{stateAttached, stateDetached} {
-		for stack := pending[state]; len(stack) > 0; {
+		for stack := marked[state]; len(stack) > 0; {
 			n := stack[len(stack)-1]
 			stack = stack[:len(stack)-1]
 			for e := range g.Edges(n) {
 				to, kind := g.edgeTo[e], g.edgeType[e]
-				lacksState := g.nodeType[to] == Native && g.domState[to] == stateUnknown
+				lacksState := g.nodeType[to] == Native && g.state(to) == stateUnknown
 				if lacksState && kind != HiddenEdge && kind != WeakEdge {
-					g.domState[to] = state
+					sets[state].add(uint32(to))
 					stack = append(stack, to)
 				}
 			}
@@ -36,8 +39,18 @@ func (g *Graph) markDetached() {
 	}
 }
 
+func (g *Graph) state(n Node) domState {
+	switch {
+	case g.Detached(n):
+		return stateDetached
+	case g.attached != nil && g.attached.has(uint32(n)):
+		return stateAttached
+	}
+	return stateUnknown
+}
+
 // Detached reports whether n is a DOM node that is in no document, or a native
 // object that only such nodes refer to. Node 20 and 22 mark some of their own.
 func (g *Graph) Detached(n Node) bool {
-	return g.domState != nil && g.domState[n] == stateDetached
+	return g.detached != nil && g.detached.has(uint32(n))
 }

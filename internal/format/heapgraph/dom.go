@@ -69,9 +69,9 @@ func (g *Graph) isDetachedElement(n Node) bool {
 func (g *Graph) detachedTrees() (trees [][]Node) {
 	var elements []Node
 	neighbours := map[Node][]Node{}
-	for i, state := range g.domState {
+	for i := range g.detached.all() {
 		n := Node(i)
-		if state != stateDetached || !g.isDetachedElement(n) {
+		if !g.isDetachedElement(n) {
 			continue
 		}
 		elements = append(elements, n)
@@ -82,7 +82,7 @@ func (g *Graph) detachedTrees() (trees [][]Node) {
 			}
 		}
 	}
-	seen := newBitset(len(g.domState))
+	seen := newBitset(g.NodeCount())
 	for _, first := range elements {
 		if seen.has(uint32(first)) {
 			continue

@@ -56,6 +56,7 @@ func (g *Graph) dominate(pageOwned bitset) *dominatorSearch {
 		g: g, pageOwned: pageOwned, seen: newBitset(count), sources: newSourceLists(count+1, g.EdgeCount()),
 		rank: newColumn[uint32](count), parent: newColumn[uint32](count + 1), links: newColumn[link](count + 1),
 	}
+	d.pending = make([]pendingNode, 0, count) // room that is never touched costs nothing
 	d.semis = d.sources.last
 	d.regular = slices.Clone(pageOwned)
 	noneOwned := slices.Max(pageOwned) == 0
@@ -181,17 +182,17 @@ func (d *dominatorSearch) adoptUnreached() {
 // that are done form a forest, with the lowest semidominator of each stretch.
 func (d *dominatorSearch) findSemidominators() {
 	links := d.links
-	var sources []uint32
 	for rank := d.found; rank > rootRank; rank-- {
 		semi := linkValue(links[rank])
-		for rest := d.sources.last[rank]; rest != 0 && semi > rootRank; {
-			sources, rest = d.sources.block(rest)
-			for _, source := range sources {
-				d.touched += Node(links[source])
+		for list := d.sources.last[rank]; list != 0 && semi > rootRank; {
+			base, offsets, rest := d.sources.block(list)
+			for _, offset := range offsets {
+				d.touched += Node(links[base+uint32(offset)])
 			}
-			for _, source := range sources {
-				semi = min(semi, lowestAbove(links, source, rank))
+			for _, offset := range offsets {
+				semi = min(semi, lowestAbove(links, base+uint32(offset), rank))
 			}
+			list = rest
 		}
 		links[rank] = makeLink(d.parent[rank], semi)
 		d.semis[rank] = semi

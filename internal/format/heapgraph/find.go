@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"sync"
 )
 
 // Members returns the objects of the classes whose name satisfies match. As in
@@ -58,10 +59,10 @@ func (m Match) String() string {
 func (a *Analysis) Search(text string) []Match {
 	g := a.g
 	matches := make([]Match, g.NodeCount())
-	containing, anyFound := g.strings.containing(text)
-	if anyFound || len(g.originals.edges) > 0 {
-		a.searchEdges(text, containing, matches)
-	}
+	containing := g.strings.containing(text)
+	var byEdges []Match
+	var edges sync.WaitGroup
+	edges.Go(func() { byEdges = a.searchEdges(text, containing) })
 	ofClass := make([]Match, len(a.classes.keys))
 	for i, key := range a.classes.keys {
 		if strings.EqualFold(key.name, text) {
@@ -72,17 +73,16 @@ func (a *Analysis) Search(text string) []Match {
 	}
 	for n, class := range a.classOf {
 		if ofClass[class] != NotFound && a.sized.has(uint32(n)) {
-			matches[n] = max(matches[n], ofClass[class])
-		}
-	}
-	if anyFound {
-		for n, name := range g.nodeName {
-			if containing.has(name) && g.nodeType[n] == String {
-				matches[n] = max(matches[n], InString)
-			}
+			matches[n] = ofClass[class]
+		} else if containing.has(g.nodeName[n]) && g.nodeType[n] == String {
+			matches[n] = InString
 		}
 	}
 	g.searchFunctions(text, containing, matches)
+	edges.Wait()
+	for n, match := range byEdges {
+		matches[n] = max(matches[n], match)
+	}
 	return matches
 }
 
@@ -99,8 +99,9 @@ func (g *Graph) searchFunctions(text string, containing bitset, matches []Match)
 	}
 }
 
-func (a *Analysis) searchEdges(text string, containing bitset, matches []Match) {
+func (a *Analysis) searchEdges(text string, containing bitset) []Match {
 	g := a.g
+	matches := make([]Match, g.NodeCount())
 	candidates := slices.Clone(containing)
 	for key, original := range g.originals.edges {
 		if strings.Contains(original, text) {
@@ -124,6 +125,7 @@ func (a *Analysis) searchEdges(text string, containing bitset, matches []Match) 
 			matches[from] = max(matches[from], propertyMatch(g.originalEdge(e), text))
 		}
 	}
+	return matches
 }
 
 func propertyMatch(name, text string) Match {
@@ -137,8 +139,8 @@ func propertyMatch(name, text string) Match {
 }
 
 // containing marks the strings that have text in them. It searches whole chunks, since most strings are short.
-func (t *stringTable) containing(text string) (found bitset, anyFound bool) {
-	found = newBitset(t.count())
+func (t *stringTable) containing(text string) bitset {
+	found := newBitset(t.count())
 	next := 0
 	for number, chunk := range t.chunks {
 		for start := 0; start < len(chunk); {
@@ -152,12 +154,11 @@ func (t *stringTable) containing(text string) (found bitset, anyFound bool) {
 			end := int(ref>>chunkBits&chunkMask + ref&chunkMask)
 			if start+len(text) <= end {
 				found.add(uint32(next))
-				anyFound = true
 			}
 			start = max(end, start+1)
 		}
 	}
-	return found, anyFound
+	return found
 }
 
 // stringAt returns the string, from first on, that has the byte at an offset of a chunk.

@@ -156,9 +156,7 @@ func (a *Analysis) flameStep(frame uint32, n Node, label Edge) flameStep {
 	if label != 0 && len(g.originals.edges) > 0 {
 		key.scope = g.edgeKey(label - 1).owner // a minifier gives one name to many variables
 	}
-	if kind := g.nodeType[n]; kind == Closure && len(g.originals.functions) > 0 {
-		key.name = g.place(n)
-	} else if kind == Closure || kind == Synthetic {
+	if kind := g.nodeType[n]; kind == Closure || kind == Synthetic {
 		key.name = g.nodeName[n]
 	} else if kind == Object && g.Anchors()[n] != "" {
 		key.name = uint32(n)

@@ -79,24 +79,26 @@ type Graph struct {
 	nodeID    []uint32
 	selfSize  []uint16 // hugeSize stands for an entry of hugeSizes
 	hugeSizes map[Node]uint64
-	firstEdge []Edge     // one entry longer than the other columns
-	domState  []domState // nil if no node has one
-	nodePlace []uint32   // see place
-	traceID   []uint32   // nil if no node has one
+	firstEdge []Edge   // one entry longer than the other columns
+	traceID   []uint32 // nil if no node has one
 
 	edgeType []EdgeType
 	edgeName []uint32
 	edgeTo   []Node
 
-	typeNames    []string // by NodeType
-	strings      stringTable
-	weakMapNames bitset     // of strings
-	irregular    bitset     // of nodes; see findIrregular
-	tableEdges   bitset     // from a WeakMap's table to its values
-	locations    []Location // each one once
-	extraNative  uint64
-	unstableIDs  bool // see HasStableIDs
-	trace        Trace
+	typeNames          []string // by NodeType
+	strings            stringTable
+	weakMapNames       bitset     // of strings
+	irregular          bitset     // of nodes; see findIrregular
+	attached, detached bitset     // of nodes; nil if no node is either
+	tableEdges         bitset     // from a WeakMap's table to its values
+	locations          []Location // each one once
+	// The strings from firstPlacedName on each stand for a place too; see places.go.
+	firstPlacedName uint32
+	placeOfName     []uint32
+	extraNative     uint64
+	unstableIDs     bool // see HasStableIDs
+	trace           Trace
 
 	naming
 	anchorsOnce   sync.Once
@@ -183,24 +185,4 @@ func (g *Graph) Child(n Node, kind EdgeType, name string) (Node, bool) {
 		}
 	}
 	return 0, false
-}
-
-// A Location is where a function, or an object's constructor, starts.
-// Line and Column count from 0.
-type Location struct{ ScriptID, Line, Column uint32 }
-
-// Location returns the place of the function n, or of n's constructor.
-func (g *Graph) Location(n Node) (Location, bool) {
-	if place := g.place(n); place != 0 {
-		return g.locations[place-1], true
-	}
-	return Location{}, false
-}
-
-// place returns 1 more than the index of n's location, or 0.
-func (g *Graph) place(n Node) uint32 {
-	if int(n) >= len(g.nodePlace) {
-		return 0
-	}
-	return g.nodePlace[n]
 }

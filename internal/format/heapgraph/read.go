@@ -41,7 +41,9 @@ type reader struct {
 	tree   []uint64 // trace_tree, with its brackets as numbers
 
 	stringsUsed uint64 // one more than the highest index into "strings"
+	placed      placedNames
 	functions   []rawFunction
+	marked      map[domState][]Node
 }
 
 // earlyList is a list that came before what it depends on, as in a file with sorted keys.
@@ -60,6 +62,7 @@ type table struct {
 // length of the input, or 0 if that is not known; it saves some copying.
 func Read(source io.Reader, size int64) (*Graph, error) {
 	r := &reader{scanner: newScanner(source), g: &Graph{firstEdge: []Edge{0}}, size: size, seen: map[string]bool{}}
+	r.marked = map[domState][]Node{}
 	if r.peek() == 0 && r.pos == len(r.buf) && errors.Is(r.ended, io.EOF) {
 		return nil, errors.New("the file is empty")
 	}
@@ -76,7 +79,8 @@ func Read(source io.Reader, size int64) (*Graph, error) {
 	if r.err != nil {
 		return nil, fmt.Errorf("not a valid heap snapshot: %w", r.err)
 	}
-	r.g.markDetached()
+	r.placed.finish(r.g)
+	r.g.spreadStates(r.marked)
 	r.g.findWeakMapNames()
 	r.g.findIrregular()
 	return r.g, nil
@@ -136,7 +140,8 @@ func (r *reader) readHeader() {
 
 func (r *reader) readStrings() {
 	// Growing the list would leave garbage four times its size. Each string is in use by a node or an edge.
-	r.g.strings.refs = make([]uint64, 0, min(r.stringsUsed, uint64(r.g.NodeCount()+r.g.EdgeCount())))
+	count := int(min(r.stringsUsed, uint64(r.g.NodeCount()+r.g.EdgeCount())))
+	r.g.strings.refs = make([]uint64, 0, count+len(r.placed.list))
 	r.each('[', ']', func() { r.g.strings.add(r.text()) })
 }
 

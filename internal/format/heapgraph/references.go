@@ -3,6 +3,7 @@ package heapgraph
 import (
 	"iter"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -49,29 +50,30 @@ func (g *Graph) reference(from Node, e Edge) Reference {
 	return r
 }
 
-// References yields what n refers to.
-func (g *Graph) References(n Node) iter.Seq[Reference] {
-	return func(yield func(Reference) bool) {
-		for e := range g.Edges(n) {
-			r := g.reference(n, e)
-			if value, ok := g.cellValue(r); ok {
-				r.To = value
-			}
-			if !yield(r) {
-				return
-			}
+// References returns what n refers to.
+func (g *Graph) References(n Node) []Reference {
+	references := make([]Reference, 0, g.edgeCount(n))
+	for e := range g.Edges(n) {
+		r := g.reference(n, e)
+		if value, ok := g.cellValue(r); ok {
+			r.To = value
 		}
-		table, isCollection := g.table(n)
-		if !isCollection {
-			return
-		}
-		for e := range g.Edges(table) {
-			if r := g.entry(n, e); !g.isPlumbing(r.To) && !yield(r) {
-				return
-			}
+		references = append(references, r)
+	}
+	table, isCollection := g.table(n)
+	if !isCollection {
+		return references
+	}
+	references = slices.Grow(references, g.edgeCount(table))
+	for e := range g.Edges(table) {
+		if kind := g.nodeType[g.edgeTo[e]]; kind != Hidden && kind != Shape {
+			references = append(references, g.entry(n, e))
 		}
 	}
+	return references
 }
+
+func (g *Graph) edgeCount(n Node) int { return int(g.firstEdge[n+1] - g.firstEdge[n]) }
 
 // cellValue looks into the cell in which a variable's value may sit from Node 26 on.
 func (g *Graph) cellValue(r Reference) (Node, bool) {
@@ -96,7 +98,7 @@ func (g *Graph) table(n Node) (Node, bool) {
 }
 
 func (g *Graph) entry(collection Node, e Edge) Reference {
-	if !g.Holds(e) {
+	if g.edgeType[e] == WeakEdge || g.tableEdges.has(uint32(e)) {
 		return Reference{collection, g.edgeTo[e], Weak, e}
 	}
 	return Reference{collection, g.edgeTo[e], Entry, e}
@@ -113,6 +115,12 @@ func (g *Graph) isStore(n Node) bool {
 // draw. An index would add a fifth to the memory.
 func (x *ChainIndex) Retainers(n Node) (retainers []Reference) {
 	g := x.g
+	// A prototype has millions, and counting them first is quicker than growing the list.
+	count := 0
+	for _, to := range g.edgeTo {
+		count += oneIf(to == n)
+	}
+	retainers = make([]Reference, 0, count)
 	direct := newBitset(g.NodeCount())
 	var stored []Reference
 	for from, e := range g.edgesInto([]Node{n}) {

@@ -114,11 +114,19 @@ func (r *nodeReader) take(rows []uint64) error {
 		sizes[i] = uint16(min(size, hugeSize))
 		edgeEnds[i] = Edge(edges)
 		lastName = max(lastName, name)
+		if kinds[i] == Native && r.stateAt >= 0 {
+			r.mark(Node(first+i), row[r.stateAt])
+		}
 	}
 	r.stringsUsed = max(r.stringsUsed, lastName+1)
-	g.domState = sparseColumn(g.domState, rows, r.width, r.stateAt, end, room)
 	g.traceID = sparseColumn(g.traceID, rows, r.width, r.traceAt, end, room)
 	return nil
+}
+
+func (r *nodeReader) mark(n Node, value uint64) {
+	if value == uint64(stateAttached) || value == uint64(stateDetached) {
+		r.marked[domState(value)] = append(r.marked[domState(value)], n)
+	}
 }
 
 func (r *nodeReader) keepHugeSize(n Node, size uint64) error {
@@ -135,7 +143,7 @@ func (r *nodeReader) keepHugeSize(n Node, size uint64) error {
 
 // sparseColumn adds the field at of each row to a column that stays nil for as
 // long as all its values are 0. end is the column's length afterwards.
-func sparseColumn[T domState | uint32](column []T, rows []uint64, width, at, end, room int) []T {
+func sparseColumn(column []uint32, rows []uint64, width, at, end, room int) []uint32 {
 	if at < 0 {
 		return column
 	}
@@ -151,7 +159,7 @@ func sparseColumn[T domState | uint32](column []T, rows []uint64, width, at, end
 	extend(&column, end, room)
 	added := column[end-len(rows)/width:]
 	for i := range added {
-		added[i] = T(rows[i*width+at])
+		added[i] = uint32(rows[i*width+at])
 	}
 	return column
 }
@@ -250,15 +258,12 @@ func (r *reader) locationTable() table {
 		if !ok || int(n) >= g.NodeCount() {
 			return fmt.Errorf("a location is out of range: no node starts at %d", int64(v[0]))
 		}
-		if g.nodePlace == nil {
-			g.nodePlace = newColumn[uint32](g.NodeCount())
-		}
 		location := Location{uint32(v[1]), uint32(v[2]), uint32(v[3])}
 		place, isNew := places.number(location, location.Line*31+location.Column)
 		if isNew {
 			g.locations = append(g.locations, location)
 		}
-		g.nodePlace[n] = place + 1
+		r.placed.add(g, n, place+1)
 		return nil
 	})
 }

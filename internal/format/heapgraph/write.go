@@ -64,11 +64,7 @@ func writtenOffset(n Node) uint64 { return uint64(n) * uint64(len(writtenNodeFie
 func (g *Graph) writeNodes(w *rowWriter) {
 	for n := range Node(g.NodeCount()) {
 		first, end := g.EdgeRange(n)
-		state := stateUnknown
-		if g.domState != nil {
-			state = g.domState[n]
-		}
-		w.numbers(uint64(g.nodeType[n]), uint64(g.nodeName[n]), uint64(g.nodeID[n]), g.SelfSize(n), uint64(end-first), uint64(state))
+		w.numbers(uint64(g.nodeType[n]), uint64(g.nodeName[n]), uint64(g.nodeID[n]), g.SelfSize(n), uint64(end-first), uint64(g.state(n)))
 	}
 }
 

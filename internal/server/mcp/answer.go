@@ -53,7 +53,8 @@ func toolFor(command []string) (tool string, arguments map[string]any) {
 	if len(command) < 3 || command[0] != "heapspy" {
 		return "", nil
 	}
-	verb, file, flags := command[1], command[2], command[3:]
+	verb, file := command[1], command[2]
+	flags := command[3:]
 	switch {
 	case verb == "diff":
 		return "compare_files", map[string]any{"files": command[2:]}

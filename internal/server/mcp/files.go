@@ -52,7 +52,8 @@ type compareInput struct {
 
 func (s *server) addFileTools() {
 	tool := func(name, description string) *sdk.Tool {
-		return &sdk.Tool{Name: name, Description: description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}}
+		readsFiles := &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}
+		return &sdk.Tool{Name: name, Description: description, Annotations: readsFiles}
 	}
 	addTool(s, tool("open_file", "Summarize a saved file: a heap's classes and largest holders, a profile's functions, "+
 		"or a recording's verdict."), call.openFile)

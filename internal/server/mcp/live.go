@@ -46,6 +46,9 @@ type recordInput struct {
 
 func (s *server) addLiveTools() {
 	const targets = " Give one of command, pid, address and url."
+	addTool(s, &sdk.Tool{Name: "find_leak", Description: "Say whether a program leaks memory, in which function, and what holds the leak. " +
+		"An action that should leave nothing behind gives the surest answer, and is repeated up to 30 times. Without one it observes " +
+		"the program under its own load for 30 seconds. It saves the last heap for the other tools." + targets}, call.findLeak)
 	addTool(s, &sdk.Tool{Name: "record_allocations", Description: "Rank a program's functions by the bytes that they allocate, " +
 		"while an action runs or else for 30 seconds, and save a pprof profile." + targets}, call.record)
 	addTool(s, &sdk.Tool{Name: "take_snapshot", Description: "Save a program's whole heap, at once or after an action, " +
@@ -105,7 +108,8 @@ func (c call) live(ctx context.Context, in liveInput, work func(run) (*report.Do
 	}
 	d, err := work(run{
 		spec: target.Spec{
-			Command: in.Command, PID: in.PID, Address: in.Address, URL: in.URL, Only: in.Only, Headless: true, Stdout: output, Stderr: output,
+			Command: in.Command, PID: in.PID, Address: in.Address, URL: in.URL, Only: in.Only,
+			Headless: true, Stdout: output, Stderr: output,
 		},
 		plan:   target.Plan{Eval: in.Eval, Exec: in.Exec, Cycles: in.Cycles, Duration: time.Duration(in.Seconds * float64(time.Second))},
 		caller: command.Caller{Version: c.Version, CommandLine: "heapspy mcp", Mask: c.Mask, OnProgress: c.progress(ctx)},
@@ -155,9 +159,23 @@ func (c call) progress(ctx context.Context) func(command.Progress) (stop func())
 	}
 }
 
+func (c call) findLeak(ctx context.Context, in liveInput) (*report.Document, error) {
+	return c.live(ctx, in, func(r run) (*report.Document, error) {
+		o := command.LeaksOptions{Spec: r.spec, MapDirs: c.MapDirs}
+		o.Plan = r.boundedPlan()
+		o.Output = filepath.Join(r.dir, "leaks.jsonl")
+		result, err := command.Leaks(ctx, o, r.caller)
+		if result == nil {
+			return nil, err
+		}
+		return withSaved(result.Document, o.Output), err
+	})
+}
+
 func (c call) record(ctx context.Context, in recordInput) (*report.Document, error) {
 	return c.live(ctx, in.liveInput, func(r run) (*report.Document, error) {
-		o := command.RecordOptions{Spec: r.spec, Plan: r.boundedPlan(), Output: filepath.Join(r.dir, command.DefaultProfile), MapDirs: c.MapDirs}
+		o := command.RecordOptions{Spec: r.spec, Plan: r.boundedPlan(), MapDirs: c.MapDirs}
+		o.Output = filepath.Join(r.dir, command.DefaultProfile)
 		if in.Live {
 			o.Mode = heap.Live
 		}

@@ -8,6 +8,7 @@ import { treemap } from "./treemap.js";
 
 const RETAINED = "What would be freed with it";
 const SHALLOW = "Its own bytes";
+const LONGEST_IN_HEADING = 40;
 
 /**
  * @param {URLSearchParams} parameters
@@ -21,11 +22,18 @@ export async function heapPage(parameters) {
     "h1",
     {},
     `${bytes(overview.bytes)} in ${plural(overview.objects, "object")}`,
-    largest?.chain.length > 0 && element("small", {}, `${share(largest.retained, overview.bytes)} is held by `, element("code", {}, largest.chain.at(-1)?.name)),
+    largest?.chain.length > 0 &&
+      element(
+        "small",
+        {},
+        `${share(largest.retained, overview.bytes)} is held by `,
+        element("code", {}, largest.chain.at(-1)?.name),
+      ),
   );
   const lists = [
     section("Largest holders", "where memory piles up", groups(overview.holders, overview.bytes, "object")),
-    overview.detached.length > 0 && section("Detached DOM", "in no document, and still held", groups(overview.detached, overview.bytes, "tree")),
+    overview.detached.length > 0 &&
+      section("Detached DOM", "in no document, and still held", groups(overview.detached, overview.bytes, "tree")),
   ];
   const picture = section("Retained size", "click to zoom", zoomTrail(tree), treemap(tree));
   return { title: "Heap", content: [headline, element("div.split", {}, element("div", {}, lists), picture)] };
@@ -34,9 +42,19 @@ export async function heapPage(parameters) {
 /** @param {Tree} tree */
 function zoomTrail(tree) {
   const steps = [...tree.above, tree].map(({ key, name }) =>
-    element("li", {}, element(key === tree.key ? "a.last" : "a", { href: address("heap", { zoom: key || "" }) }, key ? name : "whole heap")),
+    element(
+      "li",
+      {},
+      element(key === tree.key ? "a.last" : "a", { href: address("heap", { zoom: key || "" }) }, key ? name : "whole heap"),
+    ),
   );
-  const open = tree.id && element("a", { href: objectAddress(tree.id) }, tree.count > 1 ? `Open the largest of ${count(tree.count)}` : "Open this object");
+  const open =
+    tree.id &&
+    element(
+      "a",
+      { href: objectAddress(tree.id) },
+      tree.count > 1 ? `Open the largest of ${count(tree.count)}` : "Open this object",
+    );
   return element("div.trail", {}, element("ol.chain", {}, steps), element("span.dim", {}, bytes(tree.retained)), open || null);
 }
 
@@ -50,7 +68,12 @@ function groups(list, whole, noun) {
   const rows = list.map((group) => {
     const words = group.chain.map((link) => link.name);
     const name = element("a.stop", { href: objectAddress(group.id) }, element("b", {}, words.at(-1) ?? `@${group.id}`));
-    return element("li", {}, element("div", {}, name, shortChain(words.slice(0, -1))), element("div.number", {}, sizeBar(group.retained, whole), element("span.dim", {}, plural(group.count, noun))));
+    return element(
+      "li",
+      {},
+      element("div", {}, name, shortChain(words.slice(0, -1))),
+      element("div.number", {}, sizeBar(group.retained, whole), element("span.dim", {}, plural(group.count, noun))),
+    );
   });
   return element("ol.holders", {}, rows);
 }
@@ -94,7 +117,12 @@ function sizeColumns(whole) {
 }
 
 /** @type {Column<Item>} */
-const objectColumn = { title: "Object", sort: "id", hint: "Sorts the highest id first: in V8's snapshots, the youngest", cell: objectLink };
+const objectColumn = {
+  title: "Object",
+  sort: "id",
+  hint: "Sorts the highest id first: in V8's snapshots, the youngest",
+  cell: objectLink,
+};
 
 /**
  * @param {URLSearchParams} parameters
@@ -104,10 +132,20 @@ export async function classPage(parameters) {
   /** @type {Instances} */
   const { rows, objects, groups: chains } = await ask("class", parameters);
   const figures = rows.map((row) =>
-    facts([["Objects", count(row.count)], ["Retained", bytes(row.retained)], ["Shallow", bytes(row.shallow)], ["Source", place(row)]]),
+    facts([
+      ["Objects", count(row.count)],
+      ["Retained", bytes(row.retained)],
+      ["Shallow", bytes(row.shallow)],
+      ["Source", place(row)],
+    ]),
   );
   const held = chains.items.map((group) =>
-    element("li", {}, chain(group.chain), element("div.number", {}, element("b", {}, plural(group.count, "object")), element("span.dim", {}, bytes(group.retained)))),
+    element(
+      "li",
+      {},
+      chain(group.chain),
+      element("div.number", {}, element("b", {}, plural(group.count, "object")), element("span.dim", {}, bytes(group.retained))),
+    ),
   );
   const more = chains.total - chains.items.length;
   return {
@@ -147,17 +185,31 @@ export async function objectPage(parameters) {
   const o = await ask("object", parameters);
   const heldColumns = [referenceColumn, objectColumn, freesColumn, ...sizeColumns(o.retained)];
   /** @type {Column<Reference>[]} */
-  const retainerColumns = [referenceColumn, objectColumn, { title: "Held by", cell: (r) => shortChain(r.retained_by ?? []) }, freesColumn];
+  const retainerColumns = [
+    referenceColumn,
+    objectColumn,
+    { title: "Held by", cell: (r) => shortChain(r.retained_by ?? []) },
+    freesColumn,
+  ];
+  const ofClass = element(
+    "a",
+    { href: address("class", { name: o.class }), title: "All objects of this class" },
+    element("code", {}, o.class),
+  );
+  const isShort = o.preview !== undefined && o.preview.length <= LONGEST_IN_HEADING;
   return {
     title: `${o.class} @${o.id}`,
     content: [
-      element("h1", {}, element("a", { href: address("class", { name: o.class }), title: "All objects of this class" }, element("code", {}, o.class)), element("small", {}, `@${o.id}`)),
-      o.preview && element("pre", {}, o.preview),
+      element("h1", {}, ofClass, isShort && element("code", {}, o.preview), element("small", {}, `@${o.id}`)),
+      !isShort && o.preview && element("pre", {}, o.preview),
       facts([
         ["Retained", bytes(o.retained)],
         ["Shallow", bytes(o.shallow)],
         ["Objects kept", count(o.objects)],
-        ["Freed with", o.dominator && element("a", { href: objectAddress(o.dominator.id) }, `${o.dominator.class} @${o.dominator.id}`)],
+        [
+          "Freed with",
+          o.dominator && element("a", { href: objectAddress(o.dominator.id) }, `${o.dominator.class} @${o.dominator.id}`),
+        ],
         ["Source", place(o)],
       ]),
       section("Held by", "the shortest chain", chain(o.chain)),
@@ -199,13 +251,21 @@ export async function findPage(parameters) {
     { title: "Held by", cell: (f) => shortChain(f.retained_by) },
     ...sizeColumns(Math.max(...found.items.map((f) => f.retained))),
   ];
-  const classLinks = classes.items.slice(0, 12).map((c) => element("li", {}, classLink(c.name), element("span.dim", {}, ` ×${count(c.count)}`)));
+  const classLinks = classes.items
+    .slice(0, 12)
+    .map((c) => element("li", {}, classLink(c.name), element("span.dim", {}, ` ×${count(c.count)}`)));
   return {
     title: `Search for ${text}`,
     content: [
       element("h1", {}, element("code", {}, text), element("small", {}, `is in ${plural(found.total, "object")}`)),
       classLinks.length > 0 && section("Classes", "", element("ul.inline", {}, classLinks)),
-      found.total > 0 ? section("Objects", "whole names first", table(found, columns)) : element("p.dim", {}, "Only classes are found in any case of letters. A snapshot has the first 1,024 characters of each string."),
+      found.total > 0
+        ? section("Objects", "whole names first", table(found, columns))
+        : element(
+            "p.dim",
+            {},
+            "Only classes are found in any case of letters. A snapshot has the first 1,024 characters of each string.",
+          ),
     ],
   };
 }

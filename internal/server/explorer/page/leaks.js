@@ -2,7 +2,7 @@
 
 import { ask, bytes, chain, count, element, facts, objectAddress, place, section, stack, table, tag } from "./parts.js";
 
-/** @import { Column, HeapObject, Leaks, Page, Site } from "./types.js" */
+/** @import { Column, Frame, HeapObject, Leaks, Page, Site } from "./types.js" */
 
 /**
  * @param {Leaks} leaks
@@ -19,8 +19,16 @@ export async function leaksPage({ headline, tone, result }, hasHeap) {
     content: [
       element(`div.verdict.${tone}`, {}, element("h1", {}, headline), result.advice && element("p", {}, result.advice)),
       result.warnings.map((warning) => element("p.warning", {}, warning)),
-      await Promise.all(leaks.map((sites) => leakCard(sites, hasHeap))),
-      !hasHeap && leaks.length > 0 && element("p.dim", {}, "To look at the leaked objects, run again with ", element("code", {}, "--save-heap leak.heapsnapshot"), "."),
+      await Promise.all(leaks.map((sites) => leakCard(sites, hasHeap && sites[0].target === result.saved_heap?.target))),
+      !hasHeap &&
+        leaks.length > 0 &&
+        element(
+          "p.dim",
+          {},
+          "To look at the leaked objects, run again with ",
+          element("code", {}, "--save-heap leak.heapsnapshot"),
+          ".",
+        ),
       others.length > 0 && section("Not leaking", "", table({ items: others, offset: 0, total: others.length }, otherColumns)),
     ],
   };
@@ -34,18 +42,29 @@ function rate(site) {
 
 /**
  * @param {Site[]} sites
- * @param {boolean} hasHeap
+ * @param {boolean} isInHeap whether the saved heap is that of their isolate
  */
-async function leakCard([site, ...along], hasHeap) {
+async function leakCard([site, ...along], isInHeap) {
   /** @type {HeapObject | undefined} */
-  const example = hasHeap && site.object_id ? await ask("object", { id: String(site.object_id) }) : undefined;
+  const example = isInHeap && site.object_id ? await ask("object", { id: String(site.object_id) }) : undefined;
   const idOf = new Map(example?.chain.map((link) => [link.name, link.id]));
   const links = (site.retained_by ?? []).map((name) => ({ name, id: idOf.get(name) }));
-  const open = example && element("a.button.stop", { href: objectAddress(example.id) }, `Open a leaked ${example.class} @${example.id}`);
+  const call = site.added_at?.find((frame) => frame.source);
+  const open =
+    example && element("a.button.stop", { href: objectAddress(example.id) }, `Open a leaked ${example.class} @${example.id}`);
   return element(
     site.doubt ? "section.leak.unsure" : "section.leak.bad",
     {},
-    element("h2", {}, tag(site.leak ? `Leak ${site.leak}` : "Uncertain"), element("code", {}, site.name), element("small", {}, place(site)), open),
+    element(
+      "h2",
+      {},
+      tag(site.leak ? `Leak ${site.leak}` : "Uncertain"),
+      element("code", {}, site.name),
+      element("small", {}, place(call ?? site)),
+      open,
+    ),
+    excerpt(call),
+    site.fix && element("p.fix", {}, element("b", {}, "Fix: "), site.fix),
     facts([
       ["Grows by", rate(site)],
       ["Gained", bytes(site.bytes)],
@@ -56,10 +75,20 @@ async function leakCard([site, ...along], hasHeap) {
     ]),
     links.length > 0 && [element("h3", {}, "Held by"), chain(links, site.holder)],
     [site.doubt, site.note].map((text) => text && element("p", {}, text)),
-    site.fix && [element("h3", {}, "Fix"), element("p", {}, site.fix)],
+    site.other_chains?.map((other) => [element("h3", {}, "Also held by"), chain(other.map((name) => ({ name })))]),
     site.added_at?.length ? [element("h3", {}, "Added at"), stack(site.added_at)] : null,
     site.stack?.length ? element("details", {}, element("summary", {}, "Allocated by"), stack(site.stack)) : null,
   );
+}
+
+/** @param {Frame | undefined} call */
+function excerpt(call) {
+  if (!call?.source) return null;
+  const lines = call.source.map((text, i) => {
+    const number = (call.source_line ?? 1) + i;
+    return element(number === call.line ? "mark" : "span", {}, element("i", {}, String(number)), text);
+  });
+  return element("pre.source", { title: place(call) }, lines);
 }
 
 /** @type {Column<Site>[]} */

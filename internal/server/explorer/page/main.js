@@ -17,7 +17,11 @@ const file = await ask("file");
 const home = file.leaks ? "leaks" : "heap";
 
 /** @type {Map<string, (parameters: URLSearchParams) => Promise<Page>>} */
-const pages = new Map(file.has_heap ? Object.entries({ heap: heapPage, classes: classesPage, class: classPage, object: objectPage, find: findPage }) : []);
+const pages = new Map(
+  file.has_heap
+    ? Object.entries({ heap: heapPage, classes: classesPage, class: classPage, object: objectPage, find: findPage })
+    : [],
+);
 const { leaks } = file;
 if (leaks) pages.set("leaks", () => leaksPage(leaks, file.has_heap));
 
@@ -90,7 +94,14 @@ function moveFocus(step) {
 }
 
 /** @type {Map<string, () => void>} */
-const keys = new Map(Object.entries({ "/": () => searchField.select(), j: () => moveFocus(1), k: () => moveFocus(-1), Backspace: () => history.back() }));
+const keys = new Map(
+  Object.entries({
+    "/": () => searchField.select(),
+    j: () => moveFocus(1),
+    k: () => moveFocus(-1),
+    Backspace: () => history.back(),
+  }),
+);
 tabs.forEach((tab, i) => keys.set(String(i + 1), () => tab.click()));
 
 addEventListener("keydown", (event) => {
@@ -121,6 +132,7 @@ part("#theme").addEventListener("click", () => {
 
 part("#file").textContent = file.name;
 part("#tabs").append(...tabs);
+part("#last-tab").textContent = String(tabs.length);
 part("#search").hidden = !file.has_heap;
 part("#masked").hidden = !file.masked;
 history.scrollRestoration = "manual";

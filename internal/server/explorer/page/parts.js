@@ -131,7 +131,13 @@ export function shortChain(words) {
 /** @param {Frame[]} frames the innermost first */
 export function stack(frames) {
   const rows = frames.map((frame) =>
-    element(frame.package ? "li.dim" : "li", {}, element("b", {}, frame.name || "(anonymous)"), element("span.dim", {}, place(frame)), frame.package && tag(frame.package)),
+    element(
+      frame.package ? "li.dim" : "li",
+      {},
+      element("b", {}, frame.name || "(anonymous)"),
+      element("span.dim", {}, place(frame)),
+      frame.package && tag(frame.package),
+    ),
   );
   return element("ol.stack", {}, rows);
 }
@@ -151,7 +157,11 @@ export function section(title, explanation, ...content) {
 /** @param {[string, Child][]} figures */
 export function facts(figures) {
   const shown = figures.filter(([, value]) => value);
-  return element("dl.facts", {}, shown.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))));
+  return element(
+    "dl.facts",
+    {},
+    shown.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))),
+  );
 }
 
 /**
@@ -165,12 +175,20 @@ export function table(list, columns, name = "") {
   const { parameters } = currentRoute();
   const sort = ((parameters.get("list") ?? "") === name && parameters.get("sort")) || "retained";
   const headings = columns.map((column) => {
-    const label = column.sort ? element("a", { href: sameAddressWith({ list: name, sort: column.sort, offset: "" }) }, column.title) : column.title;
+    const label = column.sort
+      ? element("a", { href: sameAddressWith({ list: name, sort: column.sort, offset: "" }) }, column.title)
+      : column.title;
     const heading = element(column.numeric ? "th.number" : "th", { title: column.hint ?? "" }, label);
     if (column.sort === sort) heading.ariaSort = sort === "name" ? "ascending" : "descending";
     return heading;
   });
-  const rows = list.items.map((row) => element("tr", {}, columns.map((column) => element(column.numeric ? "td.number" : "td", {}, column.cell(row)))));
+  const rows = list.items.map((row) =>
+    element(
+      "tr",
+      {},
+      columns.map((column) => element(column.numeric ? "td.number" : "td", {}, column.cell(row))),
+    ),
+  );
   const whole = element("table", {}, element("thead", {}, element("tr", {}, headings)), element("tbody", {}, rows));
   return [element("div.scroll", {}, whole), pager(list, { list: name, sort })];
 }

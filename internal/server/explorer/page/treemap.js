@@ -51,8 +51,9 @@ function draw(branch, box, style) {
     const isMost = style.hue === undefined && child.retained > style.total * 0.7;
     const hue = style.hue ?? HUES[(i + 3 * style.depth) % HUES.length];
     const tile = drawTile(child, boxes[i], hue, style);
-    if (!child.children || width < SMALLEST_LABELLED || height < 2 * LABEL) return [tile];
-    tile.classList.add("parent");
+    const hasRoom = width >= SMALLEST_LABELLED && height >= 2 * LABEL;
+    tile.classList.toggle("one-line", !hasRoom || Boolean(child.children));
+    if (!hasRoom) return [tile];
     const inside = { x: boxes[i].x + MARGIN, y: boxes[i].y + LABEL, width: width - 2 * MARGIN, height: height - LABEL - MARGIN };
     return [tile, ...draw(child, inside, { total: style.total, depth: style.depth + 1, hue: isMost ? undefined : hue })];
   });
@@ -69,7 +70,11 @@ function drawTile(branch, { x, y, width, height }, hue, { total, depth }) {
   const name = branch.count > 1 ? `${branch.name} ×${count(branch.count)}` : branch.name;
   const title = `${name}\n${bytes(branch.retained)}, ${share(branch.retained, total)}`;
   const labelled = width >= SMALLEST_LABELLED && height >= LABEL - MARGIN;
-  const tile = element("a.tile", { href, title }, labelled && [element("span", {}, name), element("i", {}, bytes(branch.retained))]);
+  const tile = element(
+    "a.tile",
+    { href, title },
+    labelled && [element("span", {}, name), element("i", {}, bytes(branch.retained))],
+  );
   if (!labelled) tile.tabIndex = -1;
   Object.assign(tile.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
   tile.style.setProperty("--hue", String(hue));
@@ -96,10 +101,16 @@ function squarify(sizes, total, box) {
     let along = 0;
     for (const area of row) {
       const length = area / thickness;
-      boxes.push(isColumn ? { x: rest.x, y: rest.y + along, width: thickness, height: length } : { x: rest.x + along, y: rest.y, width: length, height: thickness });
+      boxes.push(
+        isColumn
+          ? { x: rest.x, y: rest.y + along, width: thickness, height: length }
+          : { x: rest.x + along, y: rest.y, width: length, height: thickness },
+      );
       along += length;
     }
-    rest = isColumn ? { ...rest, x: rest.x + thickness, width: rest.width - thickness } : { ...rest, y: rest.y + thickness, height: rest.height - thickness };
+    rest = isColumn
+      ? { ...rest, x: rest.x + thickness, width: rest.width - thickness }
+      : { ...rest, y: rest.y + thickness, height: rest.height - thickness };
   }
   return boxes;
 }

@@ -37,6 +37,8 @@ export interface Frame {
   file: string;
   line: number;
   package?: string;
+  source?: string[];
+  source_line?: number;
 }
 
 export interface HeapObject extends Item {
@@ -107,6 +109,7 @@ export interface Site extends Frame {
   class?: string;
   entries?: number;
   retained_by: string[] | null;
+  other_chains?: string[][];
   holder?: string;
   object_id?: number;
   fix?: string;
@@ -117,7 +120,7 @@ export interface Site extends Frame {
 export interface Leaks {
   headline: string;
   tone: string;
-  result: { advice?: string; sites: Site[]; warnings: string[] };
+  result: { advice?: string; sites: Site[]; warnings: string[]; saved_heap?: { target: string } };
 }
 
 export interface OpenFile {
