@@ -29,7 +29,8 @@ func recordCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().SortFlags = false
 	addChoice(cmd, &o.Mode, "mode", "what to measure", heap.Alloc, heap.Live, heap.Timeline)
-	cmd.Flags().Var(intervalFlag(&o.Interval), "interval", "mean bytes between samples (default 128KiB, wider while the target allocates fast)")
+	cmd.Flags().Var(intervalFlag(&o.Interval), "interval",
+		"mean bytes between samples (default 128KiB, wider while the target allocates fast)")
 	addOutput(cmd, &o.Output, command.DefaultProfile)
 	cmd.Flags().StringVar(&o.Raw, "raw", "", "with --mode timeline, also keep V8's own .heaptimeline in this `FILE`")
 	addSourceMaps(cmd, &o.MapDirs)

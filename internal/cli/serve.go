@@ -49,11 +49,14 @@ An address is waited for, at the start and at each restart. Any other target is 
 	return cmd
 }
 
-func (a *app) serve(o *serveOptions) (err error) {
-	if o.Names, err = command.Names("", o.mapDirs); err != nil {
+func (a *app) serve(o *serveOptions) error {
+	names, err := command.Names("", o.mapDirs)
+	if err != nil {
 		return err
 	}
-	o.Sampling.Live, o.Sampling.Interval = o.mode == heap.Live, cmp.Or(o.Sampling.Interval, sidecar.DefaultInterval)
+	o.Names = names
+	o.Sampling.Live = o.mode == heap.Live
+	o.Sampling.Interval = cmp.Or(o.Sampling.Interval, sidecar.DefaultInterval)
 	o.Wasm = o.wasm.For(&o.Spec)
 	o.Wasm.NoEvents = true
 	o.Log = func(format string, args ...any) { a.note("heapspy: "+format, args...) }

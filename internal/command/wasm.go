@@ -31,6 +31,16 @@ func (w WasmOptions) Tracker(spec *target.Spec, recorder *eventlog.Recorder) *wa
 	return wasm.New(w.For(spec), recorder)
 }
 
+// SamplingByDefault returns the options that sample what malloc keeps although --wasm was not given. That suits
+// only a program that heapspy launches, since a module is rewritten as it is compiled.
+func (w WasmOptions) SamplingByDefault() WasmOptions {
+	w.Unasked = true
+	w.Interval = wasm.DefaultInterval
+	w.Adapts = true
+	w.Live = true
+	return w
+}
+
 // Sampling returns the options that also sample malloc, if On. An interval of 0 is the default.
 func (w WasmOptions) Sampling(interval int64, live bool) WasmOptions {
 	if w.On {

@@ -101,7 +101,8 @@ func mostRandom(run string) (start, end, excess int) {
 		}
 		sum += bitsAt(run, i) - ordinaryBits
 		if sum > excess {
-			start, end, excess = from, i+1, sum
+			start, end = from, i+1
+			excess = sum
 		}
 	}
 	return start, end, excess
@@ -155,7 +156,7 @@ func bitsAt(text string, i int) int {
 	if i > 0 {
 		previous = text[i-1]
 	}
-	endsAcronym := i > 1 && isUpper(text[i-2]) && isUpper(previous) && isLower(current)
+	followsAcronym := i > 1 && isUpper(text[i-2]) && isUpper(previous)
 	switch {
 	case isDigit(current) && isLetter(previous):
 		return firstDigitBits
@@ -167,7 +168,7 @@ func bitsAt(text string, i int) int {
 		return afterDigitBits + pair('_', current)
 	case isLower(previous) && isUpper(current):
 		return pair(previous, '_') + pair('_', current)
-	case endsAcronym:
+	case followsAcronym && isLower(current):
 		return afterAcronymBits + pair(previous, current)
 	}
 	return pair(previous, current)

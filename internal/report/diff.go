@@ -41,7 +41,8 @@ func Diff(result *compare.Result) *Document {
 // AddVerdicts puts the verdicts of two runs of leaks into their Diff. A small leak lies within the noise of the levels.
 func AddVerdicts(d *Document, before, after *leak.Findings) {
 	result := d.JSON.(*DiffJSON)
-	result.OldVerdict, result.NewVerdict = string(before.Verdict), string(after.Verdict)
+	result.OldVerdict = string(before.Verdict)
+	result.NewVerdict = string(after.Verdict)
 	told := func(f *leak.Findings) string {
 		if culprit := f.Culprit(); culprit != nil {
 			return fmt.Sprintf("leak, of %s in %s", rateOf(*culprit), culprit.Name)

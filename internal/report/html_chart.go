@@ -109,11 +109,14 @@ func (d *drawing) period() float64 {
 func (d *drawing) valueAxis() axis {
 	low, high := d.Points[0].Value, d.Points[0].Value
 	for _, point := range d.Points {
-		low, high = min(low, point.Value), max(high, point.Value)
+		low = min(low, point.Value)
+		high = max(high, point.Value)
 	}
 	// Sizes are written to a tenth of their unit, so ticks any closer than this would read alike.
-	if slack := max(d.Zoom, high/4) - (high - low); d.Zoom > 0 && low >= 0 {
-		low, high = max(0, low-max(slack, 0)/2), high+max(slack, 0)/2
+	if d.Zoom > 0 && low >= 0 {
+		slack := max(max(d.Zoom, high/4)-(high-low), 0)
+		low = max(0, low-slack/2)
+		high += slack / 2
 	} else {
 		low = min(low, 0)
 	}

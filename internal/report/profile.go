@@ -188,7 +188,8 @@ func profileJSON(profile *heap.Heap, ranked ranking.Ranking, warnings []string) 
 	}
 	for _, f := range ranked.Functions {
 		row := FunctionJSON{
-			Name: f.Name, File: f.File, Line: f.Line, Package: f.Package, Heap: f.Heap, Bytes: f.Bytes, CumBytes: f.Cum.Bytes, Samples: f.Samples,
+			Name: f.Name, File: f.File, Line: f.Line, Package: f.Package, Heap: f.Heap,
+			Bytes: f.Bytes, CumBytes: f.Cum.Bytes, Samples: f.Samples,
 			Error: known(f.Error()), CumError: known(f.Cum.Error()), Objects: f.LiveObjects, AllocObjects: f.AllocObjects,
 		}
 		if profile.Mode == heap.Timeline {

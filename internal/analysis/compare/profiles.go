@@ -87,8 +87,8 @@ func Profiles(before, after *heap.Heap, budget Budget) (*Result, error) {
 		result.Warnings = append(result.Warnings, "only one profile has WebAssembly's allocations; record both with --wasm, or neither")
 	}
 	if x, y := before.Duration.Seconds(), after.Duration.Seconds(); before.Mode == heap.Alloc && unequal(x, y) {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("the profiles cover %.0f s and %.0f s, and compare only if both did the same work; "+
-			"--eval or --exec with --cycles sees to that", x, y))
+		result.Warnings = append(result.Warnings, fmt.Sprintf("the profiles cover %.0f s and %.0f s, "+
+			"and compare only if both did the same work; --eval or --exec with --cycles sees to that", x, y))
 	}
 	return result, nil
 }

@@ -54,8 +54,8 @@ func clockWarnings(alive survivors, origin Origin) (warnings []string) {
 			"%s of what is alive is older, and counts as second 0", units.Bytes(alive.beforeFirstTick.bytes)))
 	}
 	if alive.inLongGap.bytes > notable {
-		warnings = append(warnings, fmt.Sprintf("V8 notes the time only when the target is idle, and it was busy for up to %s at a stretch: "+
-			"%s of what is alive has the second in the middle of its stretch",
+		warnings = append(warnings, fmt.Sprintf("V8 notes the time only when the target is idle, "+
+			"and it was busy for up to %s at a stretch: %s of what is alive has the second in the middle of its stretch",
 			units.Seconds(alive.longestGap.Seconds()), units.Bytes(alive.inLongGap.bytes)))
 	}
 	return warnings

@@ -97,7 +97,9 @@ func (f *follower) valuesOf(h *memory) []trend.Value {
 	if w := h.Walk; w != nil {
 		h.walked++
 		method := "walk of " + w.Allocator + "'s heap"
-		values = append(values, trend.Value{Metric: trend.WasmInUse, Instance: h.label, Method: method, Value: float64(w.InUse), Limit: limit})
+		values = append(values, trend.Value{
+			Metric: trend.WasmInUse, Instance: h.label, Method: method, Value: float64(w.InUse), Limit: limit,
+		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.Counters)) {
 		if value := h.Counters[name]; value != nil {

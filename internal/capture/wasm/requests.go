@@ -24,7 +24,8 @@ func (f *follower) answerRequests() {
 		}
 		reply := func(rewritten []byte) {
 			session.Send("Fetch.fulfillRequest", map[string]any{
-				"requestId": paused.RequestID, "responseCode": http.StatusOK, "body": base64.StdEncoding.AppendEncode([]byte(f.key), rewritten),
+				"requestId": paused.RequestID, "responseCode": http.StatusOK,
+				"body": base64.StdEncoding.AppendEncode([]byte(f.key), rewritten),
 				"responseHeaders": []map[string]string{
 					{"name": "Content-Type", "value": "text/plain"}, {"name": "Cache-Control", "value": "no-store"},
 					{"name": "Access-Control-Allow-Origin", "value": "*"},

@@ -44,7 +44,12 @@ func attached(b *bench, command ...string) *testkit.Process {
 
 // benchRecord runs each way at the same time as an unprofiled twin, on one core, so that both meet the same noise.
 func benchRecord(b *bench) {
-	ways := []way{{"unprofiled again", plain}, {"node --heap-prof", underHeapProf}, {"heapspy record, attached", attached}, {"heapspy record, launched", launched}}
+	ways := []way{
+		{"unprofiled again", plain},
+		{"node --heap-prof", underHeapProf},
+		{"heapspy record, attached", attached},
+		{"heapspy record, launched", launched},
+	}
 	command := []string{"taskset", "-c", "0", "node", testkit.Data("alloc", "service.js"), fmt.Sprint(overheadRequests)}
 	ratios := make([][]float64, len(ways))
 	for range overheadRounds {
@@ -59,8 +64,8 @@ func benchRecord(b *bench) {
 		rows = append(rows, []string{w.name, fmt.Sprintf("%.3f", median(ratios[i])), strings.Trim(fmt.Sprintf("%.3f", ratios[i]), "[]")})
 	}
 	b.table("The service's CPU time for the same requests, over that of an unprofiled twin", []string{"way", "median", "rounds"}, rows...)
-	b.atMost("attached against unprofiled", median(ratios[2]), 1.05)
-	b.atMost("launched against unprofiled", median(ratios[3]), 1.05)
+	b.atMost("attached against unprofiled", median(ratios[2]), 1.02)
+	b.atMost("launched against unprofiled", median(ratios[3]), 1.02)
 }
 
 func cpuOf(b *bench, p *testkit.Process) float64 {
@@ -69,7 +74,8 @@ func cpuOf(b *bench, p *testkit.Process) float64 {
 
 // benchChurn compares the peak RSS of a recorded process with that of one that did the same unrecorded.
 func benchChurn(b *bench) {
-	action := fmt.Sprintf("(async () => { for (let i = 0; i < %.0f; i++) { churn(8); await new Promise(setImmediate); } })()", churnBytes/(8<<20))
+	const loop = "(async () => { for (let i = 0; i < %.0f; i++) { churn(8); await new Promise(setImmediate); } })()"
+	action := fmt.Sprintf(loop, churnBytes/(8<<20))
 	peakOf := func(run func(testkit.Inspected)) float64 {
 		node := testkit.Node(b, "-r", testkit.Data("lifecycle", "churn.js"), "-e", `setInterval(() => {}, 1e6); console.log("ready")`)
 		defer node.Kill()
@@ -83,7 +89,8 @@ func benchChurn(b *bench) {
 		recorded = testkit.Decode[struct{ Bytes float64 }](b, result.Stdout).Bytes
 	})
 	b.table("The target's peak RSS over 50 GB of churn", []string{"way", "MB", "GB recorded"},
-		[]string{"unprofiled", fmt.Sprintf("%.0f", unprofiled), ""}, []string{"heapspy record", fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", recorded/1e9)})
+		[]string{"unprofiled", fmt.Sprintf("%.0f", unprofiled), ""},
+		[]string{"heapspy record", fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", recorded/1e9)})
 	b.atMost("MB more than unprofiled", peak-unprofiled, 50)
 }
 

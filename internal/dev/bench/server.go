@@ -37,7 +37,8 @@ func benchServe(b *bench) {
 				fmt.Sprintf("%.0f", plain), fmt.Sprintf("%.0f", served), fmt.Sprintf("%.3f", served/plain), fmt.Sprintf("%.0f", rss/1e6)})
 		}
 	}
-	b.table("A busy service's CPU time for the same work; its profile and its metrics are each scraped once in 15 s of that work, at different moments",
+	b.table("A busy service's CPU time for the same work; "+
+		"its profile and its metrics are each scraped once in 15 s of that work, at different moments",
 		[]string{"mode", "heap MB", "unprofiled ms", "served ms", "ratio", "heapspy's MB"}, rows...)
 	b.atMost("serve --mode live against unprofiled", median(ratios["live"]), 1.03)
 	b.atMost("serve --mode alloc against unprofiled", median(ratios["alloc"]), 1.03)
@@ -66,13 +67,15 @@ func servedPair(b *bench, mode string) (plainMS, servedMS, heap, rss float64) {
 	// Each has half of the core, so 15 s of its work take 30. The metrics come 7.5 s after the profile.
 	gaps := []time.Duration{scrapeEvery / 2, 2*scrapeEvery - scrapeEvery/2}
 	for _, node := range nodes {
-		node.Eval(fmt.Sprintf(`void setTimeout(() => work(%.0f).then((r) => console.log("took", r.cpu_ms, "ms")), 200)`, float64(servedFor.Milliseconds())/perRequestMS))
+		requests := float64(servedFor.Milliseconds()) / perRequestMS
+		node.Eval(fmt.Sprintf(`void setTimeout(() => work(%.0f).then((r) => console.log("took", r.cpu_ms, "ms")), 200)`, requests))
 	}
 	next := time.Now().Add(scrapeEvery)
 	for scrapes := 0; !strings.Contains(nodes[1].Stdout(), "took") && nodes[1].Running(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(next) {
 			fetchAll(b, url+paths[scrapes%2])
-			scrapes, next = scrapes+1, next.Add(gaps[scrapes%2])
+			next = next.Add(gaps[scrapes%2])
+			scrapes++
 		}
 	}
 	took := func(node testkit.Inspected) float64 { return testkit.Decode[float64](b, node.Await(`took (\d+) ms`)) }
@@ -100,8 +103,8 @@ func benchCollect(b *bench) {
 	address := collect.Await(`serving http://(\S+)`)
 	beacon := func(releases int) func() string {
 		return func() string {
-			body := fmt.Sprintf(`{"method":%q,"release":"r%d","deviceMemory":%d,"seconds":412.5,"page":%d,"pageGrowth":2048,"wasm":%[4]d,"wasmGrowth":0,`+
-				`"memories":{"editor":16777216},"marks":[{"name":"open","seconds":3.1,"wasm":16777216}]}`,
+			body := fmt.Sprintf(`{"method":%q,"release":"r%d","deviceMemory":%d,"seconds":412.5,"page":%d,"pageGrowth":2048,`+
+				`"wasm":%[4]d,"wasmGrowth":0,"memories":{"editor":16777216},"marks":[{"name":"open","seconds":3.1,"wasm":16777216}]}`,
 				[]string{"measureUserAgentSpecificMemory", "performance.memory"}[rand.N(2)], rand.N(releases), rand.N(9), rand.N(1<<30))
 			return fmt.Sprintf("POST /beacon HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
 		}
@@ -112,7 +115,8 @@ func benchCollect(b *bench) {
 	row := func(name string, rate, rss float64) []string {
 		return []string{name, fmt.Sprintf("%.0f", rate), fmt.Sprintf("%.2f", rate/idle), fmt.Sprintf("%.1f", rss/1e6)}
 	}
-	b.table("heapspy collect under 32 clients on this machine, scraped every second", []string{"beacons", "a second", "of /healthz's rate", "peak MB"},
+	b.table("heapspy collect under 32 clients on this machine, scraped every second",
+		[]string{"beacons", "a second", "of /healthz's rate", "peak MB"},
 		row("of 3 releases", usual, usualRSS), row("each of a new release", worst, worstRSS))
 	b.atMost("seconds for 10,000 beacons", 10_000/min(usual, worst), 1)
 	b.atMost("peak resident MB", max(usualRSS, worstRSS)/1e6, 50)
@@ -130,7 +134,8 @@ func flood(b *bench, collect *testkit.Process, address string, request func() st
 			defer func() { _ = conn.Close() }()
 			for reader := bufio.NewReader(conn); time.Now().Before(end); answered.Add(1) {
 				_, _ = io.WriteString(conn, request())
-				if response, err := http.ReadResponse(reader, nil); err != nil || response.Body.Close() != nil || response.StatusCode >= 300 {
+				response, err := http.ReadResponse(reader, nil)
+				if err != nil || response.Body.Close() != nil || response.StatusCode >= 300 {
 					failed.Add(1)
 					return
 				}
@@ -138,12 +143,14 @@ func flood(b *bench, collect *testkit.Process, address string, request func() st
 		})
 	}
 	for tick := 1; time.Now().Before(end); tick++ {
-		if time.Sleep(50 * time.Millisecond); tick%20 == 0 {
+		time.Sleep(50 * time.Millisecond)
+		if tick%20 == 0 {
 			fetchAll(b, "http://"+address+"/metrics")
 		}
 		peakRSS = max(peakRSS, residentSize(b, collect))
 	}
-	if clients.Wait(); failed.Load() > 0 {
+	clients.Wait()
+	if failed.Load() > 0 {
 		b.Fatalf("%d clients were refused", failed.Load())
 	}
 	return float64(answered.Load()) / time.Since(began).Seconds(), peakRSS

@@ -18,7 +18,13 @@ func benchStress(b *bench) {
 	for _, c := range []struct {
 		kind, unit string
 		usual      int
-	}{{"workers", "workers", 5}, {"children", "children", 10}, {"depth", "frames deep", 100}, {"heap", "MB of heap", 200}, {"map", "MB of source map", 2}} {
+	}{
+		{"workers", "workers", 5},
+		{"children", "children", 10},
+		{"depth", "frames deep", 100},
+		{"heap", "MB of heap", 200},
+		{"map", "MB of source map", 2},
+	} {
 		for _, size := range []int{c.usual, 10 * c.usual} {
 			command := []string{"node", "--max-old-space-size=6000", testkit.Data("stress", "stress.js"), c.kind, fmt.Sprint(size)}
 			if c.kind == "map" {
@@ -27,7 +33,8 @@ func benchStress(b *bench) {
 			began := time.Now()
 			plain(b, command...).Wait().Expect(0)
 			alone := time.Since(began)
-			rows = append(rows, append([]string{fmt.Sprint(size, " ", c.unit), fmt.Sprintf("%.1f", alone.Seconds())}, stressed(b, command)...))
+			row := []string{fmt.Sprint(size, " ", c.unit), fmt.Sprintf("%.1f", alone.Seconds())}
+			rows = append(rows, append(row, stressed(b, command)...))
 		}
 	}
 	b.table("heapspy record -- node, at a usual size and at ten times that",
@@ -66,7 +73,10 @@ func stressed(b *bench, command []string) []string {
 		fmt.Println("warning:", warning)
 	}
 	truth := testkit.Decode[float64](b, heapspy.Await(`marked (\d+) MiB`)) * (1 << 20)
-	return []string{fmt.Sprintf("%.1f", took.Seconds()), fmt.Sprintf("%.2f", cpu), fmt.Sprintf("%.0f", peak/1e6), fmt.Sprintf("%.2f", recorded/truth), fmt.Sprint(len(result.Warnings))}
+	return []string{
+		fmt.Sprintf("%.1f", took.Seconds()), fmt.Sprintf("%.2f", cpu), fmt.Sprintf("%.0f", peak/1e6),
+		fmt.Sprintf("%.2f", recorded/truth), fmt.Sprint(len(result.Warnings)),
+	}
 }
 
 // bundleOfSize minifies generated modules until their source map has about that many bytes.
@@ -76,14 +86,17 @@ func bundleOfSize(b *bench, mapBytes int) string {
 	for module := range mapBytes / mapBytesPerFunction / functionsPerModule {
 		var text strings.Builder
 		for f := range functionsPerModule {
-			fmt.Fprintf(&text, "export function step%d(input: number): number[] {\n  const table = new Array(500).fill(input);\n  return table.map((cell) => cell + %[1]d);\n}\n", f)
+			fmt.Fprintf(&text, "export function step%d(input: number): number[] {\n"+
+				"  const table = new Array(500).fill(input);\n  return table.map((cell) => cell + %[1]d);\n}\n", f)
 		}
 		testkit.WriteFile(b, dir, fmt.Sprintf("module%d.ts", module), text.String())
 		fmt.Fprintf(main, "import * as m%d from './module%[1]d'; for (const step of Object.values(m%[1]d)) step(1);\n", module)
 	}
-	main.WriteString("function marked() { for (let i = 0; i < 25600; i++) globalThis.last = new Array(1022).fill(0); }\nglobalThis.marked = marked; marked(); console.log('marked 200 MiB');")
+	main.WriteString("function marked() { for (let i = 0; i < 25600; i++) globalThis.last = new Array(1022).fill(0); }\n" +
+		"globalThis.marked = marked; marked(); console.log('marked 200 MiB');")
 	testkit.WriteFile(b, dir, "main.ts", main.String())
-	testkit.Start(b, dir, testkit.Path("node_modules", ".bin", "esbuild"), "main.ts", "--bundle", "--minify", "--sourcemap", "--outfile=bundle.js").Wait().Expect(0)
+	esbuild := testkit.Path("node_modules", ".bin", "esbuild")
+	testkit.Start(b, dir, esbuild, "main.ts", "--bundle", "--minify", "--sourcemap", "--outfile=bundle.js").Wait().Expect(0)
 	if info, err := os.Stat(filepath.Join(dir, "bundle.js.map")); err != nil || info.Size() < int64(mapBytes) {
 		b.Fatalf("the source map is smaller than %d bytes: %+v %v", mapBytes, info, err)
 	}

@@ -37,7 +37,8 @@ func wasmInNode(b *bench, work string, rounds int) (alloc, live float64) {
 			p := testkit.Start(b, b.TempDir(), command[0], command[1:]...)
 			p.Wait().Expect(0)
 			r := testkit.Decode[result](b, p.Await(`(\{.*"cpu_ms".*\})`))
-			times[i], checksums[r.Checksum] = append(times[i], r.CPU), true
+			times[i] = append(times[i], r.CPU)
+			checksums[r.Checksum] = true
 		}
 	}
 	if len(checksums) != 1 {
@@ -66,7 +67,8 @@ func wasmInChrome(b *bench) (live, peer float64) {
 		times[1] = append(times[1], measure("game", 200, true))
 		times[2] = append(times[2], measure("game-memoryprofiler", 20, false))
 	}
-	ratios := wasmTable(b, "Mixed work in Chromium, as elapsed time", "ms a round", []string{"unprofiled", "--mode live", "emcc --memoryprofiler"}, times)
+	names := []string{"unprofiled", "--mode live", "emcc --memoryprofiler"}
+	ratios := wasmTable(b, "Mixed work in Chromium, as elapsed time", "ms a round", names, times)
 	return ratios[1], ratios[2]
 }
 

@@ -1,7 +1,8 @@
 // heapspy's agent in one realm: a Node thread, a document or a worker. It follows the Wasm memories
 // there and tells heapspy of them. The files of this folder run as one script, which ends by calling startAgent.
 /* exported startAgent */
-/* global HeapspyLink, HeapspySampler, HeapspyStacks, callSites, fingerprint, hookWebAssembly, inferLayout, maximumOf, nativeWasm, NodeBuffer, stackPeak, timers, toBase64, walkHeap */
+/* global HeapspyLink, HeapspySampler, HeapspyStacks, NodeBuffer, PAGE_BYTES, STACK_DEPTH, callSites, fingerprint, hookWebAssembly,
+   inferLayout, maximumOf, nativeWasm, stackPeak, timers, toBase64, walkHeap */
 
 /**
  * @typedef {object} WasmConfig
@@ -29,6 +30,38 @@
 
 /** A module that imports the hook and exports it again, because a table takes only Wasm functions. */
 const trampoline = [0, 97, 115, 109, 1, 0, 0, 0, 1, 7, 1, 96, 3, 127, 127, 127, 0, 2, 7, 1, 1, 97, 1, 98, 0, 0, 7, 5, 1, 1, 99, 0, 0];
+
+/** The first argument of a rewritten module's hook, as in wrappers.go. The remaining event is a growth. */
+const ALLOCATED = 0;
+const FREED = 1;
+const DISPOSED = 2;
+/** How far up the stack the script that compiles a module is looked for. */
+const LOADER_DEPTH = 8;
+/** A task that runs long sends its samples this often. */
+const FLUSH_MS = 250;
+/** The agent stops once heapspy has been silent for this many ticks. */
+const TICK_MS = 1000;
+const LONGEST_SILENCE = 30;
+
+/** @param {WebAssembly.Module | undefined} module @param {any} imports @returns {any[]} */
+function importedMemories(module, imports) {
+  if (!module) return [];
+  const wanted = nativeWasm.imports(module).filter(({ kind }) => kind === "memory");
+  return wanted.map((memory) => imports[memory.module][memory.name]);
+}
+
+/** What heapspy wrote into a module that it rewrote. It travels with the module to other threads. @param {WebAssembly.Module} module */
+function noteIn(module) {
+  const [section] = nativeWasm.customSections(module, "heapspy");
+  return section && JSON.parse(String.fromCharCode(...new Uint8Array(section)));
+}
+
+/** A page that fetched a module's bytes itself has their address in its resource timings. @param {Uint8Array} bytes */
+function addressOf(bytes) {
+  if (NodeBuffer) return undefined;
+  const fetched = /** @type {PerformanceResourceTiming[]} */ (performance.getEntriesByType("resource"));
+  return fetched.findLast((entry) => entry.decodedBodySize === bytes.length)?.name;
+}
 
 /** What lives as long as a memory does. leaks knows the agent's objects by their classes' names. */
 class HeapspyAttachments {
@@ -78,33 +111,41 @@ class HeapspyAgent {
 
   loader() {
     if (this.stopped) return undefined;
-    const url = callSites(8).map((site) => site.getScriptNameOrSourceURL()).find(Boolean) ?? "";
+    const url = callSites(LOADER_DEPTH).map((site) => site.getScriptNameOrSourceURL()).find(Boolean) ?? "";
     // Node's HTTP parser, and its like, are not the program's.
     return url.startsWith("node:internal/deps/") ? undefined : url;
   }
 
   /** @param {Uint8Array} bytes @param {string} loader @param {string} url @returns {WasmLoad} */
   loading(bytes, loader, url) {
-    this.wake();
+    this.startWatchdog();
     const id = fingerprint(bytes);
     const describe = () => {
-      // A page that fetched the bytes itself has the address in its resource timings.
-      const fetched = /** @type {any[]} */ (url || NodeBuffer || this.sent.has(id) ? [] : performance.getEntriesByType("resource"));
-      const address = url || fetched.findLast((entry) => entry.decodedBodySize === bytes.length)?.name;
-      return { id, loader, url: address, size: bytes.length, bytes: this.sent.has(id) || !this.config.inspects ? undefined : toBase64(bytes) };
+      const known = { id, loader, url, size: bytes.length };
+      if (this.sent.has(id)) return known;
+      return { ...known, url: url || addressOf(bytes), bytes: this.config.inspects ? toBase64(bytes) : undefined };
     };
+    /** @param {string} why */
+    const leaveUntouched = (why) => void this.link.post({ module: describe(), untouched: why });
     /** @param {Uint8Array | Error} answer @param {unknown} options */
     const accept = (answer, options) => {
-      if (!(answer instanceof Uint8Array)) return void this.link.post({ module: describe(), untouched: answer.message });
+      if (!(answer instanceof Uint8Array)) return leaveUntouched(answer.message);
       this.sent.add(id);
       if (answer.length === 0) return undefined;
-      if (nativeWasm.validate(answer, options)) return (this.hidesExports = true), answer;
-      return void this.link.post({ module: describe(), untouched: "V8 refused the rewritten module" });
+      if (!nativeWasm.validate(answer, options)) return leaveUntouched("V8 refused the rewritten module");
+      this.hidesExports = true;
+      return answer;
     };
     // A module that is not valid gets V8's own error, about its own bytes.
     return {
-      rewritten: async (options) => (nativeWasm.validate(bytes, options) ? accept(await this.link.rewrite(describe()), options) : undefined),
-      rewrittenNow: (options) => (nativeWasm.validate(bytes, options) ? accept(this.link.rewriteNow(describe()), options) : undefined),
+      rewritten: async (options) => {
+        if (!nativeWasm.validate(bytes, options)) return undefined;
+        return accept(await this.link.rewrite(describe()), options);
+      },
+      rewrittenNow: (options) => {
+        if (!nativeWasm.validate(bytes, options)) return undefined;
+        return accept(this.link.rewriteNow(describe()), options);
+      },
       compiled: (module) => {
         this.moduleIds.set(module, id);
         if (!this.sent.has(id) && !this.rewrites) this.link.post({ module: describe() });
@@ -115,17 +156,17 @@ class HeapspyAgent {
 
   /** @param {WebAssembly.Instance} instance @param {WebAssembly.Module | undefined} module @param {any} imports */
   instantiated(instance, module, imports) {
-    if (this.loader() === undefined && !(module && this.moduleIds.has(module))) return;
+    const compiledId = module && this.moduleIds.get(module);
+    if (this.loader() === undefined && !compiledId) return;
     const exports = nativeWasm.exportsOf.call(instance);
-    const imported = (module ? nativeWasm.imports(module) : []).filter(({ kind }) => kind === "memory").map((wanted) => imports[wanted.module][wanted.name]);
-    const memories = [...new Set([...imported, exports["heapspy:memory"], ...Object.values(exports)])].filter((value) => value instanceof nativeWasm.Memory);
+    const imported = importedMemories(module, imports);
+    const values = new Set([...imported, exports["heapspy:memory"], ...Object.values(exports)]);
+    const memories = [...values].filter((value) => value instanceof nativeWasm.Memory);
     if (memories.length === 0 || this.stopped) return;
     const [first] = memories.map((memory) => this.follow(memory, !imported.includes(memory)));
-    // A module that was compiled on another thread brings its own description, if it was rewritten.
-    const [section] = module && exports["heapspy:hook"] ? nativeWasm.customSections(module, "heapspy") : [];
-    const note = section && JSON.parse(String.fromCharCode(...new Uint8Array(section)));
+    const note = module && exports["heapspy:hook"] ? noteIn(module) : undefined;
     if (!first.heap.module && !first.heap.exports) {
-      first.heap.module = note?.id ?? (module && this.moduleIds.get(module)) ?? "";
+      first.heap.module = note?.id ?? compiledId ?? "";
       if (!first.heap.module) first.heap.exports = Object.keys(exports);
     }
     for (const name of this.config.counters) if (name in exports) first.counters.set(name, exports[name]);
@@ -136,22 +177,24 @@ class HeapspyAgent {
   sample(exports, note, { heap, samplers }) {
     this.hidesExports = true;
     const { interval, adapts, live, seed } = this.config;
-    const sampler = new HeapspySampler(exports, note, { heap: heap.number, sites: heap.sites, stacks: this.stacks, interval, adapts, live, seed });
-    /** The events are numbered as in wrappers.go. @param {number} event @param {number} first @param {number} second */
+    const options = { heap: heap.number, sites: heap.sites, stacks: this.stacks, interval, adapts, live, seed };
+    const sampler = new HeapspySampler(exports, note, options);
+    /** @param {number} event @param {number} first @param {number} second */
     const hook = (event, first, second) => {
       try {
         if (this.stopped) return sampler.stop();
-        if (event === 0) sampler.allocated(first >>> 0, second >>> 0);
-        else if (event === 1) sampler.freed(first >>> 0);
-        else if (event === 2) sampler.disposed(first >>> 0, second >>> 0);
-        else this.grew(sampler.memory, first * 65536, note.id);
+        if (event === ALLOCATED) sampler.allocated(first >>> 0, second >>> 0);
+        else if (event === FREED) sampler.freed(first >>> 0);
+        else if (event === DISPOSED) sampler.disposed(first >>> 0, second >>> 0);
+        else this.grew(sampler.memory, first * PAGE_BYTES, note.id);
         this.flushSoon();
       } catch {
         // Such as a full stack. The program's malloc must not fail for it.
       }
     };
     this.trampoline ??= new nativeWasm.Module(new Uint8Array(trampoline));
-    exports["heapspy:hook"].set(0, nativeWasm.exportsOf.call(new nativeWasm.Instance(this.trampoline, { a: { b: hook } })).c);
+    const hookInWasm = nativeWasm.exportsOf.call(new nativeWasm.Instance(this.trampoline, { a: { b: hook } })).c;
+    exports["heapspy:hook"].set(0, hookInWasm);
     samplers.push(sampler);
   }
 
@@ -173,9 +216,15 @@ class HeapspyAgent {
       }
     };
     const ofNode = new Set();
-    each(instances, ({ exports }) => (exports.llhttp_alloc || exports.parseCJS) && ofNode.add(exports.memory));
-    each(memories, (memory) => ofNode.has(memory) || this.follow(memory, ownsShared));
-    each(instances, (instance) => ofNode.has(instance.exports.memory) || this.instantiated(instance, undefined, undefined));
+    each(instances, ({ exports }) => {
+      if (exports.llhttp_alloc || exports.parseCJS) ofNode.add(exports.memory);
+    });
+    each(memories, (memory) => {
+      if (!ofNode.has(memory)) this.follow(memory, ownsShared);
+    });
+    each(instances, (instance) => {
+      if (!ofNode.has(instance.exports.memory)) this.instantiated(instance, undefined, undefined);
+    });
     this.flush();
   }
 
@@ -185,11 +234,20 @@ class HeapspyAgent {
     if (!attachments) {
       const { buffer } = memory;
       const owned = madeHere || buffer instanceof ArrayBuffer;
-      const heap = { number: this.heapCount++, memory: new WeakRef(memory), owned, size: buffer.byteLength, maximum: maximumOf(memory), module: "", sites: new Map() };
+      const heap = {
+        number: this.heapCount++,
+        memory: new WeakRef(memory),
+        owned,
+        size: buffer.byteLength,
+        maximum: maximumOf(memory),
+        module: "",
+        sites: new Map(),
+      };
+      attachments = new HeapspyAttachments(heap);
       this.heaps.add(heap);
-      this.attached.set(memory, (attachments = new HeapspyAttachments(heap)));
+      this.attached.set(memory, attachments);
     }
-    this.wake();
+    this.startWatchdog();
     this.changedHeaps.add(attachments.heap);
     this.flushSoon();
     return attachments;
@@ -216,7 +274,7 @@ class HeapspyAgent {
 
   /** Sends at the end of the running task, so that little is lost however the target ends. */
   flushSoon() {
-    if (this.stacks.changed.size > 0 && timers.now() - this.flushedAt > 250) this.flush();
+    if (this.stacks.changed.size > 0 && timers.now() - this.flushedAt > FLUSH_MS) this.flush();
     if (this.flushQueued) return;
     this.flushQueued = true;
     timers.queueMicrotask(() => {
@@ -227,7 +285,8 @@ class HeapspyAgent {
 
   /** @param {object} [extra] */
   flush(extra) {
-    if (this.stopped || !(extra || this.changedHeaps.size || this.growths.length || this.stacks.changed.size)) return;
+    const changes = this.changedHeaps.size + this.growths.length + this.stacks.changed.size;
+    if (this.stopped || (!extra && changes === 0)) return;
     const heaps = extra ? undefined : [...this.changedHeaps].map((heap) => this.describe(heap));
     this.flushing = true;
     try {
@@ -253,7 +312,7 @@ class HeapspyAgent {
   poll(options) {
     this.link.heard++;
     if (this.flushing) return "";
-    const inWasm = options.settle && callSites(200).some((site) => String(site).includes("wasm-function["));
+    const inWasm = options.settle && callSites(STACK_DEPTH).some((site) => String(site).includes("wasm-function["));
     const heaps = [];
     for (const heap of this.heaps) {
       const memory = heap.memory.deref();
@@ -301,11 +360,14 @@ class HeapspyAgent {
   /** A memory that was collected took its blocks with it. @param {WasmHeap} heap */
   forget(heap) {
     this.heaps.delete(heap);
-    for (const site of heap.sites.values()) this.stacks.changed.add(Object.assign(site, { liveSamples: 0, liveBytes: 0, liveVariance: 0 }));
+    for (const site of heap.sites.values()) {
+      Object.assign(site, { liveSamples: 0, liveBytes: 0, liveVariance: 0 });
+      this.stacks.changed.add(site);
+    }
   }
 
-  /** Starts what only a realm with Wasm needs: a last word at its end, and an end if heapspy is gone. */
-  wake() {
+  /** Starts what only a realm with Wasm needs: a last report when it ends, and stopping if heapspy is gone. */
+  startWatchdog() {
     if (this.watchdog || this.stopped) return;
     const host = /** @type {any} */ (globalThis);
     if (NodeBuffer) {
@@ -319,9 +381,9 @@ class HeapspyAgent {
     this.watchdog = timers.setInterval(() => {
       silentTicks = heard === this.link.heard ? silentTicks + 1 : 0;
       heard = this.link.heard;
-      if (silentTicks >= 30) this.stop();
+      if (silentTicks >= LONGEST_SILENCE) this.stop();
       else if (silentTicks > 1) this.link.post({});
-    }, 1000);
+    }, TICK_MS);
     this.watchdog.unref?.();
   }
 

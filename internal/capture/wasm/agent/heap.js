@@ -18,7 +18,9 @@
 class HeapspyTally {
   /** @param {number} memorySize */
   constructor(memorySize) {
-    this.cellSize = 2 ** Math.max(8, Math.ceil(Math.log2(memorySize / 256)));
+    const mostCells = 256;
+    const smallestCell = 256;
+    this.cellSize = Math.max(smallestCell, 2 ** Math.ceil(Math.log2(memorySize / mostCells)));
     this.freeInCell = new Float64Array(Math.ceil(memorySize / this.cellSize));
     this.heapInCell = new Float64Array(this.freeInCell.length);
     this.start = Infinity;
@@ -54,7 +56,10 @@ class HeapspyTally {
   /** @param {WasmHeapRoot} root */
   result(root) {
     // A cell is the percentage that is in use, rounded up so that one small block shows, or -1 outside the heap.
-    const cells = Array.from(this.heapInCell, (bytes, i) => (bytes ? Math.ceil((100 * (bytes - this.freeInCell[i])) / this.cellSize) : -1));
+    const cells = Array.from(this.heapInCell, (bytes, i) => {
+      const inUse = bytes - this.freeInCell[i];
+      return bytes ? Math.ceil((100 * inUse) / this.cellSize) : -1;
+    });
     const { start, free, largestFree, blocks, cellSize } = this;
     return { allocator: root.allocator, start, inUse: this.size - free, free, largestFree, blocks, cellSize, cells };
   }
@@ -62,6 +67,9 @@ class HeapspyTally {
 
 /** An allocator has a few segments at most for each time that the memory grew. */
 const maxSegments = 65536;
+
+/** @param {number} value */
+const isWordAligned = (value) => (value & 3) === 0;
 
 /**
  * dlmalloc ends its newest segment with a foot, whose head holds its own size: 40 bytes where blocks
@@ -71,9 +79,13 @@ const maxSegments = 65536;
 function dlmallocFoot(words, record) {
   const base = words[record];
   const size = words[record + 1];
-  if (base <= record * 4 || size < 64 || (base | size) & 3 || base + size > words.byteLength) return 0;
-  const end = (base + size) / 4;
-  return words[end - 9] === 40 ? 40 : words[end - 13] === 56 ? 56 : 0;
+  const smallestSegment = 64;
+  const liesAboveRecord = base > record * 4 && base + size <= words.byteLength;
+  if (!liesAboveRecord || size < smallestSegment || !isWordAligned(base | size)) return 0;
+  const end = base + size;
+  // A chunk's head is its second word.
+  if (words[(end - 40) / 4 + 1] === 40) return 40;
+  return words[(end - 56) / 4 + 1] === 56 ? 56 : 0;
 }
 
 /**
@@ -85,14 +97,17 @@ function walkDlmalloc(words, first, tally) {
   if (!foot) return false;
   const alignment = foot === 40 ? 8 : 16;
   const fencepost = 7;
-  for (let record = first, n = 0; record; record = words[record + 2] >>> 2) {
+  for (let record = first, n = 1; record; record = words[record + 2] >>> 2, n++) {
     const base = words[record];
     const end = base + words[record + 1];
-    if (!(end <= words.byteLength) || ++n > maxSegments) return false;
+    if (!(end <= words.byteLength) || n > maxSegments) return false;
     const last = record === first ? end - foot : end;
     let chunk = base + (-(base + 8) & (alignment - 1));
     let previousInUse = 1;
-    for (let head; chunk < last && (head = words[(chunk >>> 2) + 1]) !== fencepost; ) {
+    while (chunk < last) {
+      // The head has the chunk's size, and in its two lowest bits whether the chunk before and this one are in use.
+      const head = words[(chunk >>> 2) + 1];
+      if (head === fencepost) break;
       const size = (head & ~7) >>> 0;
       if (size === 0 || chunk + size > last || (head & 1) !== previousInUse) return false;
       previousInUse = (head >> 1) & 1;
@@ -100,12 +115,19 @@ function walkDlmalloc(words, first, tally) {
       else tally.addFree(chunk, size);
       chunk += size;
     }
-    if (record === first ? chunk !== last || previousInUse : chunk >= last) return false;
+    // The newest segment ends in a free chunk, and an older one in a fencepost.
+    const endsWell = record === first ? chunk === last && !previousInUse : chunk < last;
+    if (!endsWell) return false;
     if (record === first) tally.addFree(last, foot);
     tally.addSegment(base, end - base);
   }
   return true;
 }
+
+/** A region of emmalloc's has its size in its first and its last word, where a free one has 1 more. */
+const smallestRegion = 16;
+/** @param {number} size */
+const isRegionSize = (size) => size >= smallestRegion && isWordAligned(size);
 
 /**
  * emmalloc starts and ends a segment with a region of 16 bytes. The first holds the next segment and the
@@ -114,9 +136,11 @@ function walkDlmalloc(words, first, tally) {
  */
 function isEmmallocSegment(words, start) {
   const size = words[start >>> 2];
-  if (start & 3 || start + 48 > words.byteLength || size < 16 || size & 3 || words[(start + size) / 4 - 1] !== size) return false;
+  if (!isWordAligned(start) || start + 3 * smallestRegion > words.byteLength) return false;
+  if (!isRegionSize(size) || words[(start + size) / 4 - 1] !== size) return false;
   const end = words[start / 4 + 2];
-  return end > start && (end & 3) === 0 && words[end / 4 - 1] === 16 && words[end / 4 - 4] === 16;
+  if (end <= start || !isWordAligned(end)) return false;
+  return words[end / 4 - 1] === smallestRegion && words[(end - smallestRegion) / 4] === smallestRegion;
 }
 
 /**
@@ -124,12 +148,12 @@ function isEmmallocSegment(words, start) {
  * @param {Uint32Array} words @param {number} list @param {HeapspyTally} tally
  */
 function walkEmmalloc(words, list, tally) {
-  for (let start = words[list], n = 0; start || n === 0; start = words[start / 4 + 1]) {
-    if (!isEmmallocSegment(words, start) || ++n > maxSegments) return false;
+  for (let start = words[list], n = 1; start || n === 1; start = words[start / 4 + 1], n++) {
+    if (!isEmmallocSegment(words, start) || n > maxSegments) return false;
     const end = words[start / 4 + 2];
     for (let region = start; region < end; ) {
       const size = words[region >>> 2];
-      if (size < 16 || size & 3 || region + size > end) return false;
+      if (!isRegionSize(size) || region + size > end) return false;
       const ceiling = words[((region + size) >>> 2) - 1];
       if (ceiling === size + 1) tally.addFree(region + 4, size - 8);
       else if (ceiling === size) tally.blocks++;
@@ -139,6 +163,12 @@ function walkEmmalloc(words, list, tally) {
     tally.addSegment(start, end - start);
   }
   return true;
+}
+
+/** @param {Uint32Array} words @param {number} word @returns {WasmHeapRoot["allocator"] | undefined} */
+function allocatorRootedAt(words, word) {
+  if (dlmallocFoot(words, word)) return "dlmalloc";
+  return isEmmallocSegment(words, words[word]) ? "emmalloc" : undefined;
 }
 
 /**
@@ -151,16 +181,19 @@ function walkHeap(buffer, layout, known) {
   /** @param {WasmHeapRoot} root */
   const walk = (root) => {
     const tally = new HeapspyTally(words.byteLength);
-    if (!(root.allocator === "dlmalloc" ? walkDlmalloc : walkEmmalloc)(words, root.word, tally)) return undefined;
+    const walker = root.allocator === "dlmalloc" ? walkDlmalloc : walkEmmalloc;
+    if (!walker(words, root.word, tally)) return undefined;
     known.root = root;
     return tally.result(root);
   };
   if (known.root) return walk(known.root);
   // Zeroed variables follow the data, and the module does not say how many there are.
-  const end = Math.min(words.length - 4, ((layout?.dataEnd ?? 0) + (16 << 20)) / 4);
-  for (let word = (layout?.dataStart ?? 0) >>> 2, tries = 0; word < end && tries < 16; word++) {
+  const mostZeroed = 16 << 20;
+  const mostTries = 16;
+  const end = Math.min(words.length - 4, ((layout?.dataEnd ?? 0) + mostZeroed) / 4);
+  for (let word = (layout?.dataStart ?? 0) >>> 2, tries = 0; word < end && tries < mostTries; word++) {
     if (words[word] <= word * 4) continue;
-    const allocator = dlmallocFoot(words, word) ? "dlmalloc" : isEmmallocSegment(words, words[word]) ? "emmalloc" : undefined;
+    const allocator = allocatorRootedAt(words, word);
     if (!allocator) continue;
     const heap = walk({ allocator, word });
     if (heap) return heap;

@@ -1,5 +1,5 @@
 // Puts the agent between the program and the WebAssembly API, which behaves as before.
-/* exported hookWebAssembly, maximumOf, nativeWasm */
+/* exported PAGE_BYTES, hookWebAssembly, maximumOf, nativeWasm */
 
 /**
  * @typedef {object} WasmObserver
@@ -15,6 +15,8 @@
  * @property {(options: unknown) => Uint8Array | undefined} rewrittenNow
  * @property {(module: WebAssembly.Module) => void} compiled
  */
+
+const PAGE_BYTES = 65536;
 
 /** The API as it was. */
 const nativeWasm = {
@@ -41,7 +43,7 @@ function maximumOf(memory) {
     new nativeWasm.Instance(memoryProbe, { a: { b: memory } });
   } catch (refusal) {
     const pages = /larger maximum size (\d+)|no maximum/.exec(String(refusal));
-    if (pages) return Number(pages[1] ?? 0) * 65536;
+    if (pages) return Number(pages[1] ?? 0) * PAGE_BYTES;
   }
   return undefined;
 }
@@ -71,7 +73,10 @@ function hookWebAssembly(observer) {
     if (!before?.[slot]) return undefined;
     const proxy = new Proxy(before[slot], handler);
     Reflect.defineProperty(owner, name, { ...before, [slot]: proxy });
-    undo.push(() => Object.getOwnPropertyDescriptor(owner, name)?.[slot] === proxy && Reflect.defineProperty(owner, name, before));
+    undo.push(() => {
+      const isStillOurs = Object.getOwnPropertyDescriptor(owner, name)?.[slot] === proxy;
+      if (isStillOurs) Reflect.defineProperty(owner, name, before);
+    });
     return proxy;
   }
 
@@ -79,7 +84,10 @@ function hookWebAssembly(observer) {
   function hookClass(name, construct) {
     const native = nativeWasm[name];
     const proxy = hook(WebAssembly, name, {
-      construct: (_, args, subclass) => construct(args, (given) => Reflect.construct(native, given, subclass === proxy ? native : subclass)),
+      construct(_, args, subclass) {
+        const wanted = subclass === proxy ? native : subclass;
+        return construct(args, (given) => Reflect.construct(native, given, wanted));
+      },
     });
     Reflect.set(native.prototype, "constructor", proxy);
     undo.push(() => Reflect.set(native.prototype, "constructor", WebAssembly[name]));
@@ -111,7 +119,8 @@ function hookWebAssembly(observer) {
       const loader = observer.loader();
       if (loader === undefined && !observer.rewrites) return Reflect.apply(native, self, args);
       if (instantiates && source instanceof nativeWasm.Module) {
-        return Reflect.apply(native, self, args).then((/** @type {any} */ instance) => finished({ module: source, instance }, undefined, rest[0]).instance);
+        const observe = (/** @type {any} */ instance) => finished({ module: source, instance }, undefined, rest[0]).instance;
+        return Reflect.apply(native, self, args).then(observe);
       }
       const bytes = loader === undefined ? undefined : copyOfBytes(source);
       if (!bytes) return Reflect.apply(native, self, args);
@@ -132,7 +141,8 @@ function hookWebAssembly(observer) {
       let loading;
       quietly(() => {
         // The API refuses any other response, and programs rely on that to fall back.
-        if (loader === undefined || !response.ok || response.headers.get("content-type")?.trim().toLowerCase() !== "application/wasm") return;
+        const isWasm = response.ok && response.headers.get("content-type")?.trim().toLowerCase() === "application/wasm";
+        if (loader === undefined || !isWasm) return;
         const read = (/** @type {ArrayBuffer} */ buffer) => observer.loading(new Uint8Array(buffer), loader, response.url);
         loading = response.clone().arrayBuffer().then(read, () => undefined);
       });
@@ -153,7 +163,8 @@ function hookWebAssembly(observer) {
     const bytes = loader === undefined ? undefined : copyOfBytes(args[0]);
     if (!bytes) return make(args);
     const load = observer.loading(bytes, loader ?? "", "");
-    const module = make([(observer.rewrites && load.rewrittenNow(args[1])) || bytes, ...args.slice(1)]);
+    const rewritten = observer.rewrites ? load.rewrittenNow(args[1]) : undefined;
+    const module = make([rewritten ?? bytes, ...args.slice(1)]);
     quietly(() => load.compiled(module));
     return module;
   });
@@ -166,7 +177,7 @@ function hookWebAssembly(observer) {
   hook(nativeWasm.Memory.prototype, "grow", {
     apply(native, memory, args) {
       const pages = Reflect.apply(native, memory, args);
-      quietly(() => observer.grew(memory, Number(pages) * 65536));
+      quietly(() => observer.grew(memory, Number(pages) * PAGE_BYTES));
       return pages;
     },
   });

@@ -13,7 +13,19 @@ function early(name) {
   return host[name]?.bind(host) ?? ((/** @type {unknown[]} */ ...args) => host[name](...args));
 }
 
-const timers = { setInterval: early("setInterval"), clearInterval: early("clearInterval"), queueMicrotask: early("queueMicrotask"), now: Date.now };
+const timers = {
+  setInterval: early("setInterval"),
+  clearInterval: early("clearInterval"),
+  queueMicrotask: early("queueMicrotask"),
+  now: Date.now,
+};
+
+/** How long heapspy may be silent while it rewrites a module: this long, and a millisecond for so many characters of it. */
+const ANSWER_MS = 3000;
+const CHARACTERS_PER_MS = 4000;
+/** How often a wait for that answer is checked, by a timer and in a blocked thread. */
+const TIMER_STEP_MS = 100;
+const BLOCKED_STEP_MS = 5;
 
 /** Node's Buffer, and nothing in a page. */
 const NodeBuffer = /** @type {any} */ (globalThis).process?.versions?.node && /** @type {any} */ (globalThis).Buffer;
@@ -22,7 +34,10 @@ const NodeBuffer = /** @type {any} */ (globalThis).process?.versions?.node && /*
 function toBase64(bytes) {
   if (NodeBuffer) return NodeBuffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64");
   let text = "";
-  for (let i = 0; i < bytes.length; i += 8192) text += String.fromCharCode.apply(null, /** @type {any} */ (bytes.subarray(i, i + 8192)));
+  const mostArguments = 8192;
+  for (let i = 0; i < bytes.length; i += mostArguments) {
+    text += String.fromCharCode.apply(null, /** @type {any} */ (bytes.subarray(i, i + mostArguments)));
+  }
   return btoa(text);
 }
 
@@ -92,7 +107,7 @@ class HeapspyLink {
    */
   ask(module, step, done) {
     const question = ++this.questions;
-    const patience = 3000 + (module.bytes?.length ?? 0) / 4000;
+    const timeout = ANSWER_MS + (module.bytes?.length ?? 0) / CHARACTERS_PER_MS;
     this.waiting.set(question, (answer) => {
       this.waiting.delete(question);
       done(fromBase64(answer));
@@ -103,7 +118,7 @@ class HeapspyLink {
     return () => {
       silence = heard === this.heard ? silence + step : 0;
       heard = this.heard;
-      if (silence < patience && this.gaveUpAt !== heard) return;
+      if (silence < timeout && this.gaveUpAt !== heard) return;
       this.gaveUpAt = heard;
       this.waiting.delete(question);
       done(new Error("heapspy did not answer in time"));
@@ -118,8 +133,8 @@ class HeapspyLink {
   rewrite(module) {
     return new Promise((resolve) => {
       // The timer also keeps Node alive, as the compilation that it stands for would.
-      const timer = timers.setInterval(() => check(), 100);
-      const check = this.ask(module, 100, (result) => {
+      const timer = timers.setInterval(() => check(), TIMER_STEP_MS);
+      const check = this.ask(module, TIMER_STEP_MS, (result) => {
         timers.clearInterval(timer);
         resolve(result);
       });
@@ -135,9 +150,15 @@ class HeapspyLink {
     if (!NodeBuffer) return this.rewriteByRequest(module);
     /** @type {Uint8Array | Error | undefined} */
     let result;
-    const check = this.ask(module, 5, (answer) => (result = answer));
-    // Node serves the inspector during Atomics.wait.
-    for (const cell = new Int32Array(new SharedArrayBuffer(4)); !result; result || check()) Atomics.wait(cell, 0, 0, 5);
+    const check = this.ask(module, BLOCKED_STEP_MS, (answer) => {
+      result = answer;
+    });
+    const sleeper = new Int32Array(new SharedArrayBuffer(4));
+    while (!result) {
+      // Node serves the inspector during Atomics.wait.
+      Atomics.wait(sleeper, 0, 0, BLOCKED_STEP_MS);
+      if (!result) check();
+    }
     return result;
   }
 

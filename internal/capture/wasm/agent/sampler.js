@@ -1,5 +1,5 @@
 // Takes the samples that a rewritten module hands out, and keeps their totals by stack.
-/* exported HeapspyStacks, HeapspySampler, callSites */
+/* exported HeapspyStacks, HeapspySampler, STACK_DEPTH, callSites */
 /* global timers */
 
 /**
@@ -21,6 +21,13 @@
  * @property {number} chunk Its size by its header, or 0 if it has none.
  */
 
+/** The most frames that a stack has. samples.go knows the same number. */
+const STACK_DEPTH = 200;
+/** What a chunk has besides its block, at least and at most, and the smallest chunk. */
+const CHUNK_HEADER = 8;
+const MOST_PADDING = 64;
+const SMALLEST_CHUNK = 16;
+
 const NativeError = /** @type {any} */ (Error);
 
 /**
@@ -34,7 +41,8 @@ function callSites(depth) {
     NativeError.prepareStackTrace = (/** @type {unknown} */ _, /** @type {unknown} */ sites) => sites;
     NativeError.stackTraceLimit = depth;
     const sites = new NativeError().stack;
-    return Array.isArray(sites) ? sites.filter((site) => !site.isAsync() && !site.getScriptNameOrSourceURL()?.startsWith("heapspy:")) : [];
+    if (!Array.isArray(sites)) return [];
+    return sites.filter((site) => !site.isAsync() && !site.getScriptNameOrSourceURL()?.startsWith("heapspy:"));
   } catch {
     return []; // Error is frozen.
   } finally {
@@ -59,13 +67,19 @@ class HeapspyStacks {
   }
 
   capture() {
-    return callSites(200).map((site) => {
+    return callSites(STACK_DEPTH).map((site) => {
       const url = site.getScriptNameOrSourceURL();
       if (!url) return this.frame(site, "");
       let positions = this.places.get(url);
-      if (!positions) this.places.set(url, (positions = new Map()));
+      if (!positions) {
+        positions = new Map();
+        this.places.set(url, positions);
+      }
       let id = positions.get(site.getPosition());
-      if (id === undefined) positions.set(site.getPosition(), (id = this.frame(site, url)));
+      if (id === undefined) {
+        id = this.frame(site, url);
+        positions.set(site.getPosition(), id);
+      }
       return id;
     });
   }
@@ -80,7 +94,8 @@ class HeapspyStacks {
     const key = JSON.stringify(frame);
     let id = this.frames.get(key);
     if (id === undefined) {
-      this.frames.set(key, (id = this.frames.size));
+      id = this.frames.size;
+      this.frames.set(key, id);
       this.newFrames.push(frame);
     }
     return id;
@@ -100,16 +115,27 @@ class HeapspyStacks {
  * An interval that adapts doubles after a burst of samples within a period, and halves when few came.
  * Its floor doubles with each further lot of live samples, which cost memory and slow free down.
  */
-const pace = { finest: 256, first: 4096, periodMs: 500, burst: 500, few: 100, lot: 4096 };
+const pace = { finest: 256, first: 4096, periodMs: 500, burst: 500, few: 100, lot: 4096, leastPeriods: 0.2 };
+
+/**
+ * @typedef {object} WasmSampling What a sampler needs of the agent: its memory's number and sites, and how to sample.
+ * @property {number} heap
+ * @property {Map<string, WasmSite>} sites
+ * @property {HeapspyStacks} stacks
+ * @property {number} interval
+ * @property {boolean} adapts
+ * @property {boolean} live
+ * @property {number} seed
+ */
 
 /** The sampler of one instance. Only that instance and its memory hold it, so it keeps neither alive. */
 class HeapspySampler {
   /**
    * @param {any} exports the instance's, with those that the rewriter added
    * @param {{id: string, headers: boolean}} module
-   * @param {{heap: number, sites: Map<string, WasmSite>, stacks: HeapspyStacks, interval: number, adapts: boolean, live: boolean, seed: number}} books
+   * @param {WasmSampling} options
    */
-  constructor(exports, module, books) {
+  constructor(exports, module, options) {
     /** @type {WebAssembly.Table} */
     this.marks = exports["heapspy:marks"];
     /** @type {WebAssembly.Global} */
@@ -119,15 +145,15 @@ class HeapspySampler {
     /** @type {WebAssembly.Memory} */
     this.memory = exports["heapspy:memory"];
     this.module = module;
-    this.books = books;
+    this.options = options;
     /** @type {Map<number, WasmSample>} */
     this.samples = new Map();
     /** How many samples hash to each slot of the marks. */
-    this.marked = new Uint32Array(books.live ? this.marks.length : 0);
+    this.marked = new Uint32Array(options.live ? this.marks.length : 0);
     this.words = new Uint32Array(0);
     // Math.random is the program's, which may have seeded it.
-    this.seed = books.seed ^ timers.now() ^ Math.imul(books.heap, 0x85ebca6b);
-    this.interval = books.adapts ? pace.first : books.interval;
+    this.seed = options.seed ^ timers.now() ^ Math.imul(options.heap, 0x85ebca6b);
+    this.interval = options.adapts ? pace.first : options.interval;
     this.periodStart = timers.now();
     this.inPeriod = 0;
     this.arm();
@@ -143,9 +169,13 @@ class HeapspySampler {
 
   refine() {
     const periods = (timers.now() - this.periodStart) / pace.periodMs;
-    if (this.books.adapts && periods >= 0.2) this.adapt(this.inPeriod < pace.few * periods ? 0.5 : this.inPeriod > pace.burst * periods ? 2 : 1);
+    if (!this.options.adapts || periods < pace.leastPeriods) return;
+    if (this.inPeriod < pace.few * periods) this.adapt(0.5);
+    else if (this.inPeriod > pace.burst * periods) this.adapt(2);
+    else this.adapt(1);
   }
 
+  /** Draws the bytes until the next sample from an exponential distribution. The generator is SplitMix32. */
   arm() {
     this.seed = (this.seed + 0x9e3779b9) | 0;
     let mixed = Math.imul(this.seed ^ (this.seed >>> 16), 0x21f0aaad);
@@ -175,14 +205,16 @@ class HeapspySampler {
   /** @param {number} block @param {number} size */
   allocated(block, size) {
     const { interval } = this;
-    const { adapts, live, stacks, sites, heap } = this.books;
-    if (adapts && ++this.inPeriod > pace.burst) this.adapt(timers.now() - this.periodStart < pace.periodMs ? 2 : 1);
+    const { adapts, live, stacks, sites, heap } = this.options;
+    this.inPeriod++;
+    if (adapts && this.inPeriod > pace.burst) this.adapt(timers.now() - this.periodStart < pace.periodMs ? 2 : 1);
     else this.arm();
     const stack = stacks.capture();
     const key = stack.join();
     let site = sites.get(key);
     if (!site) {
-      site = { id: stacks.siteCount++, heap, module: this.module.id, stack, samples: 0, bytes: 0, liveSamples: 0, liveBytes: 0, liveVariance: 0 };
+      const id = stacks.siteCount++;
+      site = { id, heap, module: this.module.id, stack, samples: 0, bytes: 0, liveSamples: 0, liveBytes: 0, liveVariance: 0 };
       sites.set(key, site);
     }
     const chance = interval === 1 ? 1 : -Math.expm1(-size / interval);
@@ -191,7 +223,8 @@ class HeapspySampler {
     stacks.changed.add(site);
     if (!live) return;
     const chunk = this.chunkSize(block);
-    this.keep(block, { site, size, chance, chunk: chunk >= size && chunk <= size + 64 ? chunk : 0 });
+    const isPlausible = chunk >= size && chunk <= size + MOST_PADDING;
+    this.keep(block, { site, size, chance, chunk: isPlausible ? chunk : 0 });
   }
 
   /** @param {number} block @param {WasmSample} sample */
@@ -199,7 +232,8 @@ class HeapspySampler {
     this.freed(block);
     this.samples.set(block, sample);
     const slot = HeapspySampler.slot(block);
-    if (this.marked[slot]++ === 0) this.marks.set(slot, true);
+    this.marked[slot]++;
+    if (this.marked[slot] === 1) this.marks.set(slot, true);
     this.count(sample, 1);
   }
 
@@ -209,7 +243,8 @@ class HeapspySampler {
     if (!sample) return undefined;
     this.samples.delete(block);
     const slot = HeapspySampler.slot(block);
-    if (--this.marked[slot] === 0) this.marks.set(slot, null);
+    this.marked[slot]--;
+    if (this.marked[slot] === 0) this.marks.set(slot, null);
     this.count(sample, -1);
     return sample;
   }
@@ -221,7 +256,7 @@ class HeapspySampler {
   disposed(block, size) {
     const sample = this.freed(block);
     const rest = sample?.chunk ? this.chunkSize(block + size) : 0;
-    if (sample && size + rest === sample.chunk) this.keep(block + size, { ...sample, size: rest - 8, chunk: rest });
+    if (sample && size + rest === sample.chunk) this.keep(block + size, { ...sample, size: rest - CHUNK_HEADER, chunk: rest });
   }
 
   /** @param {WasmSample} sample @param {1 | -1} sign */
@@ -229,17 +264,18 @@ class HeapspySampler {
     site.liveSamples += sign;
     site.liveBytes += (sign * size) / chance;
     site.liveVariance += sign * (size / chance) ** 2 * (1 - chance);
-    if (site.liveSamples === 0) site.liveBytes = site.liveVariance = 0;
-    this.books.stacks.changed.add(site);
+    // Rounding would leave a little over.
+    if (site.liveSamples === 0) Object.assign(site, { liveBytes: 0, liveVariance: 0 });
+    this.options.stacks.changed.add(site);
   }
 
   /** Follows the blocks that an inlined realloc has resized in place, which no wrapper sees. */
   reconcile() {
     for (const [block, sample] of this.samples) {
       const chunk = sample.chunk && this.chunkSize(block);
-      if (chunk === sample.chunk || chunk < 16 || block + chunk > this.words.byteLength) continue;
+      if (chunk === sample.chunk || chunk < SMALLEST_CHUNK || block + chunk > this.words.byteLength) continue;
       this.count(sample, -1);
-      sample.size = chunk - 8;
+      sample.size = chunk - CHUNK_HEADER;
       sample.chunk = chunk;
       this.count(sample, 1);
     }
