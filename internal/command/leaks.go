@@ -41,8 +41,7 @@ func Leaks(ctx context.Context, o LeaksOptions, caller Caller) (*LeaksResult, er
 	if err := o.prepare(r); err != nil {
 		return nil, err
 	}
-	o.Wasm.Adapts = o.Interval == 0
-	tracker := o.Wasm.Sampling(o.Interval, true).Tracker(&o.Spec, r.Recorder)
+	tracker := o.Wasm.ForLeaks(o.Interval, o.Launched).Tracker(&o.Spec, r.Recorder)
 	o.AddWasm(tracker)
 	if o.Wasm.On {
 		o.Interval = 0
@@ -125,7 +124,7 @@ func (o *LeaksOptions) warn(r *Recording, run *leaks.Run, findings *leak.Finding
 		r.Warn("the run was cut short: " + report.WordReason(leak.Reason{Code: findings.CutShort}))
 	}
 	for _, heap := range wasmheap.Judge(r.History) {
-		if heap.Allocator == nil && !o.Wasm.On {
+		if heap.Allocator == nil && !o.Wasm.On && !o.Launched {
 			r.Warn(fmt.Sprintf("the Wasm memory of %s is judged by its size alone, which hides a leak until it has to grow; "+
 				"--wasm looks inside it", heap.Target))
 		}

@@ -31,13 +31,16 @@ func (w WasmOptions) Tracker(spec *target.Spec, recorder *eventlog.Recorder) *wa
 	return wasm.New(w.For(spec), recorder)
 }
 
-// SamplingByDefault returns the options that sample what malloc keeps although --wasm was not given. That suits
-// only a program that heapspy launches, since a module is rewritten as it is compiled.
-func (w WasmOptions) SamplingByDefault() WasmOptions {
-	w.Unasked = true
-	w.Interval = wasm.DefaultInterval
-	w.Adapts = true
-	w.Live = true
+// ForLeaks returns the options that sample what malloc keeps. A program that heapspy launches is sampled
+// without --wasm too. One that is running already has compiled its modules, and is not changed unasked.
+func (w WasmOptions) ForLeaks(interval int64, launched bool) WasmOptions {
+	if w.On {
+		w.Adapts = interval == 0
+		return w.Sampling(interval, true)
+	}
+	if launched {
+		w.Options = wasm.Options{Unasked: true, Interval: wasm.DefaultInterval, Adapts: true, Live: true}
+	}
 	return w
 }
 

@@ -50,7 +50,8 @@ func TestWasmLeakInAWorker(t *testing.T) {
 
 func TestWasmLeakThroughSQLJS(t *testing.T) {
 	t.Parallel()
-	r := wasmLeaks(t, 3, "--wasm", "--", "node", wasmData("statements.js"))
+	// A program that heapspy launches needs no --wasm.
+	r := wasmLeaks(t, 3, "--", "node", wasmData("statements.js"))
 	first, walked := r.Sites[0], r.Wasm[0]
 	if !strings.HasSuffix(first.Name, ".findUser") || first.Heap != "wasm" || walked.Instance != "sql-wasm.wasm" || walked.Verdict != wasmheap.Leak {
 		t.Fatalf("got %+v in %+v", first, walked)
@@ -58,7 +59,7 @@ func TestWasmLeakThroughSQLJS(t *testing.T) {
 	if share := 20 * first.Rate() / float64(walked.InUse); share < 0.6 || share > 1.2 {
 		t.Errorf("findUser accounts for %.2f of what is in use", share)
 	}
-	wasmLeaks(t, 0, "--wasm", "--", "node", wasmData("statements.js"), "--fixed")
+	wasmLeaks(t, 0, "--", "node", wasmData("statements.js"), "--fixed")
 }
 
 func TestWasmFragmentingIsNoLeak(t *testing.T) {
