@@ -3,7 +3,7 @@
 //
 // V8 tells only a script, a position and a bare name. The class, the enclosing
 // functions and the names from before minification come from the script's text
-// and its source map. docs/names.md describes the result.
+// and its source map. docs/profiles.md describes the result.
 package symbol
 
 import (

@@ -18,7 +18,7 @@ import (
 // The made-up secrets of testdata/secrets, and those that the tests put on command lines.
 const (
 	secretKey      = "q7Rz2KfB9xWm4TnV8cLh3JdY"
-	secretAddress  = "pat.doe"
+	secretAddress  = "pat.doe@"
 	secretPassword = "opensesame"
 )
 
