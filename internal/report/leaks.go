@@ -48,19 +48,27 @@ func LeaksOf(findings *leak.Findings, history *trend.History, warnings ...string
 	return d
 }
 
-func (r *LeaksJSON) verdictLine() (string, Tone) {
-	looked := units.Seconds(r.Seconds)
-	if r.Cycles > 0 {
-		looked = units.Plural(r.Cycles, "cycle") + " in " + looked
-	}
-	looked += ", " + units.Plural(r.Snapshots, "snapshot")
+// effort says what the verdict rests on, and what that cost the target.
+func (r *LeaksJSON) effort() string {
 	if len(r.Files) > 0 {
-		looked = units.Plural(len(r.Files), "snapshot")
+		return units.Plural(len(r.Files), "snapshot")
 	}
+	text := units.Seconds(r.Seconds)
+	if r.Cycles > 0 {
+		text = units.Plural(r.Cycles, "cycle") + " in " + text
+	}
+	if r.Via == "copy" {
+		return fmt.Sprintf("%s, %d copies of its heap, longest pause %s", text, r.Snapshots, milliseconds(r.LongestPause*1000))
+	}
+	text += ", " + units.Plural(r.Snapshots, "snapshot")
 	if r.LongestPause >= 1 {
-		looked += " that paused it for up to " + units.Seconds(r.LongestPause)
+		text += " that paused it for up to " + units.Seconds(r.LongestPause)
 	}
-	looked = " (" + looked + ")"
+	return text
+}
+
+func (r *LeaksJSON) verdictLine() (string, Tone) {
+	looked := " (" + r.effort() + ")"
 	switch {
 	case r.Verdict == leak.NoLeak:
 		return "No leak: " + r.Reason + looked, Good
@@ -105,7 +113,8 @@ func (r *LeaksJSON) advice() []Block {
 		} else if len(r.Files) > 0 {
 			unit = " a snapshot"
 		}
-		return []Block{Text{Lines: []string{"A leak of under " + units.Bytes(r.LeastRate) + unit + " in JavaScript's objects would take a longer run to show."}}}
+		least := units.Bytes(r.LeastRate) + unit
+		return []Block{Text{Lines: []string{"A leak of under " + least + " in JavaScript's objects would take a longer run to show."}}}
 	}
 	if r.Advice == "" {
 		return nil
@@ -115,14 +124,16 @@ func (r *LeaksJSON) advice() []Block {
 
 // allLeakBlocks lists the leaks if there are several, so that the first screen has them all, and then tells of each.
 func (r *LeaksJSON) allLeakBlocks() (blocks []Block) {
-	list := Table{Columns: []Column{{Name: "leak", Numeric: true}, {Name: "rate", Numeric: true}, {Name: "function"}, {Name: "holder"}}}
+	list := Table{Columns: []Column{
+		{Name: "leak", Numeric: true}, {Name: "rate", Numeric: true}, {Name: "function"}, {Name: "holder", Optional: true},
+	}}
 	for i, sites := range r.leaks() {
 		s := sites[0]
 		number := strconv.Itoa(s.Leak)
 		if !s.IsLeak() {
 			number += "?"
 		}
-		list.Rows = append(list.Rows, []string{number, r.rateOf(s), s.Name, s.Holder})
+		list.Rows = append(list.Rows, []string{number, r.rateOf(leak.Total(sites)), s.Name, s.Holder})
 		for _, block := range r.leakBlocks(sites) {
 			if _, is := block.(PageOnly); i >= shownLeaks && !is {
 				block = PageOnly{block}
@@ -131,19 +142,25 @@ func (r *LeaksJSON) allLeakBlocks() (blocks []Block) {
 		}
 	}
 	if len(list.Rows) > shownLeaks {
-		list.Note = fmt.Sprintf("The first %d are told below. The HTML report and --json have them all.", shownLeaks)
+		list.Note = fmt.Sprintf("A terminal shows the first %d in full. --html and --json have them all.", shownLeaks)
 	}
 	if len(list.Rows) > 1 {
 		blocks = slices.Insert(blocks, 0, Block(list))
 	}
-	if r.Verdict == leak.Leak && (len(r.Sites) == 0 || r.Sites[0].Kind.MayBeCache()) {
-		blocks = append(blocks, Text{Lines: []string{"A cache whose bound heapspy cannot see looks the same until it is full. If this may be one, run for longer."}})
+	if r.Verdict == leak.Leak && (len(r.Sites) == 0 || mayBeCache(r.Sites[0])) {
+		const caveat = "A cache whose bound heapspy cannot see looks the same until it is full. If this may be one, run for longer."
+		blocks = append(blocks, Text{Lines: []string{caveat}})
 	}
 	return blocks
 }
 
+// mayBeCache is false for what waits to be released.
+func mayBeCache(s leak.Site) bool { return s.Kind.MayBeCache() && s.Release == nil && s.Counted == nil }
+
 func (r *LeaksJSON) innocentTable() []Block {
-	table := Table{Title: "Large or busy, but no leak", Columns: []Column{{Name: "verdict"}, {Name: "bytes", Numeric: true}, {Name: "function"}, {Name: "place"}, {}}}
+	table := Table{Title: "Large or busy, but no leak", Columns: []Column{
+		{Name: "verdict"}, {Name: "bytes", Numeric: true}, {Name: "function"}, {Name: "place", Optional: true}, {},
+	}}
 	for _, s := range r.Sites {
 		amount, name := units.Bytes(s.Bytes)+" held", s.Name
 		if s.Verdict == leak.ShortLived {
@@ -153,7 +170,7 @@ func (r *LeaksJSON) innocentTable() []Block {
 			name += " in " + s.Target
 		}
 		if s.Verdict != leak.Growing {
-			table.Rows = append(table.Rows, []string{string(s.Verdict), amount, name, Place(s.File, s.Line), s.Note})
+			table.Rows = append(table.Rows, []string{string(s.Verdict), amount, name, placeOf(s), s.Note})
 		}
 	}
 	return unlessEmpty(table)

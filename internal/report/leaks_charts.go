@@ -33,7 +33,13 @@ func leakCharts(r *WatchJSON, history *trend.History) (blocks []Block) {
 		return r.charts(marks)
 	}
 	warmUp := evidence.WarmUp()
-	for _, s := range r.Series {
+	// The program's main isolate comes first, and not a worker that happens to be listed before it.
+	series := slices.Clone(r.Series)
+	rank := func(s trend.Series) int {
+		return slices.IndexFunc(r.Targets, func(t trend.Target) bool { return t.Name == s.Target })
+	}
+	slices.SortStableFunc(series, func(a, b trend.Series) int { return rank(a) - rank(b) })
+	for _, s := range series {
 		if len(blocks) == shownCharts || s.Peak == 0 {
 			continue
 		}
@@ -46,6 +52,7 @@ func leakCharts(r *WatchJSON, history *trend.History) (blocks []Block) {
 		}
 		if evidence.Run.Clock == leak.Cycles && len(evidence.Run.CycleEnds) > 0 {
 			chart = inCycles(chart, evidence.Run.CycleEnds, warmUp.At)
+			chart.captionByCycle(s)
 		}
 		blocks = append(blocks, PageOnly{chart})
 	}
@@ -70,10 +77,21 @@ func inCycles(chart Chart, ends []leak.CycleEnd, warmUp float64) Chart {
 	chart.Marks = nil
 	chart.InCycles = true
 	chart.WarmUp = warmUp
-	settled := slices.IndexFunc(points, func(p Point) bool { return p.Second >= warmUp })
-	if chart.Tone == Bad && settled >= 0 && settled < len(points)-1 {
-		first, last := points[settled], points[len(points)-1]
-		chart.Caption = "growing, " + signed(chart.Format, (last.Value-first.Value)/(last.Second-first.Second)) + " a cycle"
-	}
 	return chart
+}
+
+// captionByCycle gives the pace after the warm-up, for a series that grows or had too few readings to say.
+func (c *Chart) captionByCycle(s trend.Series) {
+	settled := slices.IndexFunc(c.Points, func(p Point) bool { return p.Second >= c.WarmUp })
+	if settled < 0 || settled == len(c.Points)-1 {
+		return
+	}
+	first, last := c.Points[settled], c.Points[len(c.Points)-1]
+	pace := signed(c.Format, (last.Value-first.Value)/(last.Second-first.Second)) + " a cycle"
+	if s.Verdict == trend.Growing {
+		c.Caption = "growing, " + pace
+	} else if s.Reason == trend.TooFewReadings {
+		c.Caption = pace
+		c.Tone = Neutral
+	}
 }

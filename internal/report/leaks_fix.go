@@ -3,7 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -23,13 +23,14 @@ func fixOf(s leak.Site) string {
 		return fixes[s.Kind]
 	case owner == leak.NodeOwner:
 		return "Node owns the holder: see in its documentation how to release what " + calledFunction(s) + " makes"
+	case s.Adder() != nil && slices.Contains([]leak.Kind{leak.Listener, leak.Subscription}, s.Kind):
+		return owner + " keeps a callback for each such call. End it when its owner is done, with what the call returns or " +
+			"with its counterpart. If you do that already, try a later version"
 	case s.Adder() != nil:
-		return owner + " owns the holder, and adds to it for this call. End or reuse what the call makes, " +
-			"and do not give it new values without end. If that is done, try a later version"
-	case len(s.AddedAt) > 0:
-		return owner + " owns the holder, and adds to it by itself. Try a later version, or look at what you give it"
+		return owner + " adds to the holder for this call. End or reuse what the call makes, or give it fewer distinct values. " +
+			"If you do that already, try a later version"
 	}
-	return owner + " owns the holder. End or reuse what you make with it, or else try a later version"
+	return owner + " adds to the holder. End or reuse what this function starts with it. If you do that already, try a later version"
 }
 
 func ownedBy(owner string) string {
@@ -50,14 +51,14 @@ func calledFunction(s leak.Site) string {
 }
 
 func wordRelease(r leak.Release) string {
-	methods := strings.Join(r.Methods, "() or ") + "()"
+	method := r.Method + "()"
 	switch {
 	case r.Undoes != "":
-		return fmt.Sprintf("undo each %s() with %s once it has served", r.Undoes, methods)
+		return fmt.Sprintf("undo each %s() with %s once it has served", r.Undoes, method)
 	case r.Variable != "":
-		return fmt.Sprintf("call %s.%s once it is no longer needed", r.Variable, methods)
+		return fmt.Sprintf("call %s.%s once it is no longer needed", r.Variable, method)
 	}
-	return fmt.Sprintf("call %s on each %s once it is no longer needed", methods, cmp.Or(r.Class, "object that is made here"))
+	return fmt.Sprintf("call %s on each %s once it is no longer needed", method, cmp.Or(r.Class, "object that is made here"))
 }
 
 var fixesByHeap = map[string]string{
@@ -88,7 +89,7 @@ var fixes = map[leak.Kind]string{
 	leak.Listener:     "remove it when its owner is done (off, removeEventListener, an AbortSignal), or add it only once",
 	leak.Timer:        "keep the timer's id, and call clearInterval or clearTimeout when its owner is done",
 	leak.Subscription: "unsubscribe when its owner is done, in a teardown or an effect's cleanup",
-	leak.Closure:      "closures of one scope share its variables: clear the one that points to the old value, or make the closure elsewhere",
+	leak.Closure:      "closures of one scope share its variables: clear the one that has the old value, or make the closure elsewhere",
 	leak.Promise:      "do not race against, or chain onto, a promise that outlives the work; use an AbortSignal",
 	leak.DetachedDOM:  "drop the reference when the element leaves the document",
 	leak.AttachedDOM:  "remove old elements, or show a long list through a window",
@@ -96,5 +97,5 @@ var fixes = map[leak.Kind]string{
 	leak.Handle:       "close, destroy or terminate it when its work is over",
 	leak.Worker:       "call terminate() on each worker once it is no longer needed, or share one",
 	leak.ObjectURL:    "call URL.revokeObjectURL() on each URL once it is no longer shown",
-	leak.CSSRule:      "each new value makes a CSS rule that stays, so put a value that keeps changing in a style attribute or a CSS variable",
+	leak.CSSRule:      "each new value makes a CSS rule that stays, so put one that keeps changing in a style attribute",
 }

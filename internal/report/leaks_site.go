@@ -11,6 +11,7 @@ import (
 	"github.com/heapspy/heapspy/internal/analysis/leak"
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/heap"
+	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/units"
 )
 
@@ -86,7 +87,9 @@ func (r *LeaksJSON) factsOf(sites []leak.Site) Table {
 	if call := s.Adder(); call != nil {
 		row("function", call.Role)
 	}
-	row("likely", kindTitles[s.Kind])
+	if s.HolderOwner == "" {
+		row("likely", kindTitles[s.Kind])
+	}
 	row("grows", r.growthOf(s))
 	row("objects", objectsOf(s))
 	for _, other := range sites[1:] {
@@ -245,9 +248,19 @@ func (b Stack) Rows() (rows []stackRow) {
 		if call.Earlier && (i == 0 || !b.Calls[i-1].Earlier) {
 			rows = append(rows, stackRow{Name: "… in an earlier task:"})
 		}
-		rows = append(rows, stackRow{call.Name, Where(heap.Function(call.Function)), Excerpt{Call: &call}})
+		rows = append(rows, stackRow{withoutPackage(call.Function), Where(heap.Function(call.Function)), Excerpt{Call: &call}})
 	}
 	return rows
+}
+
+// withoutPackage leaves the package and the file out of a library function's name, since its place has them.
+func withoutPackage(f leak.Function) string {
+	const classAndMethod = 2
+	words := strings.Split(f.Name, ".")
+	if f.Origin() == symbol.Own {
+		return f.Name
+	}
+	return strings.Join(words[max(len(words)-classAndMethod, 0):], ".")
 }
 
 func (b Stack) writeText(t *textWriter) {

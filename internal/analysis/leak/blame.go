@@ -71,6 +71,12 @@ func (c *Comparison) Blame(names *Names, tied *Heap) {
 		g.LongestGap = c.longestGap(g)
 		found := c.examples[i]
 		g.Adder, g.Closure, g.Constructor = names.function(found.adder), names.function(found.closure), names.function(found.constructor)
+		if keeper := names.function(found.keeper); keeper != nil {
+			g.Package = keeper.Package
+		}
+		for k, kept := range g.Kept {
+			g.Kept[k].In = names.function(kept.in)
+		}
 		if g.Bound != nil {
 			g.Bound.Constructor = names.function(found.boundOwner)
 		}

@@ -46,7 +46,8 @@ func examineCounts(j *judgement) {
 		counts := w.column(func(c Checkpoint) float64 { return valueAt(series, c.Second) })
 		gained := gainOf(counts)
 		// Between cycles a count is exact. By the clock it also has what is in use at that moment.
-		isSteady := series.Verdict == trend.Growing || j.clock == Cycles && keepsItsPace(checkpoints, counts)
+		risesByCycle := j.clock == Cycles && keepsItsPace(checkpoints, counts)
+		isSteady := risesByCycle || series.Verdict == trend.Growing
 		if !isSteady || gained < minGain {
 			continue
 		}

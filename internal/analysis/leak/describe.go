@@ -30,8 +30,11 @@ type Description struct {
 	AllNative bool `json:"all_native,omitempty"`
 	// Shares are the indexes of the growths whose objects it holds too.
 	Shares []int `json:"shares,omitempty"`
-	// Release has the methods that end an entry.
+	// Release has the method that ends an entry.
 	Release *Release `json:"release,omitempty"`
+	Kept    []Kept   `json:"kept,omitempty"`
+	// Package is the library that has the holder, if one has.
+	Package string `json:"package,omitempty"`
 	// Watched is of use only while the isolate lives.
 	Watched Watched `json:"-"`
 }
@@ -58,7 +61,7 @@ type example struct {
 	// fields are the numbers of the nearest holders.
 	fields Numbers
 	// These are yet to be named.
-	closure, constructor, adder, boundOwner stacks.Stack
+	closure, constructor, adder, boundOwner, keeper stacks.Stack
 }
 
 // census sums up the members of one growth.
@@ -66,6 +69,8 @@ type census struct {
 	// bytes are by class, and best has the object that stands for each.
 	bytes map[string]float64
 	best  map[string]heapgraph.Node
+	// searched has the classes that were looked at for a Kept.
+	searched map[string]bool
 	// These are Root until one is found. added is the first new element in the document.
 	entry, closure, added heapgraph.Node
 	domNodes              float64
@@ -77,7 +82,7 @@ func (c *Comparison) Describe(scripts Scripts) {
 	c.scripts = scripts
 	censuses := make([]census, len(c.Growths))
 	for i := range censuses {
-		censuses[i] = census{bytes: map[string]float64{}, best: map[string]heapgraph.Node{}}
+		censuses[i] = census{bytes: map[string]float64{}, best: map[string]heapgraph.Node{}, searched: map[string]bool{}}
 	}
 	for _, n := range c.heap.paths.Order() {
 		if owner := c.owner[c.pathOf(n)]; owner > 0 {
@@ -100,6 +105,7 @@ func (c *Comparison) count(n heapgraph.Node, g *Growth, sum *census) {
 	if share <= 0 {
 		return
 	}
+	c.noteKept(n, g, sum)
 	if isDOM(graph, n) {
 		sum.domNodes += share
 		sum.detached = sum.detached || graph.Detached(n)
@@ -172,10 +178,7 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 		}
 	}
 	c.trace(g, &found)
-	holder := h.ownerOf(found.entry)
-	if g.Measure == Entries {
-		holder = h.ownerOf(h.objects[found.entry].holder)
-	}
+	holder := h.holderOf(g.Measure, found.entry)
 	if h.objects[shown].depth <= h.objects[holder].depth && g.Measure == Entries {
 		// The holder's own store weighs most, and its entries say more.
 		shown = found.entry
@@ -186,7 +189,8 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 	g.RetainedBy = h.words(shown)
 	g.Holder = g.RetainedBy[min(len(h.words(holder)), len(g.RetainedBy))-1]
 	g.HolderID, g.ObjectID = graph.ID(holder), graph.ID(shown)
-	g.Watched = c.watched(holder, sum, found.entry)
+	g.Watched = h.watched(g.Measure, found.entry, sum.closure)
+	found.keeper = c.keeperOf(holder)
 	g.Release = releaseOfObject(graph, found.entry)
 	g.DOMNodes, g.Detached, g.AllNative = int(math.Round(sum.domNodes)), sum.detached, !sum.hasOwn && len(sum.bytes) > 0
 	return found

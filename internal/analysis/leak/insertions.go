@@ -3,13 +3,11 @@ package leak
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
-	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/symbol"
 )
@@ -37,6 +35,8 @@ type Insertion struct {
 	// Calls has the innermost first.
 	Calls   []Call   `json:"calls"`
 	Release *Release `json:"release,omitempty"`
+	// Recent are the program's functions that ran just before, the latest first. Only a watch that samples has them.
+	Recent []Function `json:"recent,omitempty"`
 }
 
 // Call is a frame of an insertion's stack. Its Line is that of the call.
@@ -54,20 +54,12 @@ type Call struct {
 	SourceLine int      `json:"source_line,omitempty"`
 }
 
-// Watched tells how to find a growing holder in the live isolate. The ids are those of the last heap, or 0.
-type Watched struct {
-	Subject
-	// Owner has Holder as a property, and Callback is a function among the entries.
-	Holder, Owner, Callback uint32
-	// InBrowser is set if the entries are in a list of the browser's, such as a target's listeners.
-	InBrowser bool
-}
-
 // Trace is the whole stack of one insertion whose entry stayed.
 type Trace struct {
 	Subject
 	What   string
 	Frames []TracedFrame
+	Recent []Function
 }
 
 // TracedFrame is a frame with all that its source tells.
@@ -75,46 +67,6 @@ type TracedFrame struct {
 	Function
 	Call      *symbol.Call
 	IsEarlier bool
-}
-
-// watched finds the objects to watch for a growth.
-func (c *Comparison) watched(holder heapgraph.Node, sum *census, entry heapgraph.Node) Watched {
-	h, graph := c.heap, c.heap.Graph
-	idOf := func(n heapgraph.Node, kind heapgraph.NodeType) uint32 {
-		if graph.Type(n) != kind || !graph.Visible(n) || !graph.HasStableIDs() {
-			return 0
-		}
-		return graph.ID(n)
-	}
-	if graph.Type(entry) == heapgraph.Native {
-		found := Watched{InBrowser: true, Callback: idOf(sum.closure, heapgraph.Closure)}
-		if isDOM(graph, entry) {
-			found.Holder = idOf(holder, heapgraph.Native)
-		}
-		return found
-	}
-	return Watched{Holder: idOf(holder, heapgraph.Object), Owner: idOf(h.ownerOf(h.objects[holder].holder), heapgraph.Object)}
-}
-
-// ToWatch lists what the leaks of an isolate grow in, and the cycles that it takes for each to gain an entry.
-func (f *Findings) ToWatch(isolate string) (subjects []Subject, cycles int) {
-	const mostSubjects, mostCycles = 24, 4
-	cycles = 1
-	for _, s := range f.Sites {
-		if s.Target != isolate || !s.IsLeak() {
-			continue
-		}
-		for _, subject := range s.subjects {
-			if len(subjects) < mostSubjects && !slices.Contains(subjects, subject) {
-				subjects = append(subjects, subject)
-			}
-		}
-		if s.PerCycle != nil && s.Entries > 0 && s.Rate() > 0 {
-			cyclesPerEntry := float64(s.Bytes) / s.Rate() / float64(s.Entries)
-			cycles = min(max(cycles, int(math.Round(cyclesPerEntry))), mostCycles)
-		}
-	}
-	return subjects, cycles
 }
 
 // SummarizeTraces keeps, for each holder, the few places that added most.
@@ -132,9 +84,15 @@ func SummarizeTraces(traces []Trace, policy mask.Policy) Insertions {
 		}
 		frame := trace.Frames[max(trace.ownFrame(), 0)]
 		key := place{trace.Subject, trace.What, fmt.Sprint(frame.File, frame.Call.Line)}
+		if len(trace.Recent) > 0 {
+			key.call = trace.Recent[0].Name
+		}
 		if _, known := indexOf[key]; !known {
 			indexOf[key] = len(found)
-			found = append(found, Insertion{trace.Subject, 0, policy.Text(trace.What), trace.excerpt(policy), trace.release()})
+			found = append(found, Insertion{
+				Subject: trace.Subject, What: policy.Text(trace.What),
+				Calls: trace.excerpt(policy), Release: trace.release(), Recent: trace.Recent,
+			})
 		}
 		found[indexOf[key]].Count++
 	}
@@ -154,11 +112,15 @@ func (t Trace) ownFrame() int {
 // excerpt keeps the insertion itself, the way from the program's code into the library, and the program's callers.
 func (t Trace) excerpt(policy mask.Policy) (calls []Call) {
 	const innermost, calledByOwn, ownCalls, withoutOwn = 4, 3, 4, 8
-	own, ownKept, skipped := t.ownFrame(), 0, 0
+	own := t.ownFrame()
+	var ownKept, skipped int
 	for i, f := range t.Frames {
-		isOnTheWay := i < innermost || i >= own-calledByOwn && i <= own
+		isOnTheWay := i <= own && (i < innermost || i >= own-calledByOwn)
 		switch {
 		case own < 0 && (i >= withoutOwn || f.IsEarlier), ownKept == ownCalls:
+			return calls
+		case own >= 0 && f.IsEarlier && !t.Frames[own].IsEarlier:
+			// What scheduled the program's own function is beside the point.
 			return calls
 		case own >= 0 && !isOnTheWay && !f.isOwn():
 			skipped++
@@ -211,13 +173,17 @@ func roleOfFunction(lead string) string {
 	return "the callback of " + strings.TrimPrefix(match[1], ".")
 }
 
-// insertionsOf gives an isolate's. Those that cannot be read only leave the report plainer.
-func insertionsOf(history *trend.History, isolate string) []Insertion {
-	var stored Insertions
+// insertionsOf gives an isolate's, each from the latest watch of its subject. Those that cannot be read only leave the report plainer.
+func insertionsOf(history *trend.History, isolate string) (all []Insertion) {
 	for _, event := range history.Latest(TypeInsertions) {
-		if event.Target == isolate && event.Decode(&stored) != nil {
-			return nil
+		var stored Insertions
+		if event.Target != isolate || event.Decode(&stored) != nil {
+			continue
 		}
+		all = slices.DeleteFunc(all, func(earlier Insertion) bool {
+			return slices.ContainsFunc(stored.Insertions, func(later Insertion) bool { return later.Subject == earlier.Subject })
+		})
+		all = append(all, stored.Insertions...)
 	}
-	return slices.DeleteFunc(stored.Insertions, func(i Insertion) bool { return len(i.Calls) == 0 })
+	return slices.DeleteFunc(all, func(i Insertion) bool { return len(i.Calls) == 0 })
 }

@@ -32,8 +32,12 @@ type Cause struct {
 	origin string
 }
 
-// distantFrames between an insertion and the program's frame are a framework's work, which that frame may only have set off.
-const distantFrames = 12
+const (
+	// distantFrames between an insertion and the program's frame are a framework's work, which that frame may only have set off.
+	distantFrames = 12
+	// tellingSamples are more than a function gets by being mistaken for another whose objects are of the same size.
+	tellingSamples = 20
+)
 
 // Adder is the call in AddedAt that lies in the site's function, or nil.
 func (s *Site) Adder() *Call {
@@ -50,10 +54,18 @@ const NodeOwner = "Node"
 func (j *judgement) causeOf(group []*candidate, makers []Maker) Cause {
 	first := group[0]
 	cause := Cause{makers: makers, Release: first.Release}
+	if i := slices.IndexFunc(first.Kept, func(k Kept) bool { return k.In.isOwn() }); i >= 0 {
+		cause.Release = &first.Kept[i].Release
+	}
 	for _, c := range group {
 		cause.subjects = append(cause.subjects, Subject{Growth: slices.Index(j.Heaps.Growths, c.Growth)})
 	}
-	if strings.HasPrefix(first.RetainedBy[0], "module node:") && first.kind.MayBeCache() {
+	switch {
+	case first.kind.isCallback():
+		// An emitter only keeps what it is given.
+	case first.Package != "":
+		cause.HolderOwner = first.Package
+	case strings.HasPrefix(first.RetainedBy[0], "module node:") && first.kind.MayBeCache():
 		cause.HolderOwner = NodeOwner
 	}
 	return cause
@@ -121,21 +133,15 @@ func leadWithAdder(sites []Site, insertions []Insertion) []Site {
 	lead.nameEntry(insertion.What)
 	at := lead.adderIn(insertion)
 	if at < 0 {
-		// The program's frames only set the work off.
-		lead.AddedAt = slices.DeleteFunc(slices.Clone(insertion.Calls), func(c Call) bool { return c.Earlier || c.isOwn() })
-		lead.Release = nil
-		if lead.Function == unknownFunction {
-			lead.Function = siteOf(functionsOf(insertion.Calls))
-		}
-		return append([]Site{lead}, sites[1:]...)
+		return leadWithRecent(lead, sites[1:], insertion)
 	}
 	if insertion.distanceTo(at) > nearFrames {
-		// The entry is the library's own object, and not one that the program was given.
-		lead.Release = nil
+		lead.forgetEntryRelease()
 	}
 	lead.Release = cmp.Or(insertion.Release, lead.Release)
 	if adder := insertion.Calls[at].function(); adder.Name != lead.Name {
-		if lead.isOwn() {
+		madeMuch := slices.ContainsFunc(lead.makers, func(m Maker) bool { return m.Name == lead.Name && m.Samples >= tellingSamples })
+		if lead.isOwn() && madeMuch {
 			lead.MadeBy = new(lead.Function)
 		}
 		lead.Function = adder
@@ -149,14 +155,50 @@ func leadWithAdder(sites []Site, insertions []Insertion) []Site {
 	return foldMakers(lead, sites[1:])
 }
 
-func (c Call) isAt(other Call) bool { return c.Function == other.Function }
-
-func functionsOf(calls []Call) (functions []Function) {
-	for _, call := range calls {
-		functions = append(functions, call.function())
+// leadWithRecent is for a stack on which the program's frames, if it has any, only set the work off. It picks among
+// the functions that ran just before: the one that made most of the leak, or else the latest.
+func leadWithRecent(lead Site, others []Site, insertion Insertion) []Site {
+	if end := slices.IndexFunc(insertion.Calls[1:], func(c Call) bool { return c.Earlier || c.isOwn() || c.Skipped > 0 }); end >= 0 {
+		lead.AddedAt = insertion.Calls[:end+1]
 	}
-	return functions
+	lead.forgetEntryRelease()
+	if len(insertion.Recent) == 0 {
+		if lead.Function == unknownFunction {
+			lead.Function = lead.AddedAt[0].function()
+		}
+		return append([]Site{lead}, others...)
+	}
+	before := lead.Function
+	lead.Function = insertion.Recent[0]
+	for _, maker := range lead.makers {
+		if maker.Samples >= tellingSamples && slices.ContainsFunc(insertion.Recent, func(f Function) bool { return f.Name == maker.Name }) {
+			lead.Function = maker.Function
+			lead.Stack = maker.Stack
+			break
+		}
+	}
+	if lead.Name != before.Name && !slices.Contains(lead.Stack, lead.Function) {
+		lead.Stack = nil
+	}
+	lead.origin = lead.Name + scopeOf(lead.HolderOwner)
+	lead.Callback = nil
+	return foldMakers(lead, others)
 }
+
+// forgetEntryRelease is for an entry that is a library's own object, and not one that the program was given.
+func (s *Site) forgetEntryRelease() {
+	if s.Release != nil && s.Release.Variable == "" {
+		s.Release = nil
+	}
+}
+
+// scopeOf makes the packages of one scope count as one library.
+func scopeOf(library string) string {
+	scope, _, _ := strings.Cut(library, "/")
+	return scope
+}
+
+func (c Call) isAt(other Call) bool { return c.Function == other.Function }
 
 // foldMakers charges the whole leak to the lead, but for the share of another function that adds to the holder too.
 func foldMakers(lead Site, others []Site) []Site {
@@ -169,6 +211,15 @@ func foldMakers(lead Site, others []Site) []Site {
 		}
 	}
 	return sites
+}
+
+// Total is the first of a leak's sites, with the bytes and the rate of them all.
+func Total(sites []Site) Site {
+	total := sites[0]
+	for _, other := range sites[1:] {
+		total.absorb(other)
+	}
+	return total
 }
 
 func (s *Site) absorb(other Site) {
@@ -184,12 +235,12 @@ func (s *Site) absorb(other Site) {
 // adderIn picks the call to change, or returns -1.
 func (s *Site) adderIn(insertion Insertion) int {
 	isMaker := func(c Call) bool {
-		return c.isOwn() && slices.ContainsFunc(s.makers, func(m Maker) bool { return m.Name == c.Name })
+		return slices.ContainsFunc(s.makers, func(m Maker) bool { return m.Name == c.Name })
 	}
 	at := insertion.ownCall()
 	switch {
 	case at < 0:
-	case insertion.distanceTo(at) > distantFrames && s.isOwn() && !isMaker(insertion.Calls[at]):
+	case insertion.distanceTo(at) > distantFrames && !isMaker(insertion.Calls[at]):
 		return -1
 	case s.Kind.isCallback():
 		// The program's own emitter keeps what it is given. The fault is with the function that subscribed.
@@ -214,14 +265,15 @@ func (i Insertion) distanceTo(at int) (frames int) {
 // origin is the program's call into other code. It is empty if the program adds to the holder itself.
 func (i Insertion) origin() string {
 	at := i.ownCall()
-	if at < 0 || at == 0 && i.Metric == "" && i.What == "" {
+	isIntoBrowser := i.Metric != "" || i.What != ""
+	addsItself := at == 0 && !isIntoBrowser
+	if at < 0 || addsItself {
 		return ""
 	}
 	origin := fmt.Sprint(i.Calls[at].File, i.Calls[at].Line)
 	if i.distanceTo(at) > distantFrames {
-		// One render can set off leaks in several libraries. The packages of one scope count as one.
-		scope, _, _ := strings.Cut(i.Calls[0].Package, "/")
-		origin += scope
+		// One render can set off leaks in several libraries.
+		origin += scopeOf(i.Calls[0].Package)
 	}
 	return origin
 }
@@ -233,6 +285,9 @@ func (s *Site) nameEntry(what string) {
 		return
 	}
 	s.Entry = what
+	if s.Kind != Listener {
+		return
+	}
 	rest := s.RetainedBy[at+1:]
 	for len(rest) > 0 && !strings.Contains(rest[0], "Function") {
 		rest = rest[1:]

@@ -1,21 +1,23 @@
 package leak
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
-// Release is how the program can let go of what it added. Each method exists: it was found in the source or the heap.
+// Release is how the program can let go of what it added. The method exists: it was found in the source or the heap.
 type Release struct {
-	Methods []string `json:"methods"`
-	// Variable or Class has them, if that is known.
+	Method string `json:"method"`
+	// Variable or Class has it, if that is known.
 	Variable string `json:"variable,omitempty"`
 	Class    string `json:"class,omitempty"`
-	// Undoes is the function whose call they undo. Without it, they end an object.
+	// Undoes is the function whose call it undoes. Without that, it ends an object.
 	Undoes string `json:"undoes,omitempty"`
 }
 
@@ -30,10 +32,12 @@ var constructorWords = []string{"constructor", "initialize"}
 // nearFrames is how deep inside a library's function an object may be made, and still be the one that it returns.
 const nearFrames = 3
 
-func endingsAmong(methods []string) []string {
-	const most = 2
-	found := slices.DeleteFunc(slices.Clone(endingWords), func(word string) bool { return !slices.Contains(methods, word) })
-	return found[:min(len(found), most)]
+// endingAmong is the most final of them, or "".
+func endingAmong(methods []string) string {
+	if i := slices.IndexFunc(endingWords, func(word string) bool { return slices.Contains(methods, word) }); i >= 0 {
+		return endingWords[i]
+	}
+	return ""
 }
 
 // release looks at the function that the program called. It is nil where the source gives no answer.
@@ -50,21 +54,21 @@ func (t Trace) release() *Release {
 	keepsResult := variable != "" || strings.Contains(line, "new ") || strings.Contains(line, "return ")
 	for i := own - 1; keepsResult && i >= max(own-nearFrames, 0); i-- {
 		made := t.Frames[i].Call
-		if methods := endingsAmong(made.Siblings); slices.Contains(constructorWords, made.Member) && len(methods) > 0 {
-			return &Release{Methods: methods, Variable: variable}
+		if method := endingAmong(made.Siblings); slices.Contains(constructorWords, made.Member) && method != "" {
+			return &Release{Method: method, Variable: variable}
 		}
 	}
 	called := t.Frames[own-1].Call
 	if inverse := inverseOf(called.Member, called.Siblings); inverse != "" {
-		return &Release{Methods: []string{inverse}, Undoes: called.Member}
+		return &Release{Method: inverse, Undoes: called.Member}
 	}
 	// A method of an object that the function has just made, as in root.render().
 	receiver := regexp.MustCompile(`(\w+)\s*\.` + regexp.QuoteMeta(called.Member) + `\(`).FindStringSubmatch(line)
 	if receiver == nil || !regexp.MustCompile(`\b(const|let|var)\s+`+receiver[1]+`\b`).MatchString(t.Frames[own].Call.Earlier) {
 		return nil
 	}
-	if methods := endingsAmong(called.Siblings); len(methods) > 0 {
-		return &Release{Methods: methods, Variable: receiver[1]}
+	if method := endingAmong(called.Siblings); method != "" {
+		return &Release{Method: method, Variable: receiver[1]}
 	}
 	return nil
 }
@@ -97,7 +101,7 @@ func inverseOf(name string, siblings []string) string {
 	return ""
 }
 
-// releaseOfObject finds the methods that end an object, if its class is the program's or a library's.
+// releaseOfObject finds the method that ends an object, if its class is the program's or a library's.
 func releaseOfObject(g *heapgraph.Graph, object heapgraph.Node) *Release {
 	const mostPrototypes = 8
 	class := strings.Clone(g.Class(object))
@@ -118,9 +122,53 @@ func releaseOfObject(g *heapgraph.Graph, object heapgraph.Node) *Release {
 		object = prototype
 	}
 	// A collection has clear and remove for its contents.
-	methods = slices.DeleteFunc(endingsAmong(methods), func(word string) bool { return word == "clear" || word == "remove" })
-	if len(methods) == 0 {
+	method := endingAmong(slices.DeleteFunc(methods, func(name string) bool { return name == "clear" || name == "remove" }))
+	if method == "" {
 		return nil
 	}
-	return &Release{Methods: methods, Class: class}
+	return &Release{Method: method, Class: class}
+}
+
+// Kept is a leaked object that has a method to end it, and that a variable of a closure holds.
+type Kept struct {
+	Release
+	// In is the closure. If it is the program's, then the program can call the method.
+	In *Function `json:"in,omitempty"`
+
+	in stacks.Stack
+}
+
+// noteKept looks at the first leaked object of each class that is held by a variable.
+func (c *Comparison) noteKept(n heapgraph.Node, g *Growth, sum *census) {
+	const mostKept = 8
+	h, graph := c.heap, c.heap.Graph
+	e, held := h.paths.Via(n)
+	isInVariable := held && graph.EdgeType(e) == heapgraph.ContextEdge && graph.Type(n) == heapgraph.Object
+	if !isInVariable || len(g.Kept) == mostKept || sum.searched[graph.Name(n)] {
+		return
+	}
+	sum.searched[graph.Name(n)] = true
+	if release := releaseOfObject(graph, n); release != nil {
+		release.Variable = strings.Clone(graph.ShownEdge(e))
+		g.Kept = append(g.Kept, Kept{Release: *release, in: c.functionOf(h.ownerOf(h.objects[n].holder))})
+	}
+}
+
+// keeperOf is a function of the code that has a holder: the class of the holder or of its owner, the closure
+// whose variable it is, or a function of its module. It is 0 if the heap does not tell.
+func (c *Comparison) keeperOf(holder heapgraph.Node) stacks.Stack {
+	h, graph := c.heap, c.heap.Graph
+	owner := h.ownerOf(h.objects[holder].holder)
+	if keeper := cmp.Or(c.functionOf(holder), c.functionOf(owner)); keeper != 0 || !graph.IsScope(owner) {
+		return keeper
+	}
+	for e := range graph.Edges(owner) {
+		scope, _ := graph.Child(graph.To(e), heapgraph.InternalEdge, "context")
+		at, located := graph.Location(graph.To(e))
+		// A bundle's scope has the functions of many packages, so only a library's own file tells.
+		if located && scope == owner && symbol.PackageOfURL(graph.ScriptNames()[at.ScriptID]) != "" {
+			return c.functionOf(graph.To(e))
+		}
+	}
+	return 0
 }

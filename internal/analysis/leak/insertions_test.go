@@ -30,13 +30,13 @@ func TestReleaseNamesOnlyAMethodThatEndsWhatTheProgramHas(t *testing.T) {
 	}{
 		"a constructor": {
 			[]TracedFrame{libraryCall("constructor", "update", "close"), libraryCall("connect"), ownCallAt("f", "const client = connect();")},
-			&Release{Methods: []string{"close"}, Variable: "client"},
+			&Release{Method: "close", Variable: "client"},
 		},
 		"an inverse": {
 			[]TracedFrame{libraryCall("addHook", "removeHook"), ownCallAt("f", "app.addHook(g);")},
-			&Release{Methods: []string{"removeHook"}, Undoes: "addHook"},
+			&Release{Method: "removeHook", Undoes: "addHook"},
 		},
-		"a fresh object":         {[]TracedFrame{libraryCall("render", "unmount"), rendersOwnRoot}, &Release{Methods: []string{"unmount"}, Variable: "root"}},
+		"a fresh object":         {[]TracedFrame{libraryCall("render", "unmount"), rendersOwnRoot}, &Release{Method: "unmount", Variable: "root"}},
 		"a shared object":        {[]TracedFrame{libraryCall("emit", "disconnect"), ownCallAt("f", "socket.emit(price);")}, nil},
 		"the library's own part": {append(deep, ownCallAt("f", "const data = a();")), nil},
 		"no inverse":             {[]TracedFrame{libraryCall("set", "clear"), ownCallAt("f", "cache.set(k, v);")}, nil},

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/capture/sampler"
 	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/target"
 )
@@ -38,6 +39,8 @@ const (
 type Watch struct {
 	isolate *target.Isolate
 	holders []leak.Watched
+	// interval is that of V8's sampler, or 0 if this watch does without it.
+	interval int64
 	// id marks this watch's console messages, and names its group of objects.
 	id string
 	// watchers are the object ids of watch.js's, one for each holder. Those of one realm are the same object.
@@ -47,16 +50,24 @@ type Watch struct {
 
 	mu     sync.Mutex
 	stacks map[insertion]*stackTrace
+	// order has every insertion as it came.
+	order []insertion
 }
 
 // insertion identifies one among those of all realms.
 type insertion struct{ Request, Index int }
 
 // Start begins to watch. A holder that cannot be watched gives no insertions. The caller must call Stop.
-func Start(ctx context.Context, isolate *target.Isolate, holders []leak.Watched) *Watch {
+// With an interval it takes over V8's sampler, which must be the caller's, to find the functions that ran before each insertion.
+func Start(ctx context.Context, isolate *target.Isolate, holders []leak.Watched, interval int64) *Watch {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	w := &Watch{isolate: isolate, holders: holders, id: "heapspy.insertions." + rand.Text(), stacks: map[insertion]*stackTrace{}}
+	if interval > 0 {
+		if _, err := sampler.Rotate(ctx, isolate.Session, sampler.Config{Interval: interval}); err == nil {
+			w.interval = interval
+		}
+	}
 	w.stopEvents = isolate.Session.On("Runtime.consoleAPICalled", w.noteStack)
 	isolate.Session.Send("Runtime.enable", nil)
 	isolate.Session.Send("Debugger.setAsyncCallStackDepth", map[string]int{"maxDepth": asyncDepth})
@@ -71,7 +82,9 @@ func Start(ctx context.Context, isolate *target.Isolate, holders []leak.Watched)
 
 // watch returns the object id of the realm's watcher, or "".
 func (w *Watch) watch(ctx context.Context, number int, watched leak.Watched) string {
-	holder, owner, callback := w.object(ctx, watched.Holder), w.object(ctx, watched.Owner), w.object(ctx, watched.Callback)
+	holder := w.object(ctx, watched.Holder)
+	owner := w.object(ctx, watched.Owner)
+	callback := w.object(ctx, watched.Callback)
 	if holder == "" && !watched.InBrowser {
 		// A string has no id, and grows in a field of its owner.
 		holder = owner
@@ -89,7 +102,8 @@ func (w *Watch) watch(ctx context.Context, number int, watched leak.Watched) str
 		return ""
 	}
 	request := map[string]any{
-		"id": w.id, "number": number, "leaseMS": lease.Milliseconds(), "metric": watched.Metric, "inBrowser": watched.InBrowser,
+		"id": w.id, "number": number, "leaseMS": lease.Milliseconds(), "markerBytes": w.interval * markerIntervals,
+		"metric": watched.Metric, "inBrowser": watched.InBrowser,
 	}
 	var reply struct{ Result remoteObject }
 	err := w.isolate.Session.Call(ctx, "Runtime.callFunctionOn", map[string]any{
@@ -165,7 +179,9 @@ func (w *Watch) noteStack(params json.RawMessage) {
 	index, _ := call.Args[2].Value.(float64)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.stacks[insertion{int(request), int(index)}] = call.StackTrace
+	noted := insertion{int(request), int(index)}
+	w.stacks[noted] = call.StackTrace
+	w.order = append(w.order, noted)
 }
 
 // survivor is an insertion whose entry was still there at the end.
@@ -176,16 +192,23 @@ type survivor struct {
 
 // Stop puts everything back, even if ctx has ended, and returns the stacks whose entries stayed.
 func (w *Watch) Stop(ctx context.Context, names symbol.Options) []leak.Trace {
-	survivors := w.putBack(context.WithoutCancel(ctx))
+	survivors, profile := w.putBack(context.WithoutCancel(ctx))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	survivors = slices.DeleteFunc(survivors, func(s survivor) bool {
 		return w.stacks[s.insertion] == nil || s.Request < 0 || s.Request >= len(w.holders)
 	})
-	return w.name(ctx, survivors, names)
+	traces := w.name(ctx, survivors, names)
+	if profile != nil && len(survivors) > 0 {
+		recent := w.recentFunctions(ctx, profile, names)
+		for i, s := range survivors {
+			traces[i].Recent = recent[s.insertion]
+		}
+	}
+	return traces
 }
 
-func (w *Watch) putBack(ctx context.Context) (survivors []survivor) {
+func (w *Watch) putBack(ctx context.Context) (survivors []survivor, profile *sampler.Profile) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	session := w.isolate.Session
@@ -196,6 +219,9 @@ func (w *Watch) putBack(ctx context.Context) (survivors []survivor) {
 	session.Send("Debugger.setAsyncCallStackDepth", map[string]int{"maxDepth": 0})
 	session.Send("Runtime.discardConsoleEntries", nil)
 	session.Send("Runtime.disable", nil)
+	if w.interval > 0 {
+		profile, _ = sampler.Stop(ctx, session) // Without it, the stacks must do.
+	}
 	_ = session.Call(ctx, "HeapProfiler.collectGarbage", nil, nil) // Without it, more entries seem to stay.
 	for _, watcher := range w.watchers {
 		var reply struct{ Result struct{ Value []survivor } }
@@ -210,5 +236,5 @@ func (w *Watch) putBack(ctx context.Context) (survivors []survivor) {
 	}
 	session.Send("Runtime.releaseObjectGroup", map[string]string{"objectGroup": w.id})
 	w.stopEvents()
-	return survivors
+	return survivors, profile
 }

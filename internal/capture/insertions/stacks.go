@@ -51,6 +51,8 @@ func (w *Watch) name(ctx context.Context, survivors []survivor, options symbol.O
 		script := w.isolate.Scripts.Script(call.script())
 		frames[i] = symbol.Frame{Script: script, Name: call.FunctionName, Line: call.LineNumber, Column: call.ColumnNumber, IsCall: true}
 	}
+	// Nobody saves these sources, since the evidence quotes them.
+	options.Root = ""
 	named := symbol.Resolve(ctx, frames, options)
 
 	traces := make([]leak.Trace, len(survivors))

@@ -7,6 +7,7 @@
  * @property {string} id The description of the symbol under which the realm's watcher is found.
  * @property {number} number The request's own, which its insertions carry.
  * @property {number} leaseMS
+ * @property {number} markerBytes If set, each insertion allocates this much, so that the sampler sees when it came.
  * @property {string} [metric] A count to watch, and no holder.
  * @property {boolean} [inBrowser] The entries are in a list of the browser's, such as its listeners.
  *
@@ -28,13 +29,17 @@ function heapspyWatch(request, owner, callback) {
   if (!realm[key]) Object.defineProperty(realm, key, { value: heapspyWatcher(request), configurable: true });
   const watcher = realm[key];
   const note = watcher.noteFor(request.number);
-  if (request.metric) {
-    heapspyWatchCount(watcher, note, request.metric);
-  } else if (request.inBrowser) {
-    heapspyWatchCallbacks(watcher, note, callback);
-    heapspyWatchChildren(watcher, note, this);
-  } else {
-    heapspyWatchHolder(watcher, note, this, owner);
+  try {
+    if (request.metric) {
+      heapspyWatchCount(watcher, note, request.metric);
+    } else if (request.inBrowser) {
+      heapspyWatchCallbacks(watcher, note, callback);
+      heapspyWatchChildren(watcher, note, this);
+    } else {
+      heapspyWatchHolder(watcher, note, this, owner);
+    }
+  } catch {
+    // The holder is not what it seems. The caller still needs the watcher, to stop it.
   }
   return watcher;
 }
@@ -43,7 +48,7 @@ function heapspyWatch(request, owner, callback) {
 /** @typedef {(stays: () => boolean, what?: string) => void} Note */
 
 /** @param {Request} request */
-function heapspyWatcher({ id, leaseMS }) {
+function heapspyWatcher({ id, leaseMS, markerBytes }) {
   const MOST_INSERTIONS = 300;
   const realm = /** @type {any} */ (globalThis);
   // The program may have replaced its console. These two reach the inspector alone.
@@ -52,6 +57,8 @@ function heapspyWatcher({ id, leaseMS }) {
   const insertions = [];
   /** @type {(() => unknown)[]} */
   const undo = [];
+  /** @type {unknown[]} Keeps the compiler from dropping the allocation. */
+  const marker = [];
   let watching = true;
   let renewed = true;
   /** @type {any} */
@@ -75,7 +82,10 @@ function heapspyWatcher({ id, leaseMS }) {
 
   outsideTimers(() => {
     if (!watching) return;
-    timer = setInterval(() => (renewed ? (renewed = false) : stop()), leaseMS);
+    timer = setInterval(() => {
+      if (!renewed) stop();
+      renewed = false;
+    }, leaseMS);
     timer.unref?.();
   });
 
@@ -92,6 +102,7 @@ function heapspyWatcher({ id, leaseMS }) {
       return function heapspyNote(stays, what = "") {
         if (!watching || noted >= MOST_INSERTIONS) return;
         noted++;
+        if (markerBytes) marker[0] = heapspyMark(markerBytes);
         inspector?.trace(id, request, insertions.length);
         insertions.push({ request, what, stays });
       };
@@ -129,6 +140,12 @@ function heapspyWatcher({ id, leaseMS }) {
   };
 }
 
+/** @param {number} bytes */
+function heapspyMark(bytes) {
+  const SMALLEST_SLOT = 4;
+  return new Array(bytes / SMALLEST_SLOT);
+}
+
 /** @param {any} value @returns {() => boolean} */
 function heapspyIsAlive(value) {
   if (Object(value) !== value) return () => true;
@@ -142,7 +159,8 @@ function heapspyWatchHolder(watcher, note, holder, owner) {
   const LONGEST_ARRAY = 50000;
   const MOST_FIELDS = 64;
   const MOST_COPIES = 300;
-  const kind = Object.prototype.toString.call(holder).slice("[object ".length, -1);
+  const kindOf = (/** @type {any} */ object) => Object.prototype.toString.call(object).slice("[object ".length, -1);
+  const kind = kindOf(holder);
   let current = holder;
 
   /** @param {any} entry */
@@ -211,7 +229,12 @@ function heapspyWatchHolder(watcher, note, holder, owner) {
     watcher.wrap(holder, "delete", () => (size = holder.size));
   } else if (kind === "Promise") {
     // then, await and race all ask for this. An own then would slow every promise of the program for good.
-    interpose(holder, { get: (prototype, key, receiver) => (key === "constructor" && note(() => true), Reflect.get(prototype, key, receiver)) });
+    interpose(holder, {
+      get(prototype, key, receiver) {
+        if (key === "constructor") note(() => true);
+        return Reflect.get(prototype, key, receiver);
+      },
+    });
   } else if (Array.isArray(holder) && holder.length > LONGEST_ARRAY) {
     watcher.wrap(holder, "push", (_, [entry]) => note(isElement(entry)));
   } else if (Array.isArray(holder)) {
@@ -227,7 +250,12 @@ function heapspyWatchHolder(watcher, note, holder, owner) {
       if (isNew) note(heapspyIsAlive(value));
     });
   }
-  if (owner && owner !== globalThis) watchFields(owner, (value) => value === holder, replaced);
+  if (kindOf(owner) === "Map" && owner.size <= MOST_FIELDS) {
+    const [holderKey] = [...Map.prototype.entries.call(owner)].find(([, value]) => value === holder) ?? [];
+    watcher.wrap(owner, "set", (_, [key, value]) => key === holderKey && value !== current && replaced(value, current));
+  } else if (owner && owner !== globalThis) {
+    watchFields(owner, (value) => value === holder, replaced);
+  }
 }
 
 /** A heap does not say which event a listener is for, so entries are told apart by their function's text. */
@@ -273,7 +301,10 @@ function heapspyOnChild(watcher, added) {
   for (const name of ["append", "prepend"]) watcher.wrap(realm.Element?.prototype, name, (self, [child]) => added(self, child));
   for (const name of ["after", "before"]) watcher.wrap(realm.Element?.prototype, name, (self, [child]) => added(self.parentNode, child));
   for (const name of ["insertAdjacentElement", "insertAdjacentHTML"]) {
-    watcher.wrap(realm.Element?.prototype, name, (self, [where, child]) => added(/^(afterbegin|beforeend)$/i.test(where) ? self : self.parentNode, child));
+    watcher.wrap(realm.Element?.prototype, name, (self, [where, child]) => {
+      const isInside = /^(afterbegin|beforeend)$/i.test(where);
+      added(isInside ? self : self.parentNode, child);
+    });
   }
 }
 

@@ -102,7 +102,8 @@ func (c *counts) noteListeners(latest map[string]float64) {
 	c.latest = latest
 	for _, instance := range slices.Sorted(maps.Keys(latest)) {
 		before := c.peaks[instance]
-		if latest[instance] <= before.count || before.times == 0 && len(c.peaks) >= maxKnownTypes {
+		isOneTooMany := before.times == 0 && len(c.peaks) >= maxKnownTypes
+		if latest[instance] <= before.count || isOneTooMany {
 			continue
 		}
 		c.peaks[instance] = peak{latest[instance], before.times + 1}

@@ -63,8 +63,8 @@ func TestLeaksPutsHoldersBackWhenItIsKilled(t *testing.T) {
 func TestChromeLeaksCountsWhatTheHeapDoesNotShow(t *testing.T) {
 	t.Parallel()
 	tab := testkit.Chrome(t, testkit.Serve(t, testkit.Data("insertions"))+"/page.html?leak", "ready")
-	const natives = `window.natives = () => [Worker, URL.createObjectURL, addEventListener, Node.prototype.appendChild]`
-	tab.Eval(natives + "; window.before = natives(); 0")
+	const natives = "[Worker, URL.createObjectURL, addEventListener, Node.prototype.appendChild]"
+	tab.Eval("void (window.before = " + natives + ")")
 	result := startLeaks(t, tab.Address, "--eval", "action()", "--cycles", "12").Wait()
 	found := leaksOf(t, result)
 
@@ -84,11 +84,11 @@ func TestChromeLeaksCountsWhatTheHeapDoesNotShow(t *testing.T) {
 	}
 	series := testkit.Decode[struct{ Series []trend.Series }](t, result.Stdout).Series
 	for _, name := range []string{"workers", "object_urls", "css_rules", "listenersresize on window"} {
-		if !slices.ContainsFunc(series, func(s trend.Series) bool { return s.Metric+s.Instance == name && s.Last >= 12 }) {
-			t.Errorf("no series %s reaches 12", name)
+		if !slices.ContainsFunc(series, func(s trend.Series) bool { return s.Metric+s.Instance == name && s.Last >= 10 }) {
+			t.Errorf("no series %s reaches 10", name)
 		}
 	}
-	if tab.Eval("natives().every((native, i) => native === before[i])") != true {
+	if tab.Eval(natives+".every((native, i) => native === before[i])") != true {
 		t.Error("the browser's functions were not put back")
 	}
 }

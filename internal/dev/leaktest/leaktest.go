@@ -88,7 +88,7 @@ func (p Program) Score(f leak.Findings) (s Score) {
 	if s.Verdict && len(f.Sites) > 0 {
 		first := f.Sites[0]
 		s.Function = slices.Contains(strings.Split(first.Name, "."), p.Function)
-		s.Holder = strings.Contains(strings.Join(first.RetainedBy, "\n"), p.Holder)
+		s.Holder = strings.Contains(strings.ToLower(strings.Join(first.RetainedBy, "\n")), strings.ToLower(p.Holder))
 		s.Kind = first.Kind == p.Kind
 	}
 	return s

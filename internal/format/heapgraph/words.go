@@ -56,11 +56,15 @@ func (g *Graph) links(path []Edge, nameless map[Edge]bool) []Link {
 		start, path = g.edgeTo[path[0]], path[1:]
 	}
 
-	steps := g.steps(path, nameless)
-	if len(steps) > 1 && steps[0].label == "globalThis" {
-		steps = steps[1:] // the same window, as Blink knows it
+	steps, first := g.inPageWords(g.steps(path, nameless)), g.startWord(start)
+	if len(steps) > 0 && steps[0].isOwnWindow() {
+		if steps[0].label == "this" {
+			first = "window"
+		}
+		start = steps[0].node
+		steps = steps[1:]
 	}
-	links := append([]Link{{g.startWord(start), start}}, foldLoops(steps)...)
+	links := append([]Link{{first, start}}, foldLoops(steps)...)
 	if len(links) > maxSteps {
 		gap := Link{fmt.Sprintf("… %d more steps", len(links)-maxSteps), links[maxSteps/2].Node}
 		links = slices.Replace(links, maxSteps/2, len(links)-maxSteps/2, gap)
