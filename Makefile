@@ -73,7 +73,7 @@ lint-js: node_modules
 	npx tsc --checkJs
 
 # BENCH names the benchmarks to run; the default is all of them.
-bench: build deps
+bench: build deps $(CACHE)/node-22/bin/node $(CACHE)/node-24/bin/node
 	go run ./internal/dev/bench $(BENCH)
 
 # PLATFORMS narrows it, as in PLATFORMS=linux/amd64.

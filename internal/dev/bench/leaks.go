@@ -34,6 +34,13 @@ func (t *tool) add(p leaktest.Program, s leaktest.Score, took time.Duration) {
 	t.seconds = append(t.seconds, took.Seconds())
 }
 
+var scoreHeading = []string{"tool", "leaks found", "function first", "holder", "healthy cleared", "healthy accused", "median s"}
+
+func (t *tool) row() []string {
+	return []string{t.name, units.Count(t.found), units.Count(t.functions), units.Count(t.holders),
+		units.Count(t.cleared), units.Count(t.accused), fmt.Sprintf("%.1f", median(t.seconds))}
+}
+
 // benchLeaks gives heapspy and memlab 30 cycles of each program of testdata/leaks. Each time runs from a
 // program that is ready to the answer. HEAPSPY_BENCH_PROGRAMS picks those whose file name has that text.
 func benchLeaks(b *bench) {
@@ -56,7 +63,7 @@ func benchLeaks(b *bench) {
 			fmt.Printf("heapspy misses %s: %s\n", p.File, miss)
 		}
 		dir := b.TempDir()
-		files, capture := threeSnapshots(b, p, pages, dir)
+		files, capture := threeSnapshots(b, p.Start(b, pages), dir)
 		for least, t := range map[int]*tool{0: plain, sizeFilter: filtered} {
 			score, took := memlabLeaks(b, p, append([]string{peers, strconv.Itoa(least)}, files...))
 			t.add(p, score, capture+took)
@@ -68,11 +75,10 @@ func benchLeaks(b *bench) {
 	}
 	var rows [][]string
 	for _, t := range []*tool{ours, plain, filtered} {
-		rows = append(rows, []string{t.name, units.Count(t.found), units.Count(t.functions), units.Count(t.holders),
-			units.Count(t.cleared), units.Count(t.accused), fmt.Sprintf("%.1f", median(t.seconds))})
+		rows = append(rows, t.row())
 	}
 	b.table(fmt.Sprintf("%d programs that leak and %d that do not. memlab names no function, is shown the main isolate only, and may have the holder in any of its traces", leaking, healthy),
-		[]string{"tool", "leaks found", "function first", "holder", "healthy cleared", "healthy accused", "median s"}, rows...)
+		scoreHeading, rows...)
 	_, took := heapspyLeaks(b, leaktest.Named(b, "express-listener.js"), pages)
 	b.atMost("seconds for 30 cycles of a small Express service", took.Seconds(), 15)
 }
@@ -90,8 +96,7 @@ func heapspyLeaks(b *bench, p leaktest.Program, pages string) (leak.Findings, ti
 }
 
 // threeSnapshots takes memlab's baseline after the same warm-up as heapspy's, its target and its final.
-func threeSnapshots(b *bench, p leaktest.Program, pages, dir string) (files []string, took time.Duration) {
-	program := p.Start(b, pages)
+func threeSnapshots(b *bench, program testkit.Inspected, dir string) (files []string, took time.Duration) {
 	defer program.Kill()
 	// V8 forgets the ids of objects when a client leaves, so one session does it all.
 	session, ctx, began := program.Dial(), context.Background(), time.Now()
@@ -111,7 +116,7 @@ func threeSnapshots(b *bench, p leaktest.Program, pages, dir string) (files []st
 
 func memlabLeaks(b *bench, p leaktest.Program, args []string) (leaktest.Score, time.Duration) {
 	began := time.Now()
-	result := testkit.Start(b, b.TempDir(), "node", append([]string{testkit.Path("internal", "bench", "memlab-leaks.js")}, args...)...).Wait().Expect(0)
+	result := testkit.Start(b, b.TempDir(), "node", append([]string{testkit.Path("internal", "dev", "bench", "memlab-leaks.js")}, args...)...).Wait().Expect(0)
 	answer := testkit.Decode[struct {
 		Leaks  int
 		Traces string

@@ -23,6 +23,8 @@ var benchmarks = map[string]func(*bench){
 	"churn":          benchChurn,
 	"launch":         benchLaunch,
 	"leaks":          benchLeaks,
+	"reported":       benchReported,
+	"verdict":        benchVerdict,
 	"wasm":           benchWasm,
 	"snapshots":      benchSnapshots,
 	"devtools":       benchDevTools,
