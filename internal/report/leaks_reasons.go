@@ -78,6 +78,8 @@ var plainReasons = map[leak.Code]string{
 	leak.MayBeTrimmed: "its source has a bound, a sweep or a timeout that may end that",
 	leak.MayBeCode:    "without snapshots that cannot be told from compiled code",
 	leak.OnlyNative:   "a buffer of the runtime's own",
+	leak.TwoHeaps:     "two heaps cannot tell that from a single step",
+	leak.LibrarysOwn:  "a few tiny entries of a library's own",
 	leak.Stopped:      "grew, then stopped",
 	leak.Unsteady:     "grows a little, and not steadily",
 	leak.Freed:        "let go once the program was idle",

@@ -2,7 +2,9 @@ package leak
 
 import (
 	"math"
+	"slices"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/symbol"
 )
 
@@ -10,7 +12,9 @@ import (
 
 // weigh dismisses a candidate or makes it uncertain, by the first check that applies.
 func (j *judgement) weigh(c *candidate, w window) {
-	checks := []func(*candidate, window){weighRules, j.weighBound, weighCourse, weighRest, weighTimeout, weighExpiry}
+	checks := []func(*candidate, window){
+		weighRules, weighLibrary, j.weighBound, weighCourse, weighRest, weighTimeout, weighExpiry, j.weighHeapCount,
+	}
 	for _, check := range checks {
 		if c.dismissed == nil && c.uncertain == nil {
 			check(c, w)
@@ -30,6 +34,25 @@ func weighRules(c *candidate, _ window) {
 		c.dismissed = &Reason{Code: OnlyNative}
 	case c.course == stopped:
 		c.dismissed = &Reason{Code: Stopped}
+	}
+}
+
+// weighLibrary sets aside a few tiny entries that a library both makes and keeps. The program can do nothing about
+// them, and the library mostly drops them at its next turn, as React does with a hook's pending updates.
+func weighLibrary(c *candidate, w window) {
+	if c.bytes >= w.material() || c.entries >= manyEntries || c.kind.isCallback() || c.DOMNodes > 0 {
+		return
+	}
+	innermost := slices.IndexFunc(c.lead.Stack, func(f Function) bool { return f.Origin() <= symbol.Library })
+	if innermost >= 0 && c.lead.Stack[innermost].Origin() == symbol.Library {
+		c.dismissed = &Reason{Code: LibrarysOwn, Subject: c.lead.Stack[innermost].Package}
+	}
+}
+
+// weighHeapCount is for a run that ended after two heaps. Only the readings can then show that the growth is no single step.
+func (j *judgement) weighHeapCount(c *candidate, w window) {
+	if w.clock != Files && j.heapCount() < MinHeaps && j.growing(trend.JSHeap, trend.ArrayBuffers) == nil {
+		c.uncertain = &Reason{Code: TwoHeaps}
 	}
 }
 

@@ -65,7 +65,7 @@ type Isolate struct {
 	Runtime Runtime `json:"runtime"`
 	PID     int     `json:"pid,omitempty"`
 	Ended   bool    `json:"ended,omitempty"`
-	// OutOfMemory is set if it died of a full heap.
+	// OutOfMemory is set if it died of a full heap, or was killed with next to no memory left.
 	OutOfMemory bool `json:"out_of_memory,omitempty"`
 	// Late is set if it came after the warm-up.
 	Late     bool `json:"late,omitempty"`

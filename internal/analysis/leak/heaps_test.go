@@ -99,10 +99,14 @@ func build(t rapid.TB, set *stacks.Set, globals []ref) *Heap {
 
 // evidenceOf compares the heaps that a program has after 12, 21, 27 and 30 cycles. source is its one script.
 func evidenceOf(t rapid.TB, source string, globalsAt func(cycle int) []ref) *Evidence {
+	return evidenceAt(t, []int{12, 21, 27, 30}, source, globalsAt)
+}
+
+func evidenceAt(t rapid.TB, cycles []int, source string, globalsAt func(cycle int) []ref) *Evidence {
 	set := &stacks.Set{}
 	var summaries []*Summary
 	var last *Heap
-	for _, cycle := range []int{12, 21, 27, 30} {
+	for _, cycle := range cycles {
 		last = build(t, set, globalsAt(cycle))
 		last.Checkpoint = Checkpoint{At: float64(cycle), Second: float64(cycle), Heap: last.Bytes()}
 		summaries = append(summaries, last.Summary)
@@ -227,6 +231,30 @@ func TestOneLeakForEachHolder(t *testing.T) {
 	want := []string{"1jobs (Array)[[global index (Array) Entry]]", "2marks (Array)[]"}
 	if !slices.Equal(told, want) {
 		t.Errorf("got %q, want %q", told, want)
+	}
+}
+
+func TestTwoHeapsNameAHolderAndProveNothing(t *testing.T) {
+	e := evidenceAt(t, []int{12, 30}, "", growing)
+	if f := Judge(e); f.Verdict != Inconclusive || f.Sites[0].Uncertain.Code != TwoHeaps || f.Sites[0].Holder != "sessions (Array)" {
+		t.Errorf("got %+v", f)
+	}
+	e.Isolates[0].OutOfMemory = true
+	if f := Judge(e); f.Verdict != Leak || f.Culprit().Name != "app.logIn" {
+		t.Errorf("after running out of memory: %+v", f)
+	}
+}
+
+func TestTinyEntriesOfALibrarysOwnAreDismissed(t *testing.T) {
+	e := evidenceOf(t, "", func(cycle int) []ref {
+		return []ref{{"pending", list(0, cycle, func(int) *thing { return instance("Update", 40) })}}
+	})
+	caller, library := Function{Name: "app.onFocus", File: "app.js"}, Function{Name: "ui.dispatch", File: "ui.js", Package: "ui@1.0.0"}
+	for verdict, stack := range map[Verdict][]Function{NoLeak: {library, caller}, Leak: {caller, library}} {
+		e.Isolates[0].Heaps.Growths[0].Makers = []Maker{{Function: caller, Stack: stack, Samples: 9, Bytes: 720}}
+		if f := Judge(e); f.Verdict != verdict {
+			t.Errorf("want %s, got %+v", verdict, f)
+		}
 	}
 }
 

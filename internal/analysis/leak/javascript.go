@@ -11,9 +11,7 @@ import (
 
 // examineJavaScript goes by the heaps, or by the readings and the samples where there are too few.
 func examineJavaScript(j *judgement) {
-	// Two heaps cannot prove a leak, but they can name the holder of one.
-	namesHolder := j.heapCount() == 2 && (j.clock == Files || j.Heaps.Rising || j.OutOfMemory) && j.hasLargeGrowth()
-	if j.heapCount() >= MinHeaps || namesHolder {
+	if j.heapCount() >= MinHeaps || j.clock == Files || j.heapCount() == 2 && j.hasLargeHolder() {
 		examineHolders(j)
 	} else if !j.OutOfMemory {
 		examineSamples(j)
@@ -30,9 +28,11 @@ func examineJavaScript(j *judgement) {
 	}
 }
 
-func (j *judgement) hasLargeGrowth() bool {
-	isLarge := func(g *Growth) bool { return gainOf(g.Bytes) > gainOf(j.Heaps.Program)/sameOrder }
-	return j.clock == Files || slices.ContainsFunc(j.Heaps.Growths, isLarge)
+// hasLargeHolder reports one that has a good part of the heap's gain. Two heaps can name it, though they cannot prove a leak.
+func (j *judgement) hasLargeHolder() bool {
+	return slices.ContainsFunc(j.candidates(), func(c *candidate) bool {
+		return c != nil && c.bytes > max(gainOf(j.Heaps.Program)/sameOrder, doubtfulBytes)
+	})
 }
 
 // accuseLargestSite names the function that filled the heap, unless a holder has been found.

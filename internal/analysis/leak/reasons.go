@@ -55,13 +55,15 @@ const (
 	PartlyFreed  Code = "partly-freed"   // once the program was idle
 	SameFunction Code = "same-function"  // Subject also fills a holder that will let go
 	MayBeTrimmed Code = "may-be-trimmed" // no heap was seen, and the source bounds or trims what the function adds to
-	MayBeCode    Code = "may-be-code"    // too little to tell from compiled code
+	TwoHeaps     Code = "two-heaps"
+	MayBeCode    Code = "may-be-code" // too little to tell from compiled code
 )
 
 // Why growth is dismissed, or a series is explained.
 const (
-	ByRule       Code = "rule"        // Subject is its id
-	OnlyNative   Code = "only-native" // buffers that the runtime fills up to a bound of its own
+	ByRule       Code = "rule"         // Subject is its id
+	OnlyNative   Code = "only-native"  // buffers that the runtime fills up to a bound of its own
+	LibrarysOwn  Code = "librarys-own" // a few tiny entries, which the package Subject makes and keeps
 	Stopped      Code = "stopped"
 	Full         Code = "full" // Subject has reached Limit
 	Unsteady     Code = "unsteady"

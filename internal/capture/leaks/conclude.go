@@ -29,6 +29,7 @@ func (r *Run) Conclude(ctx context.Context) (sources map[string][]byte) {
 		r.eachAlive(func(t *tracker) { t.rest(ctx) })
 	}
 	r.noteAbort(ctx)
+	r.noteKill()
 	r.each(func(t *tracker) { t.publish(ctx, true) })
 	if wasOpen && r.cutShort == leak.Interrupted {
 		// That is how such a run is meant to end.
@@ -100,6 +101,17 @@ func (r *Run) noteAbort(ctx context.Context) {
 			t.outOfMemory = now.limit > 0 && now.heap-now.first > filledShare*now.limit
 		})
 	}
+}
+
+// noteKill takes a main process that vanished with little of its memory left to have been killed for that.
+func (r *Run) noteKill() {
+	const usedUp, littleRoom = 4, 256 << 20
+	if r.cutShort != leak.TargetEnded || r.room.first == 0 || r.room.last >= min(r.room.first/usedUp, littleRoom) {
+		return
+	}
+	r.each(func(t *tracker) {
+		t.outOfMemory = t.outOfMemory || t.number == 0 && !t.alive() && !t.gaveNotice.Load()
+	})
 }
 
 func (t *tracker) warnOfGaps() {

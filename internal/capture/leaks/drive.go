@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/internal/analysis/leak"
+	"github.com/heapspy/heapspy/internal/capture/snapshot"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -157,7 +158,7 @@ func (r *Run) observe(ctx context.Context) error {
 		r.setStatus("observing")
 		pause := r.read(ctx)
 		ran := time.Since(start)
-		if r.hasOutgrownItsHeaps() {
+		if r.hasOutgrownItsHeaps() || r.isRunningOut(ctx) {
 			r.schedule.hasten(ran.Seconds())
 		}
 		start = start.Add(r.advance(ctx, ran.Seconds()))
@@ -183,6 +184,9 @@ func (r *Run) wait(ctx context.Context, length time.Duration) {
 			return
 		case <-polls:
 		}
+		if r.isRunningOut(ctx) && r.schedule.earliest < r.schedule.next() {
+			return
+		}
 		for _, t := range r.allTrackers() {
 			if size := t.heapSize(ctx); hasOutgrown(size, t.polled) {
 				t.polled = size
@@ -202,6 +206,28 @@ func (r *Run) hasOutgrownItsHeaps() (found bool) {
 	return found
 }
 
+// isRunningOut reports a process that has used up half of the memory that it had left at its last heap.
+func (r *Run) isRunningOut(ctx context.Context) bool {
+	main := r.target.Main()
+	if main == nil || !main.Kind.InNode() || main.Session.Err() != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, pollPace)
+	defer cancel()
+	if left := snapshot.Headroom(ctx, main).Bytes; ctx.Err() == nil && main.Session.Err() == nil {
+		r.room.last = left
+		r.room.first = cmp.Or(r.room.first, left)
+	}
+	return r.schedule.open && r.room.last < r.room.atHeap/2
+}
+
+func (r *Run) lastStall() (longest time.Duration) {
+	for _, t := range r.allTrackers() {
+		t.locked(func() { longest = max(longest, t.lastStall) })
+	}
+	return longest
+}
+
 // hasOutgrown takes steps that let a run of any length have few of them.
 func hasOutgrown(size, before float64) bool {
 	const factor, slack = 1.25, 2 << 20
@@ -217,8 +243,9 @@ func (r *Run) advance(ctx context.Context, at float64) time.Duration {
 		r.chooseWay(ctx)
 		r.eachAlive(func(t *tracker) { t.startChurn(ctx) })
 	case r.schedule.takeHeap(at):
+		r.room.atHeap = r.room.last
 		r.checkpoint(ctx, r.schedule.ahead(at))
-		r.schedule.extend(at, time.Since(began).Seconds())
+		r.schedule.extend(at, r.lastStall().Seconds(), time.Since(began).Seconds())
 	}
 	return time.Since(began)
 }

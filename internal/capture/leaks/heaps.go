@@ -196,6 +196,7 @@ func (t *tracker) takeHeap(caller context.Context, round *snapshot.Round, underW
 	if taken.Via != t.via {
 		t.via, t.summaries = taken.Via, nil
 	}
+	t.lastStall = taken.Stall
 	t.stalled += taken.Stall
 	t.longestStall = max(t.longestStall, taken.Stall)
 	t.heapEnded = r.recorder.Now()

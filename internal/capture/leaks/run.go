@@ -71,6 +71,8 @@ type Run struct {
 	action func(context.Context) error
 	// copies is set once heaps are to be copied.
 	copies bool
+	// room is the bytes that the main process may still take.
+	room struct{ first, atHeap, last int64 }
 
 	inCycles atomic.Bool
 	cycles   atomic.Int64
@@ -132,6 +134,9 @@ func (r *Run) attached(ctx context.Context, isolate *target.Isolate) error {
 
 func (r *Run) ending(ctx context.Context, isolate *target.Isolate, ending target.Ending) {
 	t := r.trackerOf(isolate)
+	if t != nil && ending != target.Signalled {
+		t.gaveNotice.Store(true)
+	}
 	switch {
 	case t == nil:
 	case ending == target.Leaving:

@@ -28,7 +28,7 @@ type schedule struct {
 	heapsAt []float64
 	// open is set if the end is not known. Heaps then get further apart, and the last few decide.
 	open bool
-	// earliest keeps an open run's heaps to a tenth of its time.
+	// earliest keeps an open run's heaps to a tenth of the target's time, and to half of heapspy's.
 	earliest float64
 }
 
@@ -79,10 +79,10 @@ func (s *schedule) takeHeap(at float64) bool {
 }
 
 // extend plans an open run's next heap.
-func (s *schedule) extend(at, took float64) {
+func (s *schedule) extend(at, stalled, took float64) {
 	const factor, idleShare = 1.7, 9
 	if s.open {
-		s.earliest = at + idleShare*took
+		s.earliest = at + max(idleShare*stalled, took)
 		s.heapsAt = []float64{max(at*factor, s.earliest)}
 	}
 }

@@ -35,6 +35,8 @@ type tracker struct {
 	number  int
 	late    bool
 	latest  atomic.Pointer[levels]
+	// gaveNotice is set once it has said that it ends, which a killed process does not.
+	gaveNotice atomic.Bool
 	// polled is the heap's last new high between readings. It belongs to the goroutine of Drive.
 	polled float64
 
@@ -61,7 +63,7 @@ type heapSeries struct {
 	// heapEnded is the second of the recording at which the isolate ran on after the latest heap.
 	heapEnded float64
 	// stalled is the time for which heaps stopped the isolate.
-	stalled, longestStall time.Duration
+	stalled, lastStall, longestStall time.Duration
 	// whyNoHeap says why the last one was not taken.
 	whyNoHeap string
 	hasSlot   bool
