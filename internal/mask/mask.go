@@ -4,7 +4,7 @@
 // It goes by shape and by the name in front of a value. So it cannot hide a secret that reads like
 // ordinary words and has no telling name, such as a user's name as a key.
 //
-// Masking twice gives the same text as masking once.
+// The shapes themselves are never masked, so text may safely pass through twice.
 package mask
 
 import (
@@ -68,6 +68,12 @@ func (p Policy) Args(args []string) []string {
 		}
 	}
 	return masked
+}
+
+// Code masks the strings in a line of source, where a key may be written out. The code around them stays.
+func Code(line string) string {
+	line = quotedSecret.ReplaceAllString(line, "${1}"+secretShape)
+	return quotedText.ReplaceAllStringFunc(line, maskText)
 }
 
 var (

@@ -86,6 +86,14 @@ func TestTextHidesSecretsByTheirNameOrShape(t *testing.T) {
 	})
 }
 
+func TestCodeLosesOnlyItsSecretStrings(t *testing.T) {
+	expectMasked(t, Code, map[string]string{
+		`sessions.set(id, { sessionId: id, token: next(), kind: "cart" });`: "",
+
+		`const client = connect("` + token + `", { password: 'sesame' });`: `const client = connect("<token>", { password: <secret> });`,
+	})
+}
+
 func TestArgsHideTheValueAfterATellingFlag(t *testing.T) {
 	args := []string{"node", "app.js", "--db-password", "hunter", "-u", "pat:hunter", "--no-auth", "--port", "80", "--token=abc"}
 	want := []string{"node", "app.js", "--db-password", "<secret>", "-u", "<secret>", "--no-auth", "--port", "80", "--token=<secret>"}

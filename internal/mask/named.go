@@ -13,13 +13,18 @@ const secretName = `(?:password|passwd|passphrase|secret|token|credentials?|sign
 // quoted matches a string in any of JavaScript's quotes. A shell may have put a backslash before each.
 const quoted = `\\?"[^"]*"|\\?'[^']*'|` + "`[^`]*`"
 
+var (
+	quotedText = regexp.MustCompile(quoted)
+	// quotedSecret matches password: "abc", and fill("#password", "abc").
+	quotedSecret = regexp.MustCompile(`(?i)(` + secretName + `\\?["']?\]? *[:=] *|` + secretName + `\]?\\?["'] *, *)(?:` + quoted + `)`)
+)
+
 // namedSecrets find a secret by what stands before it. The first group of each is that part, which stays.
 var namedSecrets = []*regexp.Regexp{
 	// Authorization: Bearer abc, or Cookie: a=b; c=d. A header's value runs to the end of the argument.
 	regexp.MustCompile(`(?i)(\b(?:authorization|cookie): *)[^\s"'` + "`" + `\\][^"'\n\\]*`),
 	regexp.MustCompile(`(\b(?:[Bb]earer|Basic) +)[\w.~+/=-]+`),
-	// password: "abc", or fill("#password", "abc")
-	regexp.MustCompile(`(?i)(` + secretName + `\\?["']?\]? *[:=] *|` + secretName + `\]?\\?["'] *, *)(?:` + quoted + `)`),
+	quotedSecret,
 	// X-Api-Key: abc, or DB_PASSWORD=abc
 	regexp.MustCompile(`(?i)(` + secretName + `(?:=|: ?))[^\s"'` + "`" + `\\&;=][^\s"'&;]*`),
 	// --password abc

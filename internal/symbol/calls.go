@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/symbol/outline"
 )
 
@@ -96,7 +97,8 @@ func (c *Call) quote(t *text) {
 		if len(line) > longestLine {
 			return
 		}
-		lines = append(lines, strings.TrimRight(strings.ToValidUTF8(line, ""), " \t\r"))
+		line = strings.TrimRight(strings.ToValidUTF8(line, ""), " \t\r")
+		lines = append(lines, mask.Code(line))
 	}
 	c.Lines = lines
 	c.FirstLine = first
@@ -112,7 +114,7 @@ func (c *Call) describe(code *code, at position) {
 	c.Earlier = code.string[min(function.Start, offset):offset]
 	if len(function.Label) == 0 {
 		lineStart := int(code.lines[code.position(function.Start).Line].offset)
-		c.Lead = code.string[max(lineStart, function.Start-longestLine):function.Start]
+		c.Lead = mask.Code(code.string[max(lineStart, function.Start-longestLine):function.Start])
 		return
 	}
 	owner, member := splitLabel(function)

@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/heapspy/heapspy/internal/mask"
 	"github.com/heapspy/heapspy/internal/symbol"
 )
 
@@ -148,6 +149,10 @@ func (g *Graph) scriptOf(function Node) string {
 func shortScript(script string) string {
 	if strings.HasPrefix(script, "node:") {
 		return script
+	}
+	if strings.HasPrefix(script, "http") {
+		// An inline script is named after its page, whose path may hold a token.
+		script = mask.Policy{}.URL(script)
 	}
 	script, _, _ = strings.Cut(strings.ReplaceAll(script, `\`, "/"), "?")
 	if at := strings.LastIndex(script, "node_modules/"); at >= 0 {
