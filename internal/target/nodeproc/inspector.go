@@ -13,7 +13,10 @@ import (
 )
 
 const (
-	openTimeout = 4 * time.Second
+	// The second signal is for an inspector that opened at the first, just as an earlier heapspy was closing it.
+	signals = 2
+	// openTimeout is the wait after each.
+	openTimeout = 2 * time.Second
 	// briefly is for what takes a process no time once it gets to run.
 	briefly = time.Second
 	poll    = 10 * time.Millisecond
@@ -137,11 +140,13 @@ func PrepareOpening(ctx context.Context, pid int) (*Opening, error) {
 func (o *Opening) Open(ctx context.Context) (Inspector, error) {
 	port := FlagsOf(o.PID).Port()
 	taken := port != 0 && !isFree(o.PID, port)
-	if err := signalInspector(o.PID); err != nil {
-		return Inspector{}, fmt.Errorf("cannot signal it: %w; run heapspy as the process's user", err)
-	}
-	if inspector, open := o.Await(ctx, openTimeout); open {
-		return inspector, nil
+	for range signals {
+		if err := signalInspector(o.PID); err != nil {
+			return Inspector{}, fmt.Errorf("cannot signal it: %w; run heapspy as the process's user", err)
+		}
+		if inspector, open := o.Await(ctx, openTimeout); open {
+			return inspector, nil
+		}
 	}
 	// It may be open already, by inspector.open or an earlier signal. It then listens on loopback, most likely on the newest socket.
 	older := slices.DeleteFunc(slices.Clone(o.Before), func(l Listener) bool { return !l.isLoopback() })
