@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
 	"runtime/pprof"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -188,5 +190,25 @@ func TestNodeEvaluationCannotPause(t *testing.T) {
 	err := target.Evaluate(node.Dial(), target.Evaluation{Expression: `debugger; "ran"`})(ctx, &value)
 	if value != "ran" {
 		t.Errorf("got %q: %v", value, err)
+	}
+}
+
+// A pause inside an evaluation can abort V8. Only target.Evaluate rules that out.
+func TestOnlyOnePlaceEvaluates(t *testing.T) {
+	t.Parallel()
+	var places []string
+	testkit.Must(t, fs.WalkDir(os.DirFS(testkit.Path("internal")), ".", func(path string, _ fs.DirEntry, err error) error {
+		shipped := strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !strings.HasPrefix(path, "dev/")
+		if err != nil || !shipped {
+			return err
+		}
+		source, err := os.ReadFile(testkit.Path("internal", path))
+		if strings.Contains(string(source), `"Runtime.evaluate"`) {
+			places = append(places, path)
+		}
+		return err
+	}))
+	if !slices.Equal(places, []string{"target/evaluate.go"}) {
+		t.Errorf("these files evaluate: %v", places)
 	}
 }
