@@ -26,9 +26,9 @@ func (j *judgement) weigh(c *candidate, w window) {
 	}
 }
 
-func weighRules(c *candidate, _ window) {
+func weighRules(c *candidate, w window) {
 	switch rule := RuleByID(c.Rule); {
-	case rule != nil && rule.Effect == Dismiss:
+	case rule != nil && rule.Effect == Dismiss, rule != nil && rule.Effect == DismissSmall && c.bytes < w.material():
 		c.dismissed = &Reason{Code: ByRule, Subject: rule.ID}
 	case c.AllNative:
 		c.dismissed = &Reason{Code: OnlyNative}
@@ -38,9 +38,10 @@ func weighRules(c *candidate, _ window) {
 }
 
 // weighLibrary sets aside a few tiny entries that a library both makes and keeps. The program can do nothing about
-// them, and the library mostly drops them at its next turn, as React does with a hook's pending updates.
+// them: they are such as the keys of removed listeners.
 func weighLibrary(c *candidate, w window) {
-	if c.bytes >= w.material() || c.entries >= manyEntries || c.kind.isCallback() || c.DOMNodes > 0 {
+	isCallback := c.kind.isCallback() && c.Class != "(string)"
+	if c.bytes >= w.material() || c.entries >= manyEntries || isCallback || c.DOMNodes > 0 {
 		return
 	}
 	innermost := slices.IndexFunc(c.lead.Stack, func(f Function) bool { return f.Origin() <= symbol.Library })

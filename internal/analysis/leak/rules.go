@@ -23,7 +23,10 @@ type Rule struct {
 	// Package takes the place of Class: the rule is about the functions of that npm package, and the objects of its classes.
 	Package string
 	// Edge, if set, is the one variable or property of that scope or object.
-	Edge   string
+	Edge string
+	// Beside is another property that the object must have, where its class tells nothing: a plain object, or one
+	// that Symbol.toStringTag names.
+	Beside string
 	Effect Effect
 	Why    string
 }
@@ -35,6 +38,8 @@ type Effect int
 const (
 	// Dismiss sets it aside.
 	Dismiss Effect = iota
+	// DismissSmall does so if it weighs too little to be a leak by its size.
+	DismissSmall
 	// Avoid counts it like any other growth.
 	Avoid
 )
@@ -52,7 +57,7 @@ var Rules = []Rule{
 	{ID: "node-test-mock-calls", Runtime: Node, Class: "MockFunctionContext", Edge: "#calls", Why: mockRecords},
 	{ID: "jest-mock-calls", Runtime: Node, Package: "jest-mock", Edge: "_mockState", Why: mockRecords},
 	{ID: "vitest-mock-calls", Runtime: Node, Package: "@vitest/spy", Edge: "mock", Why: mockRecords},
-	{ID: "jest-console", Runtime: Node, Class: "console", Edge: "_buffer",
+	{ID: "jest-console", Runtime: Node, Class: "console", Edge: "_buffer", Beside: "_counters",
 		Why: "Jest keeps what a test file logs until the file ends"},
 	{ID: "blink-resource-timing", Runtime: Browser, Class: "PerformanceResourceTiming",
 		Why: "the browser keeps the timings of at most 250 requests"},
@@ -60,6 +65,8 @@ var Rules = []Rule{
 		Why: "the browser keeps at most 50 entries of a tab's history"},
 	{ID: "blink-undo", Runtime: Browser, Class: "blink::UndoStack",
 		Why: "the browser keeps at most 1,000 edits for undo"},
+	{ID: "react-hook-queue", Runtime: Browser, Class: "Object", Edge: "pending", Beside: "lastRenderedReducer", Effect: DismissSmall,
+		Why: "React keeps the updates that changed nothing until the component's next render"},
 	{ID: "react-refresh", Runtime: Browser, Script: "@react-refresh", Effect: Avoid,
 		Why: "hot reloading lists every mounted root, which is rarely why one is still mounted"},
 }
@@ -106,12 +113,20 @@ func applyRules(g *heapgraph.Graph, runtime Runtime) map[heapgraph.Node]*Rule {
 			continue
 		}
 		for _, rule := range byClass[g.Name(n)] {
-			if isForeign(g, n) {
+			if rule.appliesTo(g, n) {
 				rule.mark(g, n, found)
 			}
 		}
 	}
 	return found
+}
+
+func (r *Rule) appliesTo(g *heapgraph.Graph, n heapgraph.Node) bool {
+	if r.Beside == "" {
+		return isForeign(g, n)
+	}
+	_, has := g.Child(n, heapgraph.PropertyEdge, r.Beside)
+	return has
 }
 
 func (r *Rule) mark(g *heapgraph.Graph, n heapgraph.Node, found map[heapgraph.Node]*Rule) {
@@ -153,13 +168,12 @@ func scriptsOfPackage(g *heapgraph.Graph, name string) (ids []uint32) {
 	return ids
 }
 
-// isForeign reports whether an object's class is native, the runtime's or a library's. V8 gives no place for an
-// object that Symbol.toStringTag names, as it does the runtime's console.
+// isForeign reports whether an object's class is native, the runtime's or a library's.
 func isForeign(g *heapgraph.Graph, n heapgraph.Node) bool {
 	if g.Type(n) == heapgraph.Native {
 		return true
 	}
 	at, located := g.Location(n)
 	origin := symbol.OriginOfURL(g.ScriptNames()[at.ScriptID])
-	return !located || origin == symbol.Runtime || origin == symbol.Library
+	return located && (origin == symbol.Runtime || origin == symbol.Library)
 }
