@@ -25,7 +25,9 @@ const (
 	// After workerWait, workers may be anywhere. One that is seldom in JavaScript must not keep the others waiting.
 	workerWait = time.Second
 	// After anyWait, any moment will do: the process may be in one long native call.
-	anyWait    = 3 * time.Second
+	anyWait = 3 * time.Second
+	// tracerWait outlasts the hold of another heapspy. A thread has one tracer at a time.
+	tracerWait = time.Second
 	retryEvery = 2 * time.Millisecond
 )
 
@@ -59,7 +61,9 @@ func (h *hold) run(ctx context.Context, whileHeld func(context.Context) error) e
 		if waited < idleWait && main.locate().call == noCall {
 			continue
 		}
-		if err := h.try(ctx, waited, whileHeld); !errors.Is(err, errBadMoment) {
+		err := h.try(ctx, waited, whileHeld)
+		isTaken := errors.Is(err, ErrCannotStop) && waited < tracerWait
+		if !isTaken && !errors.Is(err, errBadMoment) {
 			return err
 		}
 	}
