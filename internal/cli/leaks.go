@@ -52,6 +52,8 @@ In place of WHAT, two or more saved snapshots, the oldest first, get a verdict w
 	cmd.MarkFlagsMutuallyExclusive("no-snapshot", "via")
 	flags.Var(intervalFlag(&o.Interval), "interval", "mean bytes between samples after the warm-up (default: as fine as the target's pace allows)")
 	addOutput(cmd, &o.Output, "leaks.jsonl")
+	flags.StringVar(&o.SaveHeap, "save-heap", "", "keep the last heap in this `FILE`, to look at the leaked objects")
+	cmd.MarkFlagsMutuallyExclusive("no-snapshot", "save-heap")
 	addSourceMaps(cmd, &o.MapDirs)
 	a.addWhat(cmd, &o.Spec)
 	addPlan(cmd, &o.Plan)

@@ -39,15 +39,15 @@ type heapKeeper struct {
 }
 
 // keepHeaps checks that the file can be written. Without a path it returns nil, which keeps nothing.
-func (o *LeaksOptions) keepHeaps(path string) (*heapKeeper, error) {
-	if path == "" {
+func (o *LeaksOptions) keepHeaps() (*heapKeeper, error) {
+	if o.SaveHeap == "" {
 		return nil, nil
 	}
-	dest, err := outfile.ChoosePrivate(path, DefaultSnapshot)
+	dest, err := outfile.ChoosePrivate(o.SaveHeap, DefaultSnapshot)
 	if err != nil {
 		return nil, err
 	}
-	if dest.IsStream() || filepath.Clean(path) == filepath.Clean(o.Output) {
+	if dest.IsStream() || filepath.Clean(o.SaveHeap) == filepath.Clean(o.Output) {
 		return nil, Usagef("--save-heap needs a file of its own, such as leak.heapsnapshot")
 	}
 	keeper := &heapKeeper{dest: dest, latest: map[string]*os.File{}}

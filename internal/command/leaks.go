@@ -20,9 +20,11 @@ type LeaksOptions struct {
 	leaks.Options
 	Spec target.Spec
 	// Output is the recording's path, or empty for the usual one.
-	Output  string
-	MapDirs []string
-	Wasm    WasmOptions
+	Output string
+	// SaveHeap, if set, is the file for the last heap.
+	SaveHeap string
+	MapDirs  []string
+	Wasm     WasmOptions
 }
 
 // LeaksResult is a verdict with its report.
@@ -41,6 +43,11 @@ func Leaks(ctx context.Context, o LeaksOptions, caller Caller) (*LeaksResult, er
 	if err := o.prepare(r); err != nil {
 		return nil, err
 	}
+	heaps, err := o.keepHeaps()
+	if err != nil {
+		return nil, err
+	}
+	defer heaps.close()
 	tracker := o.Wasm.ForLeaks(o.Interval, o.Launched).Tracker(&o.Spec, r.Recorder)
 	o.AddWasm(tracker)
 	if o.Wasm.On {
@@ -74,6 +81,7 @@ func Leaks(ctx context.Context, o LeaksOptions, caller Caller) (*LeaksResult, er
 	if err != nil {
 		return nil, err
 	}
+	heaps.save(r, findings)
 	o.warn(r, run, findings, sources)
 	exitErr := failedCommand(t, findings)
 	r.End(t, actionErr != nil || exitErr != nil)

@@ -164,6 +164,7 @@ func (c call) findLeak(ctx context.Context, in liveInput) (*report.Document, err
 		o := command.LeaksOptions{Spec: r.spec, MapDirs: c.MapDirs}
 		o.Plan = r.boundedPlan()
 		o.Output = filepath.Join(r.dir, "leaks.jsonl")
+		o.SaveHeap = filepath.Join(r.dir, command.DefaultSnapshot)
 		result, err := command.Leaks(ctx, o, r.caller)
 		if result == nil {
 			return nil, err
