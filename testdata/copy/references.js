@@ -35,6 +35,14 @@ function dictionary() {
   return object;
 }
 
+// A dead object's map shares its list of properties with that of a live one.
+function outlivedByItsShape() {
+  const live = { onlyHere: 1 };
+  const captured = make("DeadInGetter");
+  Object.defineProperty({ onlyHere: 2 }, "computed", { get: () => captured });
+  return live;
+}
+
 function closure() {
   const captured = make("LiveCaptured");
   let replaced = make("DeadReplaced");
@@ -101,6 +109,7 @@ function build() {
     sparse: Object.assign([], { 100000: make("LiveSparse") }),
     map: new Map(many((i) => [make("LiveMapKey"), i % 2 ? make("LiveMapValue") : i])),
     set: new Set(many(() => make("LiveInSet"))),
+    shape: outlivedByItsShape(),
     closure: closure(),
     wideScope: wideScope(),
     bound: make.bind(make("LiveBoundThis"), make("LiveBoundArgument")),

@@ -112,7 +112,7 @@ func holders(g *heapgraph.Graph) (found []heapgraph.Holder, heapBytes uint64) {
 	return found, analysis.Bytes
 }
 
-// compareHolders pairs holders by the last step of their chains, since two chains of one length may both be the shortest.
+// compareHolders pairs holders by their class, in order of size, since two chains of one length may both be the shortest.
 func (a *Agreement) compareHolders() {
 	copied, _ := holders(a.Copy)
 	wanted, heapBytes := holders(a.V8)
@@ -121,7 +121,7 @@ func (a *Agreement) compareHolders() {
 			continue
 		}
 		a.Holders++
-		at := slices.IndexFunc(copied, func(h heapgraph.Holder) bool { return h.Words[len(h.Words)-1] == want.Words[len(want.Words)-1] })
+		at := slices.IndexFunc(copied, func(h heapgraph.Holder) bool { return a.Copy.Class(h.Node) == a.V8.Class(want.Node) })
 		if at < 0 {
 			a.Misses = append(a.Misses, fmt.Sprintf("the holder %v of %d bytes is missing", want.Words, want.Retained))
 			continue

@@ -149,6 +149,10 @@ var onlyTagged = []string{
 	"Tuple2", "WeakCell",
 }
 
+// partlyUnset has the classes whose fields without a name hold nothing of JavaScript's, and may be left with what the memory
+// held before: a stale pointer, which would bring garbage back to life.
+var partlyUnset = []string{"JSArrayBuffer", "DataView", "TypedArray"}
+
 // describeFields lists the words between two offsets, which are V8's own.
 func (w *walker) describeFields(s *shape, start, end int) {
 	strong, weak := w.namedFields(s)
@@ -159,7 +163,7 @@ func (w *walker) describeFields(s *shape, start, end int) {
 			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.InternalEdge, name: uint32(w.text(strong[at]))})
 		case weak[at] != "":
 			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.WeakEdge, name: uint32(w.text(weak[at]))})
-		default:
+		case !containsAny(s.class, partlyUnset):
 			s.inObject = append(s.inObject, field{at: at, kind: heapgraph.HiddenEdge, name: uint32(at / wordSize), unsure: unsure})
 		}
 	}

@@ -46,6 +46,8 @@ const (
 	formWeakTable
 	formSharedInfo
 	formScript
+	formMap
+	formDescriptors
 	formCode
 	formOddball
 	formOmitted // never a node: the marker of a missing element, and machine code, which counts with its Code

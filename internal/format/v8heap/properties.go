@@ -15,6 +15,9 @@ type descriptor struct {
 	value    uint64 // if it is in the map
 }
 
+// descriptorSize is that of a key, its details and a value.
+const descriptorSize = 3 * wordSize
+
 func (s *shape) firstPropertyAt() int { return wordSize * s.mapFields.number(mapFirstFieldAt, 1) }
 
 func (l *layout) isDictionary(s *shape) bool {
@@ -22,11 +25,11 @@ func (l *layout) isDictionary(s *shape) bool {
 }
 
 func (h *objects) descriptorsOf(s *shape) iter.Seq[descriptor] {
-	const detailsAt, valueAt, entrySize, double = wordSize, 2 * wordSize, 3 * wordSize, 2
+	const detailsAt, valueAt, double = wordSize, 2 * wordSize, 2
 	return func(yield func(descriptor) bool) {
 		list := h.child(s.mapFields, mapDescriptorsAt)
 		for i := range h.ownDescriptors.of(s.mapFields.number(mapBits3At, 4)) {
-			entry := h.descriptors + i*entrySize
+			entry := h.descriptors + i*descriptorSize
 			details := list.smi(entry + detailsAt)
 			d := descriptor{key: h.child(list.fields, entry), isDouble: h.representation.of(details) == double}
 			at := s.firstPropertyAt() + wordSize*h.fieldIndex.of(details)
@@ -43,6 +46,31 @@ func (h *objects) descriptorsOf(s *shape) iter.Seq[descriptor] {
 				return
 			}
 		}
+	}
+}
+
+// markOwnDescriptors marks the start of a map's list of descriptors. The map shares the list with those that were made from
+// it by adding properties, and their part, with its getters and all that these captured, dies with them.
+func (w *walker) markOwnDescriptors(m object) {
+	if !w.isMarking {
+		return
+	}
+	list := w.child(m.fields, mapDescriptorsAt)
+	if !list.has(formDescriptors) {
+		return
+	}
+	end := w.descriptors + descriptorSize*w.ownDescriptors.of(m.number(mapBits3At, 4))
+	for at := w.descriptors; at < end; at += wordSize {
+		w.markValue(list.word(at))
+	}
+}
+
+// visitDescriptors gives edges only to what markOwnDescriptors has marked.
+func (w *walker) visitDescriptors(list object) {
+	if w.isMarking {
+		w.edges += len(list.fields) / wordSize
+	} else {
+		w.visitSlots(list)
 	}
 }
 

@@ -55,7 +55,7 @@ func (h *objects) sizingOf(s *shape) sizing {
 }
 
 func (h *objects) rareSizing(class string) sizing {
-	const descriptorSize, cacheEntrySize, coverageSlotSize = 3 * wordSize, 2 * wordSize, 16
+	const cacheEntrySize, coverageSlotSize = 2 * wordSize, 16
 	switch class {
 	case "ByteArray", "TrustedByteArray":
 		return sizing{measure: counted(itemsAt, 1)}

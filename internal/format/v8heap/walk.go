@@ -102,6 +102,10 @@ func (w *walker) visit(o object) {
 	case formBoundFunction:
 		w.visitBoundArguments(o)
 		w.visitJavaScript(o)
+	case formMap:
+		w.markOwnDescriptors(o)
+	case formDescriptors:
+		w.visitDescriptors(o)
 	case formContext:
 		w.visitContext(o)
 	case formScopeInfo:
@@ -183,6 +187,7 @@ func (w *walker) followWeak(name uint32, word uint64) {
 }
 
 // followIfObject takes a word that may be anything. Other data is most unlikely to be the address of a valid object.
+// A collection in progress is not reported here, since the word may be stale, and the sure references show it too.
 func (w *walker) followIfObject(index uint32, word uint64) {
 	switch {
 	case word%wordSize == weakTag:
@@ -190,7 +195,5 @@ func (w *walker) followIfObject(index uint32, word uint64) {
 	case word%wordSize != strongTag || w.isConstant(word):
 	case !w.isMarking || w.object(w.current(word)).ok():
 		w.followValue(heapgraph.HiddenEdge, index, word)
-	case w.movedTo(word) != 0:
-		w.failAt(word)
 	}
 }
