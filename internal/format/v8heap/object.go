@@ -57,7 +57,7 @@ const (
 var formsByClass = map[string]form{
 	"JSBoundFunction": formBoundFunction, "JSArrayBuffer": formArrayBuffer, "ScopeInfo": formScopeInfo,
 	"EphemeronHashTable": formWeakTable, "SharedFunctionInfo": formSharedInfo, "Script": formScript, "Oddball": formOddball,
-	"Code":              formCode,
+	"Code": formCode, "Map": formMap, "DescriptorArray": formDescriptors,
 	"InstructionStream": formOmitted, "Hole": formOmitted, "Filler": formFree, "FreeSpace": formFree,
 }
 
