@@ -41,8 +41,8 @@ func PagesSize(pid int) (int64, error) {
 		return 0, err
 	}
 	defer p.close()
-	s, err := p.survey()
-	return sizeOf(s.pages), err
+	space, err := p.addressSpace()
+	return sizeOf(p.pagesIn(space.readable, space.readable)), err
 }
 
 // A survey is what can be learnt of a process while it runs.

@@ -16,7 +16,7 @@ type Outside struct {
 // FromOutside returns nil if the process cannot be read so. It does not stall the process.
 func FromOutside(ctx context.Context, pid int) *Outside {
 	pages, err := memcopy.PagesSize(pid)
-	if err != nil {
+	if err != nil || pages == 0 {
 		return nil
 	}
 	m := measurements{heap: pages, traceable: true}
