@@ -68,6 +68,11 @@ func (g *Graph) IsScope(n Node) bool {
 	return g.nodeType[n] == Object && (name == contextPrefix || strings.HasPrefix(name, contextPrefix+" /"))
 }
 
+// IsRealm reports whether n is a native context, which has a global object and builtins of its own.
+func (g *Graph) IsRealm(n Node) bool {
+	return g.nodeType[n] != String && strings.HasPrefix(g.Name(n), nativeContextPrefix)
+}
+
 // rootedRealms returns the native contexts that one of V8's roots holds directly.
 func (g *Graph) rootedRealms() map[Node]bool {
 	realms := map[Node]bool{}
@@ -78,8 +83,7 @@ func (g *Graph) rootedRealms() map[Node]bool {
 		for group := range g.Edges(g.edgeTo[top]) {
 			for e := range g.Edges(g.edgeTo[group]) {
 				to := g.edgeTo[e]
-				isRealm := g.nodeType[to] != String && strings.HasPrefix(g.Name(to), nativeContextPrefix)
-				if isRealm && g.Holds(e) {
+				if g.IsRealm(to) && g.Holds(e) {
 					realms[to] = true
 				}
 			}

@@ -62,6 +62,18 @@ func TestAWeakMapsValueBelongsToItsKey(t *testing.T) {
 	expectWords(t, why(a, "Note").Commonest[0].Words, "global → app (App) → view (View) → user (User) → its value in a WeakMap (Note)")
 }
 
+func TestALastingKeyIsNoWayIntoALeakedWeakMap(t *testing.T) {
+	m, _, global := newRealm()
+	key := m.object(global, "path", "Module", 8)
+	sandbox := m.object(m.object(m.object(global, "agent", "Agent", 8), "listeners", "List", 8), "sandbox", "Sandbox", 8)
+	table := m.add(m.object(sandbox, "copies", "WeakMap", 32), InternalEdge, "table", Array, "", 100)
+	name := fmt.Sprintf("1 / part of key (Module @%d) -> value (Copy @99) pair in WeakMap (table @%d)", (*m)[key].ID, (*m)[table].ID)
+	value := m.add(table, InternalEdge, name, Object, "Copy", 8)
+	m.link(key, InternalEdge, name, value)
+	m.link(value, PropertyEdge, "owner", sandbox)
+	expectWords(t, m.graph(t).Paths().Words(sandbox), "global → agent (Agent) → listeners (List) → sandbox (Sandbox)")
+}
+
 func TestDuplicates(t *testing.T) {
 	worst, wasted := heldSessions().graph(t).Analyze().Duplicates(5)
 	if len(worst) != 1 || worst[0].Text != "Mozilla" || worst[0].Copies != 8 || wasted != 7*24 {

@@ -28,6 +28,8 @@ type Paths struct {
 	// avoided are the nodes that are entered last, and postponed the ways into them that were met.
 	avoided   map[Node]bool
 	postponed []Edge
+	// halfEntries has, for a value in a WeakMap, the first of its two edges that was met.
+	halfEntries map[Node]Edge
 }
 
 // Paths finds the chains, in time and memory linear in the size of the graph.
@@ -50,6 +52,7 @@ func (g *Graph) searchPaths(wanted, avoided map[Node]bool) *Paths {
 	anchors := g.sortedAnchors()
 	count := g.NodeCount()
 	p := &Paths{g: g, via: make([]Edge, count), order: make([]Node, 0, count), seen: newBitset(count), wanted: wanted}
+	p.halfEntries = map[Node]Edge{}
 	p.avoided = maps.Clone(g.preloadScopes)
 	maps.Copy(p.avoided, avoided)
 	for _, n := range anchors {
@@ -126,22 +129,42 @@ func (p *Paths) search(next int, later []Edge, choosy bool) []Edge {
 			if p.seen.has(uint32(to)) {
 				continue
 			}
+			via, isComplete := p.completeWeakMapEntry(e)
 			isRootsShortcut := from == Root && g.edgeType[e] == ShortcutEdge
-			if isRootsShortcut || !g.Holds(e) {
+			if !isComplete || isRootsShortcut || !g.Holds(via) {
 				continue
 			}
 			switch kind := g.nodeType[to]; {
 			case kind == Synthetic && g.Name(to) == "(Debugger)":
 			case len(p.avoided) > 0 && p.avoided[to]:
-				p.postponed = append(p.postponed, e)
+				p.postponed = append(p.postponed, via)
 			case choosy && g.explainsLittle(to):
-				later = append(later, e)
+				later = append(later, via)
 			default:
-				p.reach(to, e+viaEdge)
+				p.reach(to, via+viaEdge)
 			}
 		}
 	}
 	return later
+}
+
+// completeWeakMapEntry gives the edge from the key, once both a value's key and its WeakMap have been reached.
+// A lasting key is no holder if the map itself is what leaks. Any other edge is complete as it is.
+func (p *Paths) completeWeakMapEntry(e Edge) (via Edge, isComplete bool) {
+	g := p.g
+	if !g.isWeakMapEdge(e) {
+		return e, true
+	}
+	first, met := p.halfEntries[g.edgeTo[e]]
+	switch {
+	case !met:
+		p.halfEntries[g.edgeTo[e]] = e
+	case g.Holds(e) && !g.Holds(first):
+		return e, true
+	case g.Holds(first) && !g.Holds(e):
+		return first, true
+	}
+	return e, false
 }
 
 func (p *Paths) foundAll() bool {
