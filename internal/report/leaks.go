@@ -55,7 +55,7 @@ func (r *LeaksJSON) effort() string {
 	}
 	text := units.Seconds(r.Seconds)
 	if r.Cycles > 0 {
-		text = units.Plural(r.Cycles, "cycle") + " in " + text
+		text = units.Plural(r.Cycles, cycleNoun(r.Findings)) + " in " + text
 	}
 	if r.Via == "copy" {
 		return fmt.Sprintf("%s, %d copies of its heap, longest pause %s", text, r.Snapshots, milliseconds(r.LongestPause*1000))

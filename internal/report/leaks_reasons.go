@@ -53,6 +53,8 @@ func wordAdvice(f *leak.Findings) string {
 		return "run it again with --native, which names the function that calls malloc"
 	case f.Grounds.Code == leak.PartUnseen:
 		return "reach that part too, or leave it out with --only"
+	case f.TestSuite && f.Cycles > 0:
+		return "run more test files in one process, as --runInBand does"
 	case f.Needs == nil:
 		return "take another snapshot later, and give them all"
 	case f.Needs.Cycles > 0:
@@ -64,6 +66,13 @@ func wordAdvice(f *leak.Findings) string {
 		advice += ", and if possible with snapshots"
 	}
 	return advice
+}
+
+func cycleNoun(f *leak.Findings) string {
+	if f.TestSuite {
+		return "test file"
+	}
+	return "cycle"
 }
 
 // plainReasons are those that have no numbers.
@@ -80,6 +89,7 @@ var plainReasons = map[leak.Code]string{
 	leak.OnlyNative:   "a buffer of the runtime's own",
 	leak.TwoHeaps:     "two heaps cannot tell that from a single step",
 	leak.LibrarysOwn:  "a few tiny entries of a library's own",
+	leak.TestRecords:  "the test runner keeps that much of each file",
 	leak.Stopped:      "grew, then stopped",
 	leak.Unsteady:     "grows a little, and not steadily",
 	leak.Freed:        "let go once the program was idle",
@@ -120,6 +130,8 @@ func WordReason(r leak.Reason) string {
 		return "memory grows outside JavaScript: " + rises
 	case leak.WasmFragmented:
 		return fmt.Sprintf("the heap of %s in %s is fragmenting: it grows by %s a minute while what is in use stays level", r.Subject, r.Target, rate)
+	case leak.KeepsTestFiles:
+		return fmt.Sprintf("it keeps %.0f finished test files alive, each with all the modules that it loaded", r.Amount)
 	case leak.FewCycles:
 		return fmt.Sprintf("a verdict takes at least %.0f cycles, and this run had %.0f", r.Limit, r.Amount)
 	case leak.FewReadings:

@@ -212,6 +212,8 @@ func (p *process) whileHeld(held *thread, reason string) {
 	switch {
 	case verb == "kill":
 		p.beforeKill(subject)
+	case verb == "test-file":
+		p.beforeTestFile(held)
 	case verb == "terminate":
 		for _, th := range p.liveThreads() {
 			if th.id == subject {

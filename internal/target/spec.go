@@ -57,6 +57,9 @@ type Hooks struct {
 	Attached func(context.Context, *Isolate) error
 	// Shared runs for a frame or a popup that lives in an isolate which is attached already.
 	Shared func(context.Context, *Isolate)
+	// TestFile runs before each file of Jest or Vitest, after HoldBeforeTestFiles. The isolate waits meanwhile,
+	// and its other hooks may run.
+	TestFile func(context.Context, *Isolate)
 	// Ending runs when what the isolate knows is about to be lost. It waits until the hook returns.
 	Ending func(context.Context, *Isolate, Ending)
 	// Gone runs last, once the isolate's session has ended, with or without an Ending.

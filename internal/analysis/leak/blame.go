@@ -23,6 +23,8 @@ type Blame struct {
 	Adder       *Function `json:"adder,omitempty"`
 	Closure     *Function `json:"closure,omitempty"`
 	Constructor *Function `json:"constructor,omitempty"`
+	// Realms counts the global scopes that it keeps, such as those of vm contexts.
+	Realms int `json:"realms,omitempty"`
 	// LongestGap between the births of its objects is a share of the time since the last ones.
 	LongestGap float64 `json:"longest_gap,omitempty"`
 	// Freed is the share of its samples that died while the program rested.

@@ -53,6 +53,7 @@ func Compare(earlier []*Summary, last *Heap, clock Clock, rising bool) *Comparis
 	})
 	c.Growths = c.Growths[:min(len(c.Growths), maxGrowths)]
 	c.assignOwners()
+	c.countRealms()
 	return c
 }
 

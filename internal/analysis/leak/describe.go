@@ -155,6 +155,10 @@ func (h *Heap) ownerOf(n heapgraph.Node) heapgraph.Node {
 func (c *Comparison) describe(g *Growth, sum *census) example {
 	graph, h := c.heap.Graph, c.heap
 	found := example{entry: sum.entry, closure: c.functionOf(sum.closure)}
+	if graph.Type(sum.entry) == heapgraph.Closure {
+		// The first of a list of callbacks may have been there all along.
+		found.closure = cmp.Or(c.functionOf(sum.entry), found.closure)
+	}
 	shown := h.ownerOf(sum.entry)
 	for _, class := range slices.Sorted(maps.Keys(sum.bytes)) {
 		if sum.bytes[class] > sum.bytes[g.Class] {
@@ -179,8 +183,9 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 	}
 	c.trace(g, &found)
 	holder := h.holderOf(g.Measure, found.entry)
-	if h.objects[shown].depth <= h.objects[holder].depth && g.Measure == Entries {
-		// The holder's own store weighs most, and its entries say more.
+	weighsMostItself := h.objects[shown].depth <= h.objects[holder].depth
+	if g.Measure == Entries && (weighsMostItself || g.Realms >= minGain) {
+		// The entries say more than the holder's own store does, or than the largest class of a whole realm.
 		shown = found.entry
 		g.Class = ""
 	}

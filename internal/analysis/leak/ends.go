@@ -13,7 +13,7 @@ import (
 // weigh dismisses a candidate or makes it uncertain, by the first check that applies.
 func (j *judgement) weigh(c *candidate, w window) {
 	checks := []func(*candidate, window){
-		weighRules, weighLibrary, j.weighBound, weighCourse, weighRest, weighTimeout, weighExpiry, j.weighHeapCount,
+		weighRules, j.weighSuite, weighLibrary, j.weighBound, weighCourse, weighRest, weighTimeout, weighExpiry, j.weighHeapCount,
 	}
 	for _, check := range checks {
 		if c.dismissed == nil && c.uncertain == nil {

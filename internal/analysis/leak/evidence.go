@@ -45,6 +45,8 @@ type Run struct {
 	Cycles   int      `json:"cycles,omitempty"`
 	Files    []string `json:"files,omitempty"`
 	CutShort Code     `json:"cut_short,omitempty"`
+	// TestSuite is set if the program is Jest or Vitest. Its cycles are then test files.
+	TestSuite bool `json:"test_suite,omitempty"`
 	// Unseen are the processes, workers and frames that were out of reach.
 	Unseen []string `json:"unseen,omitempty"`
 	// CycleEnds lets a chart go by cycles.

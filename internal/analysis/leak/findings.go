@@ -45,6 +45,8 @@ type Findings struct {
 	CutShort Code `json:"cut_short,omitempty"`
 	// Cycles is how many ran, and 0 if the program was observed by the clock.
 	Cycles int `json:"cycles,omitempty"`
+	// TestSuite is set if the program is Jest or Vitest. Its cycles are then test files.
+	TestSuite bool `json:"test_suite,omitempty"`
 	// Files is set if the heaps came from files. Rates are then from one file to the next, under PerCycle.
 	Files     []string `json:"files,omitempty"`
 	Snapshots int      `json:"snapshots"`

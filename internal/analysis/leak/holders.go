@@ -111,7 +111,7 @@ func (j *judgement) accuse(group []*candidate) {
 		Class: first.Class, Entries: int(first.entries), RetainedBy: first.RetainedBy, Holder: first.Holder, Kind: first.kind,
 		OtherChains: slices.Clone(first.OtherChains), HolderID: first.HolderID, ObjectID: first.ObjectID,
 	}
-	blame, bytes := Blame{Constructor: first.Constructor}, 0.0
+	blame, bytes := Blame{Constructor: first.Constructor, Realms: first.Realms}, 0.0
 	for _, c := range group {
 		bytes += c.bytes
 		holding.DOMNodes += c.DOMNodes
@@ -161,6 +161,9 @@ func leadOf(b Blame, kind Kind) Maker {
 		return Maker{Function: *f, Stack: []Function{*f}}
 	}
 	switch {
+	case b.Realms >= minGain && b.Closure.isOwn():
+		// Any function keeps its whole realm, so who made the bytes says nothing.
+		return named(b.Closure)
 	case len(own) > 0 && (own[0].Bytes >= b.Sampled/2 || own[0].Bytes >= b.Sampled/4 && !b.Adder.isOwn()):
 		return own[0]
 	case b.Adder.isOwn():

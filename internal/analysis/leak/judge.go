@@ -24,6 +24,7 @@ var examiners = []func(*judgement){
 type judgement struct {
 	*Isolate
 	clock   Clock
+	isSuite bool
 	history *trend.History
 	// series are the isolate's own.
 	series []trend.Series
@@ -47,6 +48,7 @@ type ruling struct {
 // Judge gives the verdict on a run.
 func Judge(e *Evidence) *Findings {
 	f := &Findings{Sites: []Site{}, Unseen: append([]string{}, e.Run.Unseen...), Via: viaNone, CutShort: e.Run.CutShort, Files: e.Run.Files}
+	f.TestSuite = e.Run.TestSuite
 	if e.Run.Clock == Cycles {
 		f.Cycles = e.Run.Cycles
 	}
@@ -55,7 +57,7 @@ func Judge(e *Evidence) *Findings {
 	turnover := slices.ContainsFunc(e.History.Targets(), func(t trend.Target) bool { return t.Gone })
 	all, series := &judgement{}, e.History.Series()
 	for _, isolate := range isolates {
-		j := &judgement{Isolate: isolate, clock: e.Run.Clock, history: e.History, listed: map[Function]bool{}}
+		j := &judgement{Isolate: isolate, clock: e.Run.Clock, isSuite: e.Run.TestSuite, history: e.History, listed: map[Function]bool{}}
 		j.series = slices.DeleteFunc(slices.Clone(series), func(s trend.Series) bool { return s.Target != isolate.Name })
 		for _, examine := range examiners {
 			examine(j)
@@ -145,6 +147,7 @@ func whyTooShort(run Run, isolates []*Isolate) *Reason {
 		return &Reason{Code: NoEvidence}
 	case readings == 0:
 		return &Reason{Code: NothingRead}
+	case run.TestSuite && run.Clock == Cycles && slices.ContainsFunc(isolates, (*Isolate).sawEnough):
 	case run.Clock == Cycles && run.Cycles < MinCycles:
 		return &Reason{Code: FewCycles, Amount: float64(run.Cycles), Limit: MinCycles}
 	case run.Clock != Cycles && readings < trend.MinReadings && !hasHeaps:

@@ -64,6 +64,7 @@ const (
 	ByRule       Code = "rule"         // Subject is its id
 	OnlyNative   Code = "only-native"  // buffers that the runtime fills up to a bound of its own
 	LibrarysOwn  Code = "librarys-own" // a few tiny entries, which the package Subject makes and keeps
+	TestRecords  Code = "test-records" // what a test runner keeps of each file
 	Stopped      Code = "stopped"
 	Full         Code = "full" // Subject has reached Limit
 	Unsteady     Code = "unsteady"
@@ -74,8 +75,9 @@ const (
 
 // Remarks on a leak.
 const (
-	BoundTooHigh Code = "bound-too-high" // Subject is bounded at Limit
-	LongTimeouts Code = "long-timeouts"  // of Seconds each
+	BoundTooHigh   Code = "bound-too-high"   // Subject is bounded at Limit
+	KeepsTestFiles Code = "keeps-test-files" // Amount of them
+	LongTimeouts   Code = "long-timeouts"    // of Seconds each
 )
 
 // Why a run was cut short.

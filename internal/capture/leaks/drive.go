@@ -28,6 +28,7 @@ var errActionDone = errors.New("the action is over")
 // Drive carries out the plan, until it is done, ctx ends or the target does. Only a failed action is an error.
 func (r *Run) Drive(caller context.Context, t *target.Target) error {
 	r.target = t
+	defer close(r.suite.over)
 	ctx, cancel := context.WithCancelCause(caller)
 	defer cancel(nil)
 	go func() {
@@ -98,8 +99,7 @@ func (r *Run) repeat(ctx context.Context, action func(context.Context) error) er
 		}
 		r.cycles.Add(1)
 		if cycle%stride == 0 || float64(cycle) >= r.schedule.next() {
-			r.read(ctx)
-			r.cycleEnds = append(r.cycleEnds, leak.CycleEnd{Cycle: cycle, Second: math.Ceil(r.recorder.Now()*1000) / 1000})
+			r.readAfterCycle(ctx, cycle)
 		}
 		r.advance(ctx, float64(cycle))
 		if given == 0 && cycle == earlyEnd && r.isClear() {
@@ -108,6 +108,11 @@ func (r *Run) repeat(ctx context.Context, action func(context.Context) error) er
 		}
 	}
 	return context.Cause(ctx)
+}
+
+func (r *Run) readAfterCycle(ctx context.Context, cycle int) {
+	r.read(ctx)
+	r.cycleEnds = append(r.cycleEnds, leak.CycleEnd{Cycle: cycle, Second: math.Ceil(r.recorder.Now()*1000) / 1000})
 }
 
 func (r *Run) isClear() bool {
@@ -154,7 +159,7 @@ func (r *Run) observe(ctx context.Context) error {
 	r.schedule = scheduleOfSeconds(length.Seconds())
 	r.chooseWay(ctx)
 	start := time.Now()
-	for {
+	for !r.suite.hasBegun() {
 		r.setStatus("observing")
 		pause := r.read(ctx)
 		ran := time.Since(start)
@@ -171,6 +176,7 @@ func (r *Run) observe(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
+	return r.followSuite(ctx)
 }
 
 // wait ends early if a heap reaches a new high meanwhile: a leak may begin after days, and fill it in minutes.
@@ -181,6 +187,8 @@ func (r *Run) wait(ctx context.Context, length time.Duration) {
 		case <-over:
 			return
 		case <-ctx.Done():
+			return
+		case <-r.suite.began:
 			return
 		case <-polls:
 		}

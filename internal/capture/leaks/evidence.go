@@ -32,6 +32,7 @@ type ownSource struct {
 // publish writes what is true of the whole run.
 func (r *Run) publish(cutShort leak.Code) {
 	run := leak.Run{Clock: r.clock(), Cycles: int(r.cycles.Load()), CycleEnds: r.cycleEnds, CutShort: cutShort}
+	run.TestSuite = r.runsTests.Load()
 	for _, unseen := range r.target.Unseen() {
 		run.Unseen = append(run.Unseen, unseen.String())
 	}

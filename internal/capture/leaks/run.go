@@ -74,6 +74,10 @@ type Run struct {
 	// room is the bytes that the main process may still take.
 	room struct{ first, atHeap, last int64 }
 
+	suite testSuite
+	// runsTests is set once Jest or Vitest has started a test file.
+	runsTests atomic.Bool
+
 	inCycles atomic.Bool
 	cycles   atomic.Int64
 	began    atomic.Pointer[time.Time]
@@ -90,7 +94,7 @@ type Run struct {
 
 // New makes a run that adds its readings and its evidence to recorder.
 func New(recorder *eventlog.Recorder, options Options) *Run {
-	r := &Run{options: options, recorder: recorder}
+	r := &Run{options: options, recorder: recorder, suite: newTestSuite()}
 	sources := append(slices.Clone(options.Sources), r.noteReading)
 	r.watcher = watch.New(recorder, watch.Options{Manual: true, NoTrace: true, Sources: sources})
 	r.inCycles.Store(options.Plan.Cycles > 0 || options.Plan.HasAction() && options.Plan.Duration == 0)
@@ -100,7 +104,7 @@ func New(recorder *eventlog.Recorder, options Options) *Run {
 
 // Hooks go to target.Attach.
 func (r *Run) Hooks() []target.Hooks {
-	return []target.Hooks{r.watcher.Hooks(), {Attached: r.attached, Ending: r.ending, Gone: r.gone}}
+	return []target.Hooks{r.watcher.Hooks(), {Attached: r.attached, TestFile: r.beforeTestFile, Ending: r.ending, Gone: r.gone}}
 }
 
 // Announced is the plan with its default filled in.
@@ -128,6 +132,7 @@ func (r *Run) attached(ctx context.Context, isolate *target.Isolate) error {
 	r.mu.Lock()
 	r.trackers = append(r.trackers, t)
 	r.mu.Unlock()
+	r.awaitTestFiles(ctx, t)
 	t.restart(ctx, warmUp, warmUpInterval)
 	return nil
 }
@@ -153,7 +158,8 @@ func (r *Run) gone(isolate *target.Isolate) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.trackers = slices.DeleteFunc(r.trackers, func(t *tracker) bool {
-		return t.isolate == isolate && t.number > 0 && !outOfMemory && t.levels().readings < trend.MinReadings
+		wasBrief := t.levels().readings < trend.MinReadings && t.testFiles.Load() <= 1
+		return t.isolate == isolate && t.number > 0 && !outOfMemory && wasBrief
 	})
 }
 

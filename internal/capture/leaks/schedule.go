@@ -28,6 +28,8 @@ type schedule struct {
 	heapsAt []float64
 	// open is set if the end is not known. Heaps then get further apart, and the last few decide.
 	open bool
+	// inFiles is set if it counts the files of a test suite.
+	inFiles bool
 	// earliest keeps an open run's heaps to a tenth of the target's time, and to half of heapspy's.
 	earliest float64
 }
@@ -81,7 +83,10 @@ func (s *schedule) takeHeap(at float64) bool {
 // extend plans an open run's next heap.
 func (s *schedule) extend(at, stalled, took float64) {
 	const factor, idleShare = 1.7, 9
-	if s.open {
+	const factorInFiles = 1.5
+	if s.inFiles {
+		s.heapsAt = []float64{math.Ceil(at * factorInFiles)}
+	} else if s.open {
 		s.earliest = at + max(idleShare*stalled, took)
 		s.heapsAt = []float64{max(at*factor, s.earliest)}
 	}

@@ -35,6 +35,8 @@ type tracker struct {
 	number  int
 	late    bool
 	latest  atomic.Pointer[levels]
+	// testFiles counts those that it has started.
+	testFiles atomic.Int64
 	// gaveNotice is set once it has said that it ends, which a killed process does not.
 	gaveNotice atomic.Bool
 	// polled is the heap's last new high between readings. It belongs to the goroutine of Drive.
