@@ -46,9 +46,3 @@ func TestGateOnRecordings(t *testing.T) {
 	testkit.Heapspy(t, dir, "record", "--", "node", "-e", "0").Expect(0)
 	testkit.Heapspy(t, dir, "diff", "old", "heap.pb.gz").Expect(1, "one kind")
 }
-
-func TestPlaywrightRecipe(t *testing.T) {
-	page, recipe := testkit.Serve(t, testkit.Data("watch"))+"/dialog.html", testkit.Path("examples", "playwright", "no-leak.js")
-	testkit.Start(t, t.TempDir(), "node", recipe, page).Wait().Expect(0, "saved leaks.jsonl")
-	testkit.Start(t, t.TempDir(), "node", recipe, page+"?leak").Wait().Expect(1, "leak: dialog.openDialog")
-}

@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/heapspy/heapspy/internal/dev/testkit"
+)
+
+// The packages are built and installed once, for all of these.
+func TestNPMPackage(t *testing.T) {
+	t.Parallel()
+	project := testkit.NewProject(t)
+	for name, test := range map[string]func(*testing.T, testkit.Project){
+		"npx":            npxFindsTheLeak,
+		"signals":        launcherPassesSignals,
+		"missing binary": launcherNamesTheMissingPackage,
+		"types":          typesCheck,
+		"action throws":  actionsErrorReachesTheTest,
+		"runners":        leakFailsInEachRunner,
+		"growing suite":  growingSuiteIsExplained,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, project)
+		})
+	}
+}
+
+const launcher = "node_modules/heapspy/bin/heapspy.js"
+
+func npxFindsTheLeak(t *testing.T, project testkit.Project) {
+	npx := func(args ...string) testkit.Result {
+		return project.Start(t, false, "npx", append([]string{"--offline", "heapspy"}, args...)...).Wait()
+	}
+	npx("version").Expect(0, "heapspy 0.0.0")
+	npx("leaks", "--no-such-flag").Expect(2)
+	npx("leaks", "-o", "shop.jsonl", "--eval", "browse()", "--", "node", "shop/main.js").Expect(3, "followStock")
+}
+
+func launcherPassesSignals(t *testing.T, project testkit.Project) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		shop := testkit.Node(t, testkit.Path("examples", "shop", "main.js"))
+		output := filepath.Join(t.TempDir(), "heap.pb.gz")
+		recording := project.Start(t, false, "node", launcher, "record", shop.Address, "-o", output)
+		recording.Await("recording")
+		recording.Signal(signal)
+		recording.Wait().Expect(0, "saved")
+	}
+	project.Start(t, false, "node", launcher, "record", "-o", "status.pb.gz", "--", "node", "-e", "process.exit(7)").Wait().Expect(7)
+}
+
+func launcherNamesTheMissingPackage(t *testing.T, project testkit.Project) {
+	alone := t.TempDir()
+	testkit.Must(t, os.CopyFS(filepath.Join(alone, "node_modules", "heapspy"), os.DirFS(filepath.Join(project.Dir, "node_modules", "heapspy"))))
+	testkit.Start(t, alone, "node", launcher, "version").Wait().Expect(1, "install @heapspy/")
+}
+
+func typesCheck(t *testing.T, project testkit.Project) {
+	options := []string{"--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "--target", "es2022"}
+	project.Start(t, false, "node", append([]string{"node_modules/typescript/bin/tsc", "types.mts"}, options...)...).Wait().Expect(0)
+}
+
+func actionsErrorReachesTheTest(t *testing.T, project testkit.Project) {
+	project.Start(t, false, "node", "-e", `
+		const mine = new RangeError("mine");
+		require("heapspy").expectNoLeak(() => { throw mine; }).catch((error) => {
+			console.log("same error:", error === mine, "inspector:", require("inspector").url());
+		});`).Wait().Expect(0, "same error: true inspector: undefined")
+}
+
+func leakFailsInEachRunner(t *testing.T, project testkit.Project) {
+	for runner, args := range testkit.Runners {
+		t.Run(runner, func(t *testing.T) {
+			t.Parallel()
+			want := []string{"handleOrder", "orders.js:", "pending"}
+			if runner == "playwright" {
+				want = []string{"openDialog", "dialog.html:", "heapspy (text/html)"}
+			}
+			failed := project.Start(t, true, "node", args...).Wait().Expect(1, want...)
+			if strings.Contains(failed.Stdout+failed.Stderr, "Leak 2") {
+				t.Errorf("the runner's own records count as a leak: %s", failed)
+			}
+			project.Start(t, false, "node", args...).Wait().Expect(0)
+		})
+	}
+}
+
+func growingSuiteIsExplained(t *testing.T, project testkit.Project) {
+	for n := range 9 {
+		testkit.WriteFile(t, project.Dir, fmt.Sprintf("suite/%d.test.js", n), `
+			const { counts } = require("./metrics.js");
+			test("has counts", () => expect(counts.length).toBeGreaterThan(0));`)
+	}
+	suite := []string{launcher, "leaks", "-o", "suite.jsonl", "--", "node", "node_modules/jest/bin/jest.js", "--runInBand", "suite/"}
+	project.Start(t, true, "node", suite...).Wait().Expect(3, "countSockets", "globalAgent", "finished test files")
+	project.Start(t, false, "node", suite...).Wait().Expect(0, "8 test files")
+}
