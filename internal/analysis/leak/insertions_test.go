@@ -74,7 +74,7 @@ func TestQuotedSourceHasNoSecretAndKeepsItsCode(t *testing.T) {
 func leakMadeBy(makers ...string) []Site {
 	s := Site{Verdict: Growing, Bytes: 1000, PerCycle: new(100.0), Function: Function{Name: "app." + makers[0], File: "app.js"}}
 	for _, name := range makers {
-		s.makers = append(s.makers, Maker{Function: Function{Name: "app." + name, File: "app.js"}})
+		s.makers = append(s.makers, Maker{Function: Function{Name: "app." + name, File: "app.js"}, Samples: 100})
 	}
 	return []Site{s}
 }
@@ -108,5 +108,18 @@ func TestOneCallIntoALibraryIsOneLeakHoweverManyHoldersItFills(t *testing.T) {
 	}
 	if first, second := through(own), through(own); isSameLeak(&first[0], &second[0]) {
 		t.Error("two holders that the program fills itself are one leak")
+	}
+}
+
+func TestEntryThatAFrameworkAddsIsLedByWhatRanJustBefore(t *testing.T) {
+	trace := Trace{Frames: []TracedFrame{libraryCall("insert")}}
+	for _, name := range []string{"Row", "openEditor", "onClick"} {
+		trace.Recent = append(trace.Recent, Function{Name: "app." + name, File: "app.js"})
+	}
+	insertions := SummarizeTraces([]Trace{trace}, mask.Policy{}).Insertions
+	for maker, want := range map[string]string{"openEditor": "app.openEditor", "elsewhere": "app.Row"} {
+		if lead := leadWithAdder(leakMadeBy(maker), insertions)[0]; lead.Name != want {
+			t.Errorf("with %s as its maker, %s leads", maker, lead.Name)
+		}
 	}
 }
