@@ -28,11 +28,11 @@ var watchScript string
 
 const (
 	// lease is how long a watcher waits for word from heapspy. It ends within two of them if heapspy is killed.
-	lease = 3 * time.Second
+	lease = 5 * time.Second
 	// asyncDepth is how many earlier tasks a stack goes back through.
 	asyncDepth = 32
 	// callTimeout bounds setting up, and putting back. A collection is part of the latter.
-	callTimeout = 20 * time.Second
+	callTimeout = 2 * time.Minute
 )
 
 // Watch is the watching of one isolate.
@@ -63,6 +63,11 @@ func Start(ctx context.Context, isolate *target.Isolate, holders []leak.Watched,
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	w := &Watch{isolate: isolate, holders: holders, id: "heapspy.insertions." + rand.Text(), stacks: map[insertion]*stackTrace{}}
+	// Each lookup walks the heap, so all are done before the first lease begins.
+	found := make([]objects, len(holders))
+	for number, holder := range holders {
+		found[number] = w.lookUp(ctx, holder)
+	}
 	if interval > 0 {
 		if _, err := sampler.Rotate(ctx, isolate.Session, sampler.Config{Interval: interval}); err == nil {
 			w.interval = interval
@@ -71,8 +76,8 @@ func Start(ctx context.Context, isolate *target.Isolate, holders []leak.Watched,
 	w.stopEvents = isolate.Session.On("Runtime.consoleAPICalled", w.noteStack)
 	isolate.Session.Send("Runtime.enable", nil)
 	isolate.Session.Send("Debugger.setAsyncCallStackDepth", map[string]int{"maxDepth": asyncDepth})
-	for number, holder := range holders {
-		if watcher := w.watch(ctx, number, holder); watcher != "" {
+	for number := range holders {
+		if watcher := w.watch(ctx, number, found[number]); watcher != "" {
 			w.watchers = append(w.watchers, watcher)
 		}
 	}
@@ -80,36 +85,39 @@ func Start(ctx context.Context, isolate *target.Isolate, holders []leak.Watched,
 	return w
 }
 
-// watch returns the object id of the realm's watcher, or "".
-func (w *Watch) watch(ctx context.Context, number int, watched leak.Watched) string {
-	holder := w.object(ctx, watched.Holder)
-	owner := w.object(ctx, watched.Owner)
-	callback := w.object(ctx, watched.Callback)
-	if holder == "" && !watched.InBrowser {
+// objects are the arguments of watch.js. One that could not be found has no id.
+type objects struct{ holder, owner, callback remoteObject }
+
+func (w *Watch) lookUp(ctx context.Context, watched leak.Watched) objects {
+	found := objects{w.object(ctx, watched.Holder), w.object(ctx, watched.Owner), w.object(ctx, watched.Callback)}
+	switch {
+	case watched.Metric != "":
+		// If this fails, nothing is watched.
+		_ = target.Evaluate(w.isolate.Session, target.Evaluation{Expression: "globalThis", ObjectGroup: w.id})(ctx, &found.holder)
+	case watched.InBrowser:
+		found.holder = cmp.Or(found.holder, found.callback)
+	case found.holder.ObjectID == "":
 		// A string has no id, and grows in a field of its owner.
-		holder = owner
-		owner = ""
+		return objects{holder: found.owner}
 	}
-	if watched.InBrowser {
-		holder = cmp.Or(holder, callback)
-	}
-	if watched.Metric != "" {
-		var global remoteObject
-		_ = target.Evaluate(w.isolate.Session, target.Evaluation{Expression: "globalThis", ObjectGroup: w.id})(ctx, &global)
-		holder = global.ObjectID
-	}
-	if holder == "" {
+	return found
+}
+
+// watch returns the object id of the realm's watcher, or "".
+func (w *Watch) watch(ctx context.Context, number int, found objects) string {
+	if found.holder.ObjectID == "" {
 		return ""
 	}
+	watched := w.holders[number]
 	request := map[string]any{
 		"id": w.id, "number": number, "leaseMS": lease.Milliseconds(), "markerBytes": w.interval * markerIntervals,
 		"metric": watched.Metric, "inBrowser": watched.InBrowser,
 	}
 	var reply struct{ Result remoteObject }
 	err := w.isolate.Session.Call(ctx, "Runtime.callFunctionOn", map[string]any{
-		"objectId": holder, "objectGroup": w.id, "silent": true,
+		"objectId": found.holder.ObjectID, "objectGroup": w.id, "silent": true,
 		"functionDeclaration": declaration(watchScript + "\nreturn heapspyWatch.apply(this, arguments);"),
-		"arguments":           []any{map[string]any{"value": request}, remoteObject{owner}, remoteObject{callback}},
+		"arguments":           []any{map[string]any{"value": request}, found.owner, found.callback},
 	}, &reply)
 	if err != nil {
 		return ""
@@ -125,17 +133,14 @@ func declaration(body string) string {
 	return fmt.Sprintf("function () { 'use strict'; %s\n//# sourceURL=%sinsertions\n}", body, symbol.OwnScheme)
 }
 
-// object finds an object of the last snapshot. It returns "" for one that is gone, or that JavaScript cannot see.
-func (w *Watch) object(ctx context.Context, id uint32) string {
-	if id == 0 {
-		return ""
-	}
+// object finds an object of the last snapshot, unless it is gone or JavaScript cannot see it.
+func (w *Watch) object(ctx context.Context, id uint32) remoteObject {
 	var reply struct{ Result remoteObject }
 	params := map[string]string{"objectId": strconv.Itoa(int(id)), "objectGroup": w.id}
-	if w.isolate.Session.Call(ctx, "HeapProfiler.getObjectByHeapObjectId", params, &reply) != nil {
-		return ""
+	if id == 0 || w.isolate.Session.Call(ctx, "HeapProfiler.getObjectByHeapObjectId", params, &reply) != nil {
+		return remoteObject{}
 	}
-	return reply.Result.ObjectID
+	return reply.Result
 }
 
 // send calls a method of a watcher, and returns the function that waits for the reply.
@@ -153,7 +158,7 @@ func (w *Watch) keepRenewing() {
 			select {
 			case <-stopped:
 				return
-			case <-time.After(lease / 3):
+			case <-time.After(lease / 5):
 			}
 			for _, watcher := range w.watchers {
 				w.send(watcher, "renew")

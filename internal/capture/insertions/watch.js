@@ -28,6 +28,7 @@ function heapspyWatch(request, owner, callback) {
   const key = Symbol.for(request.id);
   if (!realm[key]) Object.defineProperty(realm, key, { value: heapspyWatcher(request), configurable: true });
   const watcher = realm[key];
+  watcher.renew();
   const note = watcher.noteFor(request.number);
   try {
     if (request.metric) {

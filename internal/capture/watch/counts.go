@@ -64,7 +64,10 @@ func (m *meter) addCounts(ctx context.Context, found *measurement, reading *tren
 			reading.Values = append(reading.Values, value)
 		}
 	}
-	add(trend.Value{Metric: trend.Workers, Method: byIsolates, Value: m.countWorkers()})
+	// At the end the workers are let go first, although they run on.
+	if slices.Contains(m.allMeters(), m) {
+		add(trend.Value{Metric: trend.Workers, Method: byIsolates, Value: m.countWorkers()})
+	}
 	if found.state != nil && found.state.Page != nil {
 		page := found.state.Page
 		blobs := []trend.Part{{Name: trend.PartBlobs, Bytes: page.BlobBytes}}
