@@ -44,7 +44,7 @@ func ownedBy(owner string) string {
 func calledFunction(s leak.Site) string {
 	for i, call := range s.AddedAt {
 		if i > 0 && call.Origin() == symbol.Own {
-			return s.AddedAt[i-1].Name
+			return withoutPackage(s.AddedAt[i-1].Function)
 		}
 	}
 	return "this function"

@@ -302,8 +302,17 @@ func isSameLeak(a, b *Site) bool {
 		return false
 	case a.Counted.isOfWorkers() && b.holdsWorker(), b.Counted.isOfWorkers() && a.holdsWorker():
 		return true
+	case a.follows(b), b.follows(a):
+		return true
 	}
 	return a.origin != "" && a.origin == b.origin
+}
+
+// follows reports a library's records of objects that another leak keeps alive, such as its weak references to them.
+// One function causes both, and only the other has a way to release them.
+func (s *Site) follows(other *Site) bool {
+	isBeside := s.Name == other.Name && s.HolderOwner != "" && s.HolderOwner == other.HolderOwner
+	return isBeside && s.Release == nil && other.Release != nil && s.Bytes < other.Bytes
 }
 
 // joinLeaks keeps the holder of the larger, and lists the other's chain beside it.
