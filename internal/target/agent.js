@@ -5,7 +5,7 @@
 // heapspy's calls can interrupt Node in the middle of its timers, so these change only from the event loop.
 /* exported join */
 
-/** @typedef {{ask(reason: string): void, step(): boolean, isReleased(): boolean, isOrphan(): boolean}} Agent */
+/** @typedef {{ask(reason: string): void, step(): boolean, isReleased(): boolean, isOrphan(): boolean, noteNewcomer?(): void}} Agent */
 /** @typedef {{reopened(): void, moveTo(port: number): void, close(): void}} OwnInspector */
 
 const globals = /** @type {Record<string | symbol, any>} */ (globalThis);

@@ -225,9 +225,13 @@ func (l *launched) oversee(p *process, url string) {
 	_ = os.WriteFile(note, []byte(url), 0o600)
 	defer os.Remove(note)
 	running := time.AfterFunc(shortestRun, func() {
+		// The time for which heapspy holds up a process's exit is not time that it ran.
+		p.mu.Lock()
+		isRunning := !p.launcher && !p.exiting
+		p.mu.Unlock()
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.hasRun = l.hasRun || !p.launcher
+		l.hasRun = l.hasRun || isRunning
 	})
 	defer running.Stop()
 	<-p.Session.Done()
