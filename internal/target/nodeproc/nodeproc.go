@@ -21,7 +21,8 @@ var (
 )
 
 // ErrDeno is the answer to a pid or a command that is Deno's.
-var ErrDeno = errors.New("it is Deno, which heapspy reaches only by address; start it with deno run --inspect=127.0.0.1:PORT, and give PORT")
+var ErrDeno = errors.New("it is Deno, which heapspy reaches only by address; " +
+	"start it with deno run --inspect=127.0.0.1:PORT, and give PORT")
 
 // IsDeno reports whether a program's path is Deno's.
 func IsDeno(path string) bool { return denoBinary.MatchString(filepath.Base(path)) }
