@@ -57,6 +57,7 @@ In place of WHAT, two or more saved snapshots, the oldest first, get a verdict w
 	addSourceMaps(cmd, &o.MapDirs)
 	a.addWhat(cmd, &o.Spec)
 	addPlan(cmd, &o.Plan)
+	addNative(cmd, &o.Native, &o.Spec)
 	addWasm(cmd, &o.Wasm, &o.Spec, wasmSamples|wasmSeries)
 	checkTarget := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {

@@ -25,6 +25,8 @@ type LeaksOptions struct {
 	SaveHeap string
 	MapDirs  []string
 	Wasm     WasmOptions
+	// Native samples malloc in a process that was running already, too.
+	Native bool
 }
 
 // LeaksResult is a verdict with its report.
@@ -53,8 +55,10 @@ func Leaks(ctx context.Context, o LeaksOptions, caller Caller) (*LeaksResult, er
 	if o.Wasm.On {
 		o.Interval = 0
 	}
+	mallocs, mallocHooks := o.addNative()
+	defer mallocs.Close()
 	run := leaks.New(r.Recorder, o.Options)
-	t, err := Attach(ctx, o.Spec, append([]target.Hooks{tracker.Hooks()}, run.Hooks()...)...)
+	t, err := Attach(ctx, o.Spec, slices.Concat([]target.Hooks{tracker.Hooks()}, run.Hooks(), []target.Hooks{mallocHooks})...)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +87,7 @@ func Leaks(ctx context.Context, o LeaksOptions, caller Caller) (*LeaksResult, er
 	}
 	heaps.save(r, findings)
 	o.warn(r, run, findings, sources)
+	warnOfRefusals(r, mallocs, findings)
 	exitErr := failedCommand(t, findings)
 	r.End(t, actionErr != nil || exitErr != nil)
 	t.Close()
@@ -96,6 +101,7 @@ func Leaks(ctx context.Context, o LeaksOptions, caller Caller) (*LeaksResult, er
 	if err != nil {
 		return nil, err
 	}
+	o.suggestNative(d, findings)
 	return &LeaksResult{findings, d}, actionErr
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/capture/wasm"
 	"github.com/heapspy/heapspy/internal/capture/watch"
 	"github.com/heapspy/heapspy/internal/mask"
@@ -57,7 +58,7 @@ func Watch(ctx context.Context, r *Recording, o WatchOptions) (*report.Document,
 	if reason := cmp.Or(actionErr, unplannedEnd(ctx, o.Plan)); reason != nil {
 		t.Warn("the recording was cut short: %v", reason)
 	}
-	commandFailed := warnOfExitStatus(t)
+	commandFailed := warnOfExitStatus(t, r.History)
 	r.End(t, actionErr != nil || commandFailed)
 	t.Close()
 	if err := r.CheckRead(); err != nil {
@@ -113,11 +114,13 @@ func unplannedEnd(ctx context.Context, plan target.Plan) error {
 }
 
 // warnOfExitStatus reports whether a launched command failed by itself.
-func warnOfExitStatus(t *target.Target) (failed bool) {
+func warnOfExitStatus(t *target.Target, history *trend.History) (failed bool) {
 	status, own := t.ExitStatus()
 	switch {
 	case !own || status == 0:
 		return false
+	case slices.ContainsFunc(history.Targets(), func(t trend.Target) bool { return t.OutOfMemory }):
+		// The headline says so.
 	case status == statusAborted:
 		t.Warn("the command aborted (status %d), as Node does when it runs out of memory; "+
 			"heapspy record --mode live shows what filled the heap", status)

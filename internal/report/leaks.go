@@ -37,6 +37,7 @@ func LeaksOf(findings *leak.Findings, history *trend.History, warnings ...string
 	result.Warnings = append(result.Warnings, warnings...)
 	d.Warnings = result.Warnings
 	d.Headline, d.Tone = result.verdictLine()
+	result.adoptFindings()
 	explainSeries(result.Series, findings.Explained)
 	shown := result.withoutLeakedWorkers()
 	readings := slices.Concat(shown.seriesTables(), leakCharts(shown, history), result.nativeBlocks())
@@ -116,7 +117,7 @@ func (r *LeaksJSON) advice() []Block {
 		least := units.Bytes(r.LeastRate) + unit
 		return []Block{Text{Lines: []string{"A leak of under " + least + " in JavaScript's objects would take a longer run to show."}}}
 	}
-	if r.Advice == "" {
+	if r.Advice == "" || r.Verdict != leak.Inconclusive {
 		return nil
 	}
 	return []Block{Text{Lines: []string{"For a verdict, " + r.Advice + "."}}}

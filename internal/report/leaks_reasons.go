@@ -45,12 +45,12 @@ func WordFindings(f *leak.Findings) {
 func wordAdvice(f *leak.Findings) string {
 	var advice string
 	switch {
+	case f.Grounds.Code == leak.MallocRises, f.Grounds.Code == leak.GrowsOutside:
+		return "run it with --native, which names the function that calls malloc in Node"
 	case f.Verdict != leak.Inconclusive:
 		return ""
 	case f.Grounds.Code == leak.NoEvidence:
 		return "run it again, to its end or until Ctrl-C"
-	case f.Grounds.Code == leak.GrowsOutside:
-		return "run it again with --native, which names the function that calls malloc"
 	case f.Grounds.Code == leak.PartUnseen:
 		return "reach that part too, or leave it out with --only"
 	case f.TestSuite && f.Cycles > 0:
@@ -126,8 +126,8 @@ func WordReason(r leak.Reason) string {
 		return rises + ", but no one function's objects do"
 	case leak.MetricUnclear:
 		return fmt.Sprintf("%s of %s is neither level nor clearly rising", r.Subject, r.Target)
-	case leak.GrowsOutside:
-		return "memory grows outside JavaScript: " + rises
+	case leak.GrowsOutside, leak.MallocRises, leak.MallocFragmented, leak.PartRises:
+		return wordNativeReason(r)
 	case leak.WasmFragmented:
 		return fmt.Sprintf("the heap of %s in %s is fragmenting: it grows by %s a minute while what is in use stays level", r.Subject, r.Target, rate)
 	case leak.KeepsTestFiles:

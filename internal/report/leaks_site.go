@@ -91,6 +91,7 @@ func (r *LeaksJSON) factsOf(sites []leak.Site) Table {
 		row("likely", kindTitles[s.Kind])
 	}
 	row("grows", r.growthOf(s))
+	table.Rows = append(table.Rows, nativeRows(s)...)
 	row("objects", objectsOf(s))
 	for _, other := range sites[1:] {
 		row("along with", fmt.Sprintf("%s from %s  %s", r.rateOf(other), other.Name, placeOf(other)))

@@ -113,9 +113,7 @@ func targetTable(ranked ranking.Ranking, top int) Table {
 		if t.PID != 0 {
 			pid = strconv.Itoa(t.PID)
 		}
-		if t.Heap == "wasm" {
-			name += " (Wasm)"
-		}
+		name += map[string]string{"wasm": " (Wasm)", "native": " (native)"}[t.Heap]
 		table.Rows = append(table.Rows, []string{units.Bytes(t.Bytes), units.Share(t.Bytes, ranked.Total.Bytes), pid, name})
 	}
 	table.Note = "(--only TARGET records one alone)"

@@ -112,7 +112,8 @@ func (r *WatchJSON) decides(s trend.Series) bool {
 	}
 	longest := slices.MaxFunc(r.Targets, func(a, b trend.Target) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	lasted := slices.ContainsFunc(r.Targets, func(t trend.Target) bool { return t.Name == s.Target && t.Seconds >= longest.Seconds/2 })
-	return s.Readings >= trend.MinReadings || lasted && s.Metric == trend.JSHeap
+	isLastingHeap := lasted && s.Metric == trend.JSHeap
+	return s.Readings >= trend.MinReadings || isLastingHeap
 }
 
 func looked(s trend.Series) string {

@@ -86,6 +86,10 @@ type Site struct {
 	// Remark is worth knowing but does not change the verdict, and Note is that in words.
 	Remark *Reason `json:"remark,omitempty"`
 	Note   string  `json:"note,omitempty"`
+	// NativeBytes is the part of a JavaScript site's Bytes that its objects keep in malloc.
+	NativeBytes int64 `json:"native_bytes,omitempty"`
+	// CalledBy is the JavaScript function under which a native site allocates.
+	CalledBy *Function `json:"called_by,omitempty"`
 	// Stack is where most of its bytes were allocated, the innermost frame first.
 	Stack []Function `json:"stack,omitempty"`
 	Holding

@@ -118,6 +118,10 @@ func listHarmlessSites(j *judgement) {
 	// A site is short-lived if it makes all that it holds anew this many times over.
 	const turnovers = 20
 	for _, p := range j.Profiles {
+		// Every Node has dozens of native sites that are level, and none is the program's concern.
+		if p.Heap == NativeHeap {
+			continue
+		}
 		var plateaus, churn []Site
 		for _, s := range p.Sites {
 			// What a file's top level holds is mostly the code of the modules that it loads.

@@ -13,6 +13,7 @@ import (
 var examiners = []func(*judgement){
 	examineJavaScript,
 	examineWasm,
+	examineNative,
 	examineCounts,
 	nameAdders,
 	examineOutside,

@@ -26,6 +26,8 @@ type Profile struct {
 // SampledSite is one function's estimated bytes. Its lists are by checkpoint.
 type SampledSite struct {
 	Function
+	// CalledBy is the JavaScript function under which a native site allocates.
+	CalledBy *Function  `json:"called_by,omitempty"`
 	Stack    []Function `json:"stack"`
 	Live     []float64  `json:"live"`
 	Variance []float64  `json:"variance"`
@@ -75,17 +77,17 @@ func (s Sampling) Profile(names *Names, sources []*Source) *Profile {
 	const mostSites, leastBytes = 40, 4 << 10
 	readings := spacedReadings(s.Readings)
 	p := &Profile{Heap: s.Heap, AllocatedIn: cmp.Or(s.ChurnSpan, lastOf(readings).At-readings[0].At)}
-	sites, heaviest := map[Function]*SampledSite{}, map[Function]float64{}
+	sites, heaviest := map[siteKey]*SampledSite{}, map[siteKey]float64{}
 	each := func(usage map[stacks.Stack]Usage, add func(*SampledSite, Usage)) {
 		for _, stack := range slices.Sorted(maps.Keys(usage)) {
 			frames := names.frames(stack)
-			function := siteOf(frames)
-			if sites[function] == nil {
-				sites[function] = &SampledSite{Function: function, Live: make([]float64, len(readings)), Variance: make([]float64, len(readings))}
+			key := keyOf(s.Heap, frames)
+			if sites[key] == nil {
+				sites[key] = &SampledSite{Function: key.site, CalledBy: key.calledBy(), Live: make([]float64, len(readings)), Variance: make([]float64, len(readings))}
 			}
-			site := sites[function]
-			if site.Stack == nil || usage[stack].Live > heaviest[function] {
-				site.Stack, heaviest[function] = frames, usage[stack].Live
+			site := sites[key]
+			if site.Stack == nil || usage[stack].Live > heaviest[key] {
+				site.Stack, heaviest[key] = frames, usage[stack].Live
 			}
 			site.MakesBuffers = site.MakesBuffers || makesBuffer(frames)
 			if len(frames) > 0 {

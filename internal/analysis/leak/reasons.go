@@ -27,21 +27,24 @@ type Code string
 
 // The grounds of a verdict.
 const (
-	NothingGrows   Code = "nothing-grows"
-	PilesUp        Code = "piles-up"         // Subject is the function
-	OutOfMemory    Code = "out-of-memory"    // Target
-	MetricRises    Code = "metric-rises"     // Target, Subject, Rate
-	SiteUncertain  Code = "site-uncertain"   // the first site says why
-	NoHolder       Code = "no-holder"        // Target, Subject, Rate: a metric rises, and no holder explains it
-	NoFunction     Code = "no-function"      // Target, Subject, Rate: a metric rises, and no function's samples do
-	MetricUnclear  Code = "metric-unclear"   // Target, Subject
-	GrowsOutside   Code = "grows-outside"    // Target, Subject, Rate: memory outside JavaScript rises over a level heap
-	WasmFragmented Code = "wasm-fragmenting" // Target, Subject is the instance, Rate by the minute
-	PartUnseen     Code = "unseen"           // Findings.Unseen says what
-	NothingRead    Code = "nothing-read"
-	NoEvidence     Code = "no-evidence"  // the recording ends before the first checkpoint
-	FewCycles      Code = "few-cycles"   // Amount of Limit
-	FewReadings    Code = "few-readings" // Amount of Limit
+	NothingGrows     Code = "nothing-grows"
+	PilesUp          Code = "piles-up"           // Subject is the function
+	OutOfMemory      Code = "out-of-memory"      // Target
+	MetricRises      Code = "metric-rises"       // Target, Subject, Rate
+	SiteUncertain    Code = "site-uncertain"     // the first site says why
+	NoHolder         Code = "no-holder"          // Target, Subject, Rate: a metric rises, and no holder explains it
+	NoFunction       Code = "no-function"        // Target, Subject, Rate: a metric rises, and no function's samples do
+	MetricUnclear    Code = "metric-unclear"     // Target, Subject
+	GrowsOutside     Code = "grows-outside"      // Target, Subject, Rate: memory outside JavaScript rises over a level heap
+	WasmFragmented   Code = "wasm-fragmenting"   // Target, Subject is the instance, Rate by the minute
+	MallocRises      Code = "malloc-rises"       // Target, Subject, Rate: and malloc was not sampled
+	MallocFragmented Code = "malloc-fragmenting" // Target, Rate by the minute
+	PartRises        Code = "part-rises"         // Target, Subject is a part of RSS, Rate by the minute
+	PartUnseen       Code = "unseen"             // Findings.Unseen says what
+	NothingRead      Code = "nothing-read"
+	NoEvidence       Code = "no-evidence"  // the recording ends before the first checkpoint
+	FewCycles        Code = "few-cycles"   // Amount of Limit
+	FewReadings      Code = "few-readings" // Amount of Limit
 )
 
 // Why growth is uncertain.

@@ -85,6 +85,15 @@ const (
 	minSteps = 7
 	// outsidePerStep is what three steps in four must gain.
 	outsidePerStep = 48 << 10
+	// fragmentsPerStep is that for malloc's free space, which also grows while its arenas find their size.
+	fragmentsPerStep = 256 << 10
+	// arenasSettleBytes is more than malloc's arenas gain in the second half of a run by the clock, as they settle.
+	arenasSettleBytes = 12 << 20
+	// holesPerStep is that for the number of its free blocks.
+	holesPerStep = 2
+	// addonBytes is the least gain of a function's blocks from malloc, and nodeBytes that of one in Node itself,
+	// where V8's tables settle as code is compiled.
+	addonBytes, nodeBytes = 128 << 10, 768 << 10
 	// calmSeconds of readings are needed by the clock: RSS rises for a while in any process.
 	calmSeconds = 20
 )

@@ -65,6 +65,18 @@ type Judged struct {
 	PerMinute float64 `json:"per_minute"`
 }
 
+var reasons = map[Verdict]string{
+	Leak:        "what is in use keeps rising",
+	Fragmenting: "the free space that malloc keeps rises, and what is in use does not",
+	Steady:      "what is in use is level",
+}
+
+// Become sets any verdict but Inconclusive, with its reason.
+func (j *Judged) Become(verdict Verdict) {
+	j.Verdict = verdict
+	j.Reason = reasons[verdict]
+}
+
 // Judge gives a verdict on each Node process of a recording, the gravest first.
 func Judge(history *trend.History) []Judged {
 	series := history.Series()
@@ -100,18 +112,15 @@ func judge(inUse, free trend.Series) Judged {
 	heapGrows := free.Verdict == trend.Growing && inUse.PerMinute > -free.PerMinute/2
 	switch {
 	case heapGrows && (inUse.Verdict != trend.Growing || inUse.PerMinute < pinningShare*free.PerMinute):
-		j.Verdict = Fragmenting
-		j.Reason = "the free space that malloc keeps rises, and what is in use does not"
+		j.Become(Fragmenting)
 		j.PerMinute = free.PerMinute
 	case inUse.Verdict == trend.Growing:
-		j.Verdict = Leak
-		j.Reason = "what is in use keeps rising"
+		j.Become(Leak)
 	case inUse.Verdict == trend.Inconclusive:
 		j.Verdict = Inconclusive
 		j.Reason = inUse.Reason
 	default:
-		j.Verdict = Steady
-		j.Reason = "what is in use is level"
+		j.Become(Steady)
 	}
 	return j
 }
@@ -141,7 +150,8 @@ func Parts(history *trend.History) []Part {
 // Fastest is the part of a target that grows the fastest, if any grows.
 func Fastest(parts []Part, target string) (fastest Part, found bool) {
 	for _, part := range parts {
-		if part.Target == target && part.Verdict == trend.Growing && (!found || part.PerMinute > fastest.PerMinute) {
+		grows := part.Target == target && part.Verdict == trend.Growing
+		if grows && (!found || part.PerMinute > fastest.PerMinute) {
 			fastest = part
 			found = true
 		}

@@ -174,7 +174,6 @@ func (h *History) apply(event Event) error {
 		for _, a := range h.series {
 			a.disturb()
 		}
-		return nil
 	case TypeEnd:
 		h.ended = true
 		return nil
@@ -208,7 +207,8 @@ func decodeAnd[Body any](event Event, use func(Event, Body) error) error {
 
 func (h *History) addTarget(event Event, info TargetInfo) error {
 	target := h.target(event)
-	target.TargetInfo, target.Gone = info, false
+	target.TargetInfo = info
+	target.Gone = false
 	return nil
 }
 
@@ -266,7 +266,8 @@ func (h *History) accumulator(key seriesKey) *accumulator {
 		h.warn(fmt.Sprintf("there were over %d series, so those that ended first are left out; the recording has them all", maxSeries))
 	}
 	a := &accumulator{seriesKey: key}
-	h.series, h.byKey[key] = append(h.series, a), a
+	h.series = append(h.series, a)
+	h.byKey[key] = a
 	return a
 }
 
@@ -279,7 +280,8 @@ func (h *History) target(event Event) *Target {
 			delete(h.marks.targets, h.targets[old].Name)
 			h.targets = slices.Delete(h.targets, old, old+1)
 		}
-		i, h.targets = len(h.targets), append(h.targets, &Target{Name: event.Target, since: event.Second})
+		i = len(h.targets)
+		h.targets = append(h.targets, &Target{Name: event.Target, since: event.Second})
 	}
 	target := h.targets[i]
 	target.Seconds = max(target.Seconds, roundSecond(event.Second-target.since))
@@ -306,19 +308,29 @@ type eventLog struct {
 	omitted              int
 }
 
+// tailIsOverfull always leaves room for the last event.
+func (l *eventLog) tailIsOverfull() bool {
+	return len(l.tail) > 1 && (len(l.tail) > keptEvents || l.tailBytes > keptBytes)
+}
+
 func (l *eventLog) add(event Event) {
 	if i := slices.IndexFunc(l.latest, func(e Event) bool { return e.Target == event.Target && e.Key == event.Key }); i >= 0 {
 		l.latest[i] = event
-	} else if l.latest = append(l.latest, event); len(l.latest) > maxTargets {
+	} else {
+		l.latest = append(l.latest, event)
+	}
+	if len(l.latest) > maxTargets {
 		stalest := slices.MinFunc(l.latest, func(a, b Event) int { return cmp.Compare(a.Second, b.Second) })
 		l.latest = slices.DeleteFunc(l.latest, func(e Event) bool { return e.Target == stalest.Target && e.Key == stalest.Key })
 	}
 	if len(l.head) < keptEvents && l.headBytes < keptBytes {
-		l.head, l.headBytes = append(l.head, event), l.headBytes+len(event.Line)
+		l.head = append(l.head, event)
+		l.headBytes += len(event.Line)
 		return
 	}
-	l.tail, l.tailBytes = append(l.tail, event), l.tailBytes+len(event.Line)
-	for len(l.tail) > keptEvents || len(l.tail) > 1 && l.tailBytes > keptBytes {
+	l.tail = append(l.tail, event)
+	l.tailBytes += len(event.Line)
+	for l.tailIsOverfull() {
 		l.tailBytes -= len(l.tail[0].Line)
 		l.tail = l.tail[1:]
 		l.omitted++

@@ -58,7 +58,10 @@ func (b *markBook) add(event Event, mark Mark) error {
 	heap.mark = &MarkEvent{Second: event.Second, Target: event.Target, Name: mark.Name}
 	if len(b.head) < keptEvents {
 		b.head = append(b.head, heap.mark)
-	} else if b.tail = append(b.tail, heap.mark); len(b.tail) > keptEvents {
+	} else {
+		b.tail = append(b.tail, heap.mark)
+	}
+	if len(b.tail) > keptEvents {
 		b.tail = b.tail[1:]
 		b.omitted++
 	}
@@ -84,7 +87,8 @@ func (b *markBook) heapIs(target string, bytes float64) {
 		}
 		heap.mark.Change = &change
 	}
-	heap.known, heap.bytes = true, bytes
+	heap.known = true
+	heap.bytes = bytes
 }
 
 // Marks gives the marks in order. Of a great many it gives the first and the last, and how many it

@@ -78,8 +78,9 @@ func (a *accumulator) add(second float64, value Value) {
 	} else {
 		a.every = track{}
 	}
+	isFirstWithoutGarbage := a.beforeGC && !value.BeforeGC
 	switch {
-	case a.count == 0 || a.beforeGC && !value.BeforeGC:
+	case a.count == 0 || isFirstWithoutGarbage:
 		a.track = track{}
 		a.beforeGC = value.BeforeGC
 		a.steps = nil

@@ -31,6 +31,13 @@ const (
 	doubtful = 2.8
 )
 
+const (
+	// afterStartUp is the share of a run that is judged.
+	afterStartUp = 0.8
+	// A rise must be this many times the material one, if a fall was taken out of it or its readings were spaced evenly.
+	mendedFactor, unclockedFactor = 4, 8
+)
+
 // Judgement is a verdict with its grounds.
 type Judgement struct {
 	Verdict Verdict
@@ -46,16 +53,23 @@ func Judge(points []Point, material float64) Judgement {
 	if len(all) < MinReadings {
 		return Judgement{Inconclusive, TooFewReadings, all.slope()}
 	}
-	// The first fifth is start-up.
-	settled := all.last(0.8)
+	settled := all.last(afterStartUp)
 	judged := all.judgeShape(settled, material)
 	// V8 gives back memory once, within a process's first minutes. That can hide a rise, and looks like a cache's first eviction.
-	if bridged, ok := settled.bridged(material); ok && (bridged.climbs(4*material) || bridged.evenlySpaced().climbs(8*material)) {
-		if judged.Slope = bridged.slope(); judged.Verdict != Growing {
-			judged.Verdict, judged.Reason = Inconclusive, risesButForAFall
-		}
+	bridged, fellOnce := settled.bridged(material)
+	if !fellOnce || !bridged.climbsClearly(material) {
+		return judged
 	}
+	if judged.Verdict != Growing {
+		return Judgement{Inconclusive, risesButForAFall, bridged.slope()}
+	}
+	judged.Slope = bridged.slope()
 	return judged
+}
+
+// climbsClearly asks more of a curve that has been mended, and more again if its clock is ignored.
+func (c curve) climbsClearly(material float64) bool {
+	return c.climbs(mendedFactor*material) || c.evenlySpaced().climbs(unclockedFactor*material)
 }
 
 func (c curve) judgeShape(settled curve, material float64) Judgement {
@@ -71,7 +85,7 @@ func (c curve) judgeShape(settled curve, material float64) Judgement {
 	}
 	level := c.judgeLevel(material)
 	// Long pauses between readings, as for snapshots, bend a line that is straight from reading to reading.
-	if level.Reason == roseLate && settled.evenlySpaced().climbs(8*material) {
+	if level.Reason == roseLate && settled.evenlySpaced().climbs(unclockedFactor*material) {
 		return Judgement{Growing, RisesSteadily, settled.slope()}
 	}
 	return level
@@ -115,7 +129,7 @@ func judgeSparse(collected, all curve, material float64) Judgement {
 
 // judgeLevel decides between a plateau and a doubt, for a curve that does not clearly grow.
 func (c curve) judgeLevel(material float64) Judgement {
-	settled, tail := c.last(0.8), c[len(c)-max(5, len(c)/4):]
+	settled, tail := c.last(afterStartUp), c[len(c)-max(5, len(c)/4):]
 	before := settled[:len(settled)-len(tail)]
 	overall, late := settled.slope(), tail.slope()
 	margin := 2 * tail.slopeError()
@@ -128,7 +142,8 @@ func (c curve) judgeLevel(material float64) Judgement {
 	rising := overall*settled.span() > material && settled.monotony() > doubtful
 	ends := settled.floors(8, 0.5)
 	pace := max(overall, curve{ends[0], ends[7]}.slope())
-	if rising && late+margin > pace/2 && (late+margin)*tail.span() > material/4 && settled.lifted(material) {
+	mayKeepPace := late+margin > pace/2 && (late+margin)*tail.span() > material/4
+	if rising && mayKeepPace && settled.lifted(material) {
 		return Judgement{Inconclusive, "may be rising", overall}
 	}
 	reason := Level
@@ -169,10 +184,9 @@ func (c curve) climbs(material float64) bool {
 	}
 	// One step leaves a quarter with no rise. A curve that saturates loses most of its pace.
 	faint := rates[2]*c.span()/4 < max(material/2, 10*c.noise()/math.Sqrt(float64(len(c))))
-	if slices.Min(rates[:]) < slope/5 || rates[2] < 0.55*rates[0] && (faint || rates[2] < 0.8*rates[1]) {
-		return false
-	}
-	return !c.stopped(slope)
+	hasFlatQuarter := slices.Min(rates[:]) < slope/5
+	saturates := rates[2] < 0.55*rates[0] && (faint || rates[2] < 0.8*rates[1])
+	return !hasFlatQuarter && !saturates && !c.stopped(slope)
 }
 
 // regains reports a small rise that only makes up for a dip. Forced collections make V8 drop the
@@ -210,9 +224,13 @@ func (c curve) fades(before curve) bool {
 		return false
 	}
 	half := len(c) / 2
-	ahead, first, second := before[max(0, len(before)-half):].slope(), c[:half].slope(), c[half:].slope()
+	ahead := before[max(0, len(before)-half):].slope()
+	first := c[:half].slope()
+	second := c[half:].slope()
 	// Noise can hide the slowing within the window, but then it shows in the stretch just ahead.
-	return second < 0.75*first || ahead > 1.5*first && ahead < 6*first && second < first+c[half:].slopeError()
+	slowedAhead := ahead > 1.5*first && ahead < 6*first
+	speedsUp := second >= first+c[half:].slopeError()
+	return second < 0.75*first || (slowedAhead && !speedsUp)
 }
 
 // lifted reports whether the troughs of the second half lie above those of the first.
@@ -229,8 +247,9 @@ func (c curve) stairs(material float64) (slope float64, ok bool) {
 	noise, high := c.typicalStep(), c[0].Value
 	for i := 1; i < len(c); i++ {
 		size := c[i:].quantile(0) - high
-		if size > max(material, 8*noise, high/50) {
-			jumps, sizes = append(jumps, c[i]), append(sizes, size)
+		if size > max(material, beyondNoise*noise, high/50) {
+			jumps = append(jumps, c[i])
+			sizes = append(sizes, size)
 		}
 		high = max(high, c[i].Value)
 	}

@@ -3,7 +3,7 @@
 
 /**
  * @typedef {object} NativeHelper The addon's functions, which helper/addon.c describes.
- * @property {(interval: number) => void} start
+ * @property {(interval: number, allowance: number) => void} start
  * @property {() => {records: Buffer, totals: Buffer, librariesChanged: boolean, sampling: boolean, readsJavaScript: boolean}} read
  * @property {() => void} stop
  * @property {() => void} [leave] Ends the run that is under way.
@@ -15,9 +15,10 @@
  * @param {string} options.helperID Likewise for the loaded helper, which stays for later runs.
  * @param {string} options.binary The helper, in base64.
  * @param {number} options.interval
+ * @param {number} options.allowance
  * @param {number} options.leaseSeconds For how many seconds of a turning event loop it runs on without being read.
  */
-function heapspyNativeStart({ id, helperID, binary, interval, leaseSeconds }) {
+function heapspyNativeStart({ id, helperID, binary, interval, allowance, leaseSeconds }) {
   const { readFileSync } = require("node:fs");
   const { setInterval, clearInterval, setImmediate } = require("node:timers");
   const holder = /** @type {Record<symbol, any>} */ (/** @type {unknown} */ (process));
@@ -45,7 +46,7 @@ function heapspyNativeStart({ id, helperID, binary, interval, leaseSeconds }) {
   }
 
   helper.leave?.();
-  helper.start(interval);
+  helper.start(interval, allowance);
   helper.leave = leave;
   const timer = setInterval(() => ++unreadSeconds > leaseSeconds && helper.leave === leave && leave(), 1000).unref();
   Object.defineProperty(holder, key, { value: { read: heapspyNativeRead, leave }, configurable: true });

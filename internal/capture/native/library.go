@@ -43,7 +43,8 @@ func (l *library) lookUp(offset uint64) (name string, at sourceLine) {
 		i--
 	}
 	// In a stripped file, the nearest symbol is mostly some other function's.
-	if exact || i >= 0 && address < l.functions[i].Value+l.functions[i].Size {
+	inside := i >= 0 && address < l.functions[i].Value+l.functions[i].Size
+	if exact || inside {
 		name = l.functions[i].Name
 		address = l.functions[i].Value
 	}
@@ -112,7 +113,8 @@ func (l *library) readLines(unit *dwarf.Entry) map[uint64]sourceLine {
 	var entry dwarf.LineEntry
 	for lines.Next(&entry) == nil {
 		_, seen := starts[entry.Address]
-		if !seen && entry.IsStmt && !entry.EndSequence && entry.File != nil {
+		isLine := entry.IsStmt && !entry.EndSequence && entry.File != nil
+		if isLine && !seen {
 			starts[entry.Address] = sourceLine{absolute(entry.File.Name, unit), entry.Line}
 		}
 	}

@@ -34,7 +34,7 @@ var refusals = []struct{ inError, cause string }{
 }
 
 // load starts the helper in a process, under the run's id.
-func load(ctx context.Context, process *target.Isolate, id string, interval int64) error {
+func load(ctx context.Context, process *target.Isolate, id string, options Options) error {
 	var platform string
 	if err := process.Eval(ctx, `process.platform + " " + process.arch`, &platform); err != nil {
 		return err
@@ -45,7 +45,7 @@ func load(ctx context.Context, process *target.Isolate, id string, interval int6
 	}
 	installed, err := process.Install(ctx, target.Invocation(agentScript, "heapspyNativeStart", map[string]any{
 		"id": id, "helperID": fmt.Sprintf("heapspy.native.helper.%.8x", sha256.Sum256(binary)),
-		"binary": binary, "interval": interval, "leaseSeconds": leaseSeconds,
+		"binary": binary, "interval": options.Interval, "allowance": max(options.Allowance, 1), "leaseSeconds": leaseSeconds,
 	}))
 	if err != nil {
 		return explain(err)

@@ -13,9 +13,6 @@ import (
 	"github.com/heapspy/heapspy/internal/target"
 )
 
-// NodeFile is the file of the native functions of Node and V8, which makes them the runtime's.
-const NodeFile = "node:native"
-
 // code is where a part of a library lies in one process.
 type code struct {
 	start, end, offset uint64
@@ -100,7 +97,7 @@ func (n *namer) function(p place) symbol.Function {
 	}
 	n.owners[f.Name] = p.library
 	if p.library.isNode {
-		f = symbol.Function{Name: f.Name, File: NodeFile}
+		f = symbol.Function{Name: f.Name, File: symbol.NodeBinary}
 	} else if at.file == "" {
 		f.Package = cmp.Or(symbol.PackageOfURL(f.File), base)
 	}

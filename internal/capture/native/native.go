@@ -21,16 +21,18 @@ import (
 const (
 	// HeapLabel is the value of the label "heap" on the samples.
 	HeapLabel = "native"
-	// DefaultInterval is the mean number of bytes between samples, until sampling takes 1% of a thread's time.
+	// DefaultInterval is the mean number of bytes between samples, for a caller whose samples do not take too long.
 	DefaultInterval = 32 << 10
 )
 
 // Options say how to sample.
 type Options struct {
 	Interval int64
+	// Allowance, if over 1, lets samples take that many times their usual 1% of a core.
+	Allowance int
 	// Live makes Bytes and AddTo give what is still allocated, and not all that ever was.
 	Live bool
-	// Quiet is for a run that was not asked to sample. What goes wrong is then no warning, and only Failure tells.
+	// Quiet is for a run that was not asked to sample. What goes wrong is then no warning, and only Failures tells.
 	Quiet bool
 }
 
@@ -40,14 +42,14 @@ type Tracker struct {
 
 	mu        sync.Mutex
 	processes []*process
-	failures  map[*target.Isolate]error
+	failures  []error
 	names     *namer
 }
 
 // New makes a Tracker. Close it once its samples have been taken.
 func New(options Options) *Tracker {
 	options.Interval = cmp.Or(options.Interval, DefaultInterval)
-	return &Tracker{options: options, failures: map[*target.Isolate]error{}, names: newNamer()}
+	return &Tracker{options: options, names: newNamer()}
 }
 
 // Close lets go of the libraries' files.
@@ -69,8 +71,8 @@ func (t *Tracker) attached(ctx context.Context, isolate *target.Isolate) error {
 	p := newProcess(t, isolate)
 	loading, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if err := load(loading, isolate, p.id, t.options.Interval); err != nil {
-		return t.fail(isolate, fmt.Errorf("native memory cannot be sampled in %s: %w", isolate, err))
+	if err := load(loading, isolate, p.id, t.options); err != nil {
+		return t.fail(fmt.Errorf("native memory cannot be sampled in %s: %w", isolate, err))
 	}
 	ctx, p.stopReading = context.WithCancel(context.WithoutCancel(ctx))
 	p.reading.Go(func() { p.keepReading(ctx) })
@@ -91,17 +93,18 @@ func (t *Tracker) ending(ctx context.Context, isolate *target.Isolate, ending ta
 	case ending.Final():
 		// A process that has exited or is at its heap's limit may answer no more, and was read a moment ago.
 		err := p.finish(ctx)
-		if errors.Is(err, errStopped) || err != nil && ending == target.Leaving {
+		matters := ending == target.Leaving || errors.Is(err, errStopped)
+		if err != nil && matters {
 			t.warn(isolate, "the last native samples of %s are missing: %v", isolate, err)
 		}
 	}
 }
 
 // fail notes why a process is not sampled, and returns the error unless the Tracker is quiet.
-func (t *Tracker) fail(isolate *target.Isolate, err error) error {
+func (t *Tracker) fail(err error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.failures[isolate] = err
+	t.failures = append(t.failures, err)
 	if t.options.Quiet {
 		return nil
 	}
@@ -114,11 +117,11 @@ func (t *Tracker) warn(isolate *target.Isolate, format string, args ...any) {
 	}
 }
 
-// Failure is why the helper could not be loaded into a process, if it was tried.
-func (t *Tracker) Failure(isolate *target.Isolate) error {
+// Failures say of each process that refused the helper why it did.
+func (t *Tracker) Failures() []error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.failures[isolate]
+	return slices.Clone(t.failures)
 }
 
 // Sampled reports whether the helper has run in any process.
@@ -182,13 +185,12 @@ func (t *Tracker) AddTo(set *stacks.Set) {
 	}
 }
 
-// Usage is the bytes of one stack, as estimated from its samples.
+// Usage is the bytes that one stack still has, as estimated from its samples, and the variance of that.
 type Usage struct {
-	// Variance is that of Live.
-	Live, Variance, Allocated float64
+	Live, Variance float64
 }
 
-// Usage reads what a process has allocated, by stack. It is nil for any isolate that is not sampled.
+// Usage reads what a process has allocated, by stack, other than for Buffers. It is nil for any isolate that is not sampled.
 func (t *Tracker) Usage(ctx context.Context, isolate *target.Isolate, set *stacks.Set) (map[stacks.Stack]Usage, error) {
 	p := t.processOf(isolate)
 	if p == nil {
@@ -205,9 +207,9 @@ func (t *Tracker) Usage(ctx context.Context, isolate *target.Isolate, set *stack
 		if total.LiveSamples <= 0 {
 			continue
 		}
-		if stack, isPrograms := t.push(set, p, frames); isPrograms {
+		if stack, isPrograms := t.push(set, p, frames); isPrograms && !t.makesBuffer(frames) {
 			sum := usage[stack]
-			usage[stack] = Usage{sum.Live + total.LiveBytes, sum.Variance + max(total.LiveVariance, 0), sum.Allocated + total.Bytes}
+			usage[stack] = Usage{sum.Live + total.LiveBytes, sum.Variance + max(total.LiveVariance, 0)}
 		}
 	}
 	return usage, nil

@@ -15,7 +15,7 @@ var heapspyFunctions = []string{
 	"v8::internal::SamplingHeapProfiler::", "v8::internal::HeapProfiler::", "v8::internal::HeapSnapshot",
 }
 
-var unknownCode = stacks.Frame{Named: symbol.Function{Name: "unknown_native_code", File: NodeFile}}
+var unknownCode = stacks.Frame{Named: symbol.Function{Name: "unknown_native_code", File: symbol.NodeBinary}}
 
 // push puts a stack into a set, unless it is of heapspy's own work in the process. It needs t.mu.
 func (t *Tracker) push(set *stacks.Set, p *process, frames []frame) (stack stacks.Stack, isPrograms bool) {
@@ -74,4 +74,14 @@ func isPlumbing(f stacks.Frame) bool {
 		return f.Name == ""
 	}
 	return symbol.IsPreload(f.Script.URL)
+}
+
+// bufferAllocator matches the functions through which V8 and Node get an ArrayBuffer's contents.
+var bufferAllocator = regexp.MustCompile(`^(node|v8)::.*(ArrayBufferAllocator::|BackingStore::Allocate|NewBackingStore)`)
+
+// makesBuffer needs t.mu.
+func (t *Tracker) makesBuffer(frames []frame) bool {
+	return slices.ContainsFunc(frames, func(f frame) bool {
+		return f.js == nil && bufferAllocator.MatchString(t.names.function(f.place).Name)
+	})
 }

@@ -147,18 +147,20 @@ func firstChunk(m *memory, heap uint64) (uint64, error) {
 	}
 	// An arena lies right behind its first heap's header, which tells that header's size.
 	headerSize := arena % threadHeapSize
-	if err != nil || arena < threadHeapSize || headerSize < smallestHeapHeader || headerSize > largestHeapHeader {
+	isArena := arena > threadHeapSize && headerSize >= smallestHeapHeader && headerSize <= largestHeapHeader
+	if err != nil || !isArena {
 		return 0, errNoHeap
 	}
 	if arena != heap+headerSize {
 		return heap + headerSize, nil
 	}
 	// An arena ends in its number of threads, its size and its largest size so far.
+	isWholePages := func(size uint64) bool { return size > 0 && size%m.pageSize == 0 }
 	for end := arena + smallestArena; end <= arena+largestArena; end += wordSize {
 		threads, _ := m.word(end-3*wordSize, wordSize)
 		size, _ := m.word(end-2*wordSize, wordSize)
 		largest, _ := m.word(end-wordSize, wordSize)
-		if threads < mostThreads && size > 0 && size%m.pageSize == 0 && largest > 0 && largest%m.pageSize == 0 {
+		if threads < mostThreads && isWholePages(size) && isWholePages(largest) {
 			return end + end%chunkAlignment, nil
 		}
 	}
@@ -236,7 +238,8 @@ func readHeader(m *memory, at, lastSize uint64) (sizeBelow, header uint64, err e
 	if lastSize > m.pageSize {
 		ahead = m.pageSize
 	}
-	if sizeBelow, err = m.word(at, ahead); err != nil {
+	sizeBelow, err = m.word(at, ahead)
+	if err != nil {
 		return 0, 0, err
 	}
 	header, err = m.word(at+wordSize, ahead)

@@ -3,16 +3,21 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/heapspy/heapspy/cdpclient"
+	"github.com/heapspy/heapspy/internal/capture/snapshot"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
 // busyAfter is how long a collection may wait for the event loop.
 const busyAfter = 500 * time.Millisecond
 
-var errBusy = errors.New("its event loop does not turn")
+var (
+	errBusy   = errors.New("its event loop does not turn")
+	errNoRoom = errors.New("it cannot be collected safely")
+)
 
 // collect starts a collection, and returns the function that waits for it.
 //
@@ -39,6 +44,9 @@ func (m *meter) collect(ctx context.Context) (func() error, error) {
 	} else if errors.Is(err, errBusy) {
 		// Each request to a spinning Node would stay queued in it.
 		m.busy = true
+		if err := snapshot.CheckSearch(ctx, m.isolate); err != nil {
+			return nil, fmt.Errorf("%w: %w", errNoRoom, err)
+		}
 		wait, err := collectNow(ctx, session)
 		return func() error { return wait(ctx, nil) }, err
 	}

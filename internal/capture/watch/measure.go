@@ -70,10 +70,14 @@ func (m *meter) measure(ctx context.Context, collection Collection) (*measuremen
 	if found.collected {
 		sent.expect(ctx, m.probe.send("now"), &beganInIsolate)
 		collected, err := m.collect(ctx)
-		if err != nil {
+		switch {
+		case errors.Is(err, errNoRoom):
+			found.collected = false
+		case err != nil:
 			return nil, err
+		default:
+			sent = append(sent, collected)
 		}
-		sent = append(sent, collected)
 	}
 	// These travel with the collection, so that the program makes no new garbage in between.
 	sent.expect(ctx, session.Send(byHeapUsage, nil), &found.usage)
@@ -113,7 +117,9 @@ func (m *meter) mayCollect(collection Collection) bool {
 		return collection == ForcedGC
 	}
 	// A heap that fills fast never earns a pause before it dies, and only a collection names the function.
-	return m.budget.allows(time.Now(), m.heap) || m.fullness.isRunningOut() && !m.budget.isInDebt()
+	isEarned := m.budget.allows(time.Now(), m.heap)
+	mayBorrow := m.fullness.isRunningOut() && !m.budget.isInDebt()
+	return isEarned || mayBorrow
 }
 
 // chargePause prefers the isolate's own clock, which leaves out the way there and back.

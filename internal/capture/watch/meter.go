@@ -238,7 +238,9 @@ func (m *meter) readLast(ctx context.Context, ending target.Ending) (answered bo
 		collection = ForcedGC
 		m.over = true
 		// The event loop of a Node that exits turns no more.
-		m.busy = m.busy || ending != target.Leaving && m.isolate.Kind.InNode()
+		if ending != target.Leaving && m.isolate.Kind.InNode() {
+			m.busy = true
+		}
 	}
 	if !m.options.Manual || !m.options.NoEvents {
 		m.readWithin(ctx, lastReadTimeout, collection)

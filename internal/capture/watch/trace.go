@@ -155,7 +155,9 @@ func (t *tracer) slice(ctx context.Context, session *cdpclient.Session) error {
 	if len(sought) > 0 {
 		category = "devtools.timeline"
 	}
-	config := map[string]any{"includedCategories": []string{category}, "excludedCategories": []string{"*"}, "traceBufferSizeInKb": traceBufferKiB}
+	config := map[string]any{
+		"includedCategories": []string{category}, "excludedCategories": []string{"*"}, "traceBufferSizeInKb": traceBufferKiB,
+	}
 	if err := session.Call(calls, "Tracing.start", map[string]any{"traceConfig": config}, nil); err != nil {
 		return err
 	}

@@ -33,18 +33,21 @@ static void set_bytes(napi_env env, napi_value object, const char *name, const v
 
 static void switch_off(void) { STORE(sampling, 0); }
 
-// start(interval) begins a run, and ends any other.
+// start(interval, allowance) begins a run, and ends any other.
 static napi_value start(napi_env env, napi_callback_info call) {
-  size_t count = 1;
-  napi_value argument;
-  double interval = 0;
-  if (napi_get_cb_info(env, call, &count, &argument, NULL, NULL) == 0) napi_get_value_double(env, argument, &interval);
+  size_t count = 2;
+  napi_value arguments[2];
+  double interval = 1;
+  double allowance = 1;
+  if (napi_get_cb_info(env, call, &count, arguments, NULL, NULL) != 0) return NULL;
+  napi_get_value_double(env, arguments[0], &interval);
+  napi_get_value_double(env, arguments[1], &allowance);
   switch_off();
-  if (interval < 1 || !reset_store()) {
+  if (!reset_store()) {
     napi_throw_error(env, NULL, "there is no memory for the samples");
     return NULL;
   }
-  start_sampling(++last_run, interval);
+  start_sampling(++last_run, interval, allowance);
   rebind_all();
   bound_generation = 0;
   return NULL;

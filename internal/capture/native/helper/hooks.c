@@ -50,7 +50,7 @@ static struct counter {
 
 uint32_t sampling;
 static struct account process_account;
-static double base_interval;
+static double base_interval, time_allowance;
 static int64_t lease_end;
 static uint64_t random_state;
 
@@ -62,13 +62,14 @@ static int64_t now(void) {
 
 void renew_lease(void) { STORE(lease_end, now() + LEASE); }
 
-void start_sampling(uint32_t run, double interval) {
+void start_sampling(uint32_t run, double interval, double allowance) {
   int64_t time = now();
   for (size_t i = 0; i < 1 << COUNTER_BITS; i++) {
     counters[i] = (struct counter){.interval = interval, .account = {-counter_terms.savings, time}};
   }
   process_account = (struct account){-process_terms.savings, time};
   base_interval = interval;
+  time_allowance = allowance;
   random_state = time;
   renew_lease();
   __atomic_store_n(&sampling, run, __ATOMIC_RELEASE);
@@ -120,7 +121,7 @@ static __attribute__((noinline)) void *review(struct counter *counter, void *blo
     // The part of the block beyond the countdown has not had its chance yet.
     bool chosen = counter->sample_due || draw_distance(counter->interval) < overshoot;
     int64_t cost = chosen && block != NULL && size > 0 ? take_sample(run, block, size, counter->interval) : 0;
-    adjust_interval(counter, cost, time);
+    adjust_interval(counter, cost / time_allowance, time);
     double distance = draw_distance(counter->interval);
     counter->sample_due = distance <= LONGEST_STRIDE;
     counter->countdown = distance <= LONGEST_STRIDE ? distance : LONGEST_STRIDE;
