@@ -35,6 +35,9 @@ var benchmarks = map[string]func(*bench){
 	"copy-agreement": benchCopyAgreement,
 	"copy-large":     benchCopyLarge,
 	"copy-stress":    benchCopyStress,
+	"native":         benchNative,
+	"native-stress":  benchNativeStress,
+	"fragmentation":  benchFragmentation,
 	"stress":         benchStress,
 }
 

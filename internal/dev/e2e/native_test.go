@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,17 +16,6 @@ import (
 )
 
 var thumbsProgram = testkit.Data("native", "thumbs.js")
-
-// buildAddon compiles a source in testdata/native.
-func buildAddon(t *testing.T, source string, flags ...string) string {
-	t.Helper()
-	dir := t.TempDir()
-	addon := filepath.Join(dir, strings.TrimSuffix(source, filepath.Ext(source))+".node")
-	compiler := map[string]string{".c": "gcc", ".cc": "g++"}[filepath.Ext(source)]
-	args := append([]string{"-Wall", "-Werror", "-O2", "-shared", "-fPIC", "-o", addon, testkit.Data("native", source)}, flags...)
-	testkit.Start(t, dir, compiler, args...).Wait().Expect(0)
-	return addon
-}
 
 // resident is what watch and leaks say of RSS.
 type resident struct {
@@ -69,7 +57,7 @@ func watchCycles(t *testing.T, node testkit.Inspected, action, cycles string) re
 
 func TestWatchTellsANativeLeakFromFragmentation(t *testing.T) {
 	t.Parallel()
-	addon := buildAddon(t, "thumbs.c")
+	addon := testkit.Addon(t, "thumbs.c")
 	for habit, want := range map[string]struct{ verdict, part string }{
 		"leak":     {"leak", "malloc_in_use"},
 		"fragment": {"fragmenting", "malloc_free"},
@@ -89,7 +77,7 @@ func TestWatchTellsANativeLeakFromFragmentation(t *testing.T) {
 
 func TestNodeRSSPartsAgreeWithWhatWasTaken(t *testing.T) {
 	t.Parallel()
-	node := testkit.Node(t, testkit.Data("native", "kinds.js"), buildAddon(t, "kinds.cc"))
+	node := testkit.Node(t, testkit.Data("native", "kinds.js"), testkit.Addon(t, "kinds.cc"))
 	before := watchCycles(t, node, "0", "1")
 	node.Eval("takeOfEachKind()")
 	after := watchCycles(t, node, "0", "1")
@@ -109,7 +97,7 @@ func TestNodeRSSPartsAgreeWithWhatWasTaken(t *testing.T) {
 
 func TestWatchSaysWhatAnotherAllocatorHides(t *testing.T) {
 	t.Parallel()
-	cmd := exec.Command("node", "--inspect=127.0.0.1:0", thumbsProgram, buildAddon(t, "thumbs.c"), "leak")
+	cmd := exec.Command("node", "--inspect=127.0.0.1:0", thumbsProgram, testkit.Addon(t, "thumbs.c"), "leak")
 	cmd.Env = append(cmd.Environ(), "LD_PRELOAD=libjemalloc.so.2")
 	process := testkit.StartCmd(t, cmd)
 	process.Await(`(?m)^ready`)
@@ -124,7 +112,7 @@ func TestWatchSaysWhatAnotherAllocatorHides(t *testing.T) {
 
 func TestServeGivesThePartsOfRSS(t *testing.T) {
 	t.Parallel()
-	node := testkit.Node(t, thumbsProgram, buildAddon(t, "thumbs.c"), "healthy")
+	node := testkit.Node(t, thumbsProgram, testkit.Addon(t, "thumbs.c"), "healthy")
 	address := testkit.FreeAddress(t)
 	testkit.Start(t, t.TempDir(), testkit.Binary, "serve", node.Address, "--listen", address)
 	testkit.Eventually(t, "the gauges of malloc", func() bool {
@@ -151,7 +139,7 @@ func (r ranked) mebibytesUnder(suffix string) (sum float64) {
 func TestNodeNativeNamesTheFunctionAndItsCaller(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	node := testkit.Node(t, thumbsProgram, buildAddon(t, "thumbs.c", "-g"), "leak")
+	node := testkit.Node(t, thumbsProgram, testkit.Addon(t, "thumbs.c", "-g"), "leak")
 	// The second run finds the helper loaded, and starts from nothing.
 	for range 2 {
 		result := testkit.Heapspy(t, dir, "record", node.Address, "--json", "--native", "--mode", "live", "-o", "heap.pb.gz",
@@ -173,7 +161,7 @@ func TestNodeNativeNamesTheFunctionAndItsCaller(t *testing.T) {
 func TestNativeSeesEachAllocatorInALibraryThatLoadsLater(t *testing.T) {
 	t.Parallel()
 	// The addon's slots are read-only, and it calls through them with no stub.
-	addon := buildAddon(t, "kinds.cc", "-fno-plt", "-Wl,-z,now,-z,relro")
+	addon := testkit.Addon(t, "kinds.cc", "-fno-plt", "-Wl,-z,now,-z,relro")
 	result := testkit.Heapspy(t, t.TempDir(), "record", "--json", "--native", "--mode", "live",
 		"--eval", "gallery.render(); addon.forkAndAllocate()", "--cycles", "3", "--", "node", testkit.Data("native", "kinds.js"), addon)
 	ranked := rankedOf(t, result.Expect(0))
@@ -193,7 +181,7 @@ func TestNativeNamesAStrippedAddonAndItsCallerInAWorker(t *testing.T) {
 	worker := `new (require("node:worker_threads").Worker)(process.argv[1], { argv: [process.argv[2]] })`
 	script := testkit.WriteFile(t, dir, "pool.js", `if (require("node:worker_threads").isMainThread) `+worker+`;
 		else (function fillCache() { require(process.argv[2]).takeFromMalloc(); })();`)
-	testkit.Heapspy(t, dir, "record", "--native", "-o", "heap.pb.gz", "--", "node", script, buildAddon(t, "kinds.cc", "-s")).Expect(0)
+	testkit.Heapspy(t, dir, "record", "--native", "-o", "heap.pb.gz", "--", "node", script, testkit.Addon(t, "kinds.cc", "-s")).Expect(0)
 	traces := testkit.Pprof(t, dir, "-traces", "-tagfocus", "heap=native", "heap.pb.gz")
 	if !regexp.MustCompile(`\dMB +kinds\.node\+0x[0-9a-f]+\s+pool\.fillCache\s`).MatchString(traces) {
 		t.Errorf("got %s", traces)
@@ -202,7 +190,7 @@ func TestNativeNamesAStrippedAddonAndItsCallerInAWorker(t *testing.T) {
 
 func TestNativeStopsByItselfAndLeavesNoFile(t *testing.T) {
 	t.Parallel()
-	node := testkit.Node(t, testkit.Data("native", "kinds.js"), buildAddon(t, "kinds.cc"))
+	node := testkit.Node(t, testkit.Data("native", "kinds.js"), testkit.Addon(t, "kinds.cc"))
 	temporary := t.TempDir()
 	node.Eval(fmt.Sprintf("process.env.TMPDIR = %q", temporary))
 	heapspy := testkit.Start(t, t.TempDir(), testkit.Binary, "record", node.Address, "--native")
