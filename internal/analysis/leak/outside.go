@@ -78,6 +78,7 @@ func (j *judgement) examineUnnamedUse(inUse *trend.Series) {
 	reason := Reason{Code: MallocRises, Subject: inUse.Metric, Rate: risePerMinute(inUse.Floor)}
 	js, keeper := j.profile(JSHeap), j.largestJSLeak()
 	switch {
+	case js != nil && j.mayBeSamplers(inUse, js):
 	case keeper != nil && js != nil:
 		// V8's sampler has a block for each object that it follows, so a rise of the leak's own order may be heapspy's.
 		w := window{j.clock, js.Checkpoints}
@@ -93,6 +94,15 @@ func (j *judgement) examineUnnamedUse(inUse *trend.Series) {
 	default:
 		j.rule(Leak, reason)
 	}
+}
+
+// mayBeSamplers reports a rise in malloc that began when V8's sampler became fine, and is no more than its samples can take.
+func (j *judgement) mayBeSamplers(inUse *trend.Series, js *Profile) bool {
+	w := window{j.clock, js.Checkpoints}
+	first, last := js.Checkpoints[0], lastOf(js.Checkpoints)
+	warmUp := slices.DeleteFunc(slices.Clone(inUse.Floor), func(p trend.Point) bool { return p.Second > first.Second })
+	roseBefore := j.usualRise(warmUp) >= j.usualRise(inUse.Floor)/2 && len(warmUp) >= MinHeaps
+	return !roseBefore && w.gainIn(inUse.Floor) <= (last.Work-first.Work)*sampleCost
 }
 
 // examinePart judges the parts that no other examiner has a series for.

@@ -89,6 +89,8 @@ const (
 	fragmentsPerStep = 256 << 10
 	// arenasSettleBytes is more than malloc's arenas gain in the second half of a run by the clock, as they settle.
 	arenasSettleBytes = 12 << 20
+	// sampleCost is the most that V8 takes from malloc for one sample and its stack.
+	sampleCost = 512
 	// holesPerStep is that for the number of its free blocks.
 	holesPerStep = 2
 	// addonBytes is the least gain of a function's blocks from malloc, and nodeBytes that of one in Node itself,
