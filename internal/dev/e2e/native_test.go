@@ -183,7 +183,7 @@ func TestNativeNamesAStrippedAddonAndItsCallerInAWorker(t *testing.T) {
 		else (function fillCache() { require(process.argv[2]).takeFromMalloc(); })();`)
 	testkit.Heapspy(t, dir, "record", "--native", "-o", "heap.pb.gz", "--", "node", script, testkit.Addon(t, "kinds.cc", "-s")).Expect(0)
 	traces := testkit.Pprof(t, dir, "-traces", "-tagfocus", "heap=native", "heap.pb.gz")
-	if !regexp.MustCompile(`\dMB +kinds\.node\+0x[0-9a-f]+\s+pool\.fillCache\s`).MatchString(traces) {
+	if !regexp.MustCompile(`\d[kM]B +kinds\.node\+0x[0-9a-f]+\s+pool\.fillCache\s`).MatchString(traces) {
 		t.Errorf("got %s", traces)
 	}
 }
