@@ -218,8 +218,10 @@ func (j *judgement) dismiss(c *candidate) {
 // checkUnexplainedGrowth marks the run inconclusive if the heap grew throughout, and by more than the candidates explain.
 func (j *judgement) checkUnexplainedGrowth(accounted float64) {
 	w, program := window{j.clock, j.Heaps.Checkpoints}, j.Heaps.Program
-	// Where no reading was taken after a collection, the heaps themselves are the readings.
-	collected := slices.ContainsFunc(j.series, func(s trend.Series) bool { return s.Metric == trend.JSHeap && !s.BeforeGC })
+	// Where too few readings were taken after a collection, the heaps themselves are the readings.
+	collected := slices.ContainsFunc(j.series, func(s trend.Series) bool {
+		return s.Metric == trend.JSHeap && !s.BeforeGC && s.Readings >= trend.MinReadings
+	})
 	isRising := j.growing(trend.JSHeap, trend.ArrayBuffers) != nil || !collected && rises(program)
 	totals := w.column(Checkpoint.Total)
 	isSpread := min(totals[1]-totals[0], lastOf(totals)-totals[1]) > gainOf(totals)/4 || len(totals) < MinHeaps

@@ -22,7 +22,8 @@ func TestNPMPackage(t *testing.T) {
 		"types":          typesCheck,
 		"action throws":  actionsErrorReachesTheTest,
 		"runners":        leakFailsInEachRunner,
-		"growing suite":  growingSuiteIsExplained,
+		"Jest suite":     jestSuiteIsExplained,
+		"Vitest suite":   vitestSuiteIsExplained,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -90,7 +91,7 @@ func leakFailsInEachRunner(t *testing.T, project testkit.Project) {
 	}
 }
 
-func growingSuiteIsExplained(t *testing.T, project testkit.Project) {
+func jestSuiteIsExplained(t *testing.T, project testkit.Project) {
 	for n := range 9 {
 		testkit.WriteFile(t, project.Dir, fmt.Sprintf("suite/%d.test.js", n), `
 			const { counts } = require("./metrics.js");
@@ -99,4 +100,18 @@ func growingSuiteIsExplained(t *testing.T, project testkit.Project) {
 	suite := []string{launcher, "leaks", "-o", "suite.jsonl", "--", "node", "node_modules/jest/bin/jest.js", "--runInBand", "suite/"}
 	project.Start(t, true, "node", suite...).Wait().Expect(3, "countSockets", "globalAgent", "finished test files")
 	project.Start(t, false, "node", suite...).Wait().Expect(0, "8 test files")
+}
+
+func vitestSuiteIsExplained(t *testing.T, project testkit.Project) {
+	for n := range 9 {
+		testkit.WriteFile(t, project.Dir, fmt.Sprintf("shared/%d.test.mjs", n), `
+			import { globalAgent } from "node:http";
+			import { expect, test } from "vitest";
+			const counts = Array.from({ length: 20000 }, (_, route) => ({ route }));
+			globalAgent.on("free", () => counts[0].route++);
+			test("has counts", () => expect(counts.length).toBeGreaterThan(0));`)
+	}
+	vitest := []string{"node", "node_modules/vitest/vitest.mjs", "run", "--no-isolate", "--maxWorkers=1", "shared/"}
+	suite := append([]string{launcher, "leaks", "-o", "shared.jsonl", "--"}, vitest...)
+	project.Start(t, true, "node", suite...).Wait().Expect(3, "globalAgent", "8 test files")
 }

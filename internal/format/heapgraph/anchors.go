@@ -2,6 +2,7 @@ package heapgraph
 
 import (
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/mask"
@@ -19,6 +20,9 @@ const (
 	contextPrefix       = "system / Context"
 	nativeContextPrefix = "system / NativeContext"
 )
+
+// testFile matches a script whose scope is meant to go once its tests have run.
+var testFile = regexp.MustCompile(`\.(test|spec)\.[cm]?[jt]sx?$`)
 
 // Anchors returns each anchor with its name. Do not change the map.
 func (g *Graph) Anchors() map[Node]string {
@@ -110,7 +114,7 @@ func (g *Graph) anchorModules(realms map[Node]bool) {
 			g.preloadScopes[scope] = true
 		}
 		switch known, seen := scopeOf[script]; {
-		case script == "":
+		case script == "", testFile.MatchString(script):
 		case strings.HasPrefix(g.anchorNames[scope], "script"):
 			g.anchorNames[scope] = "script " + shortScript(script)
 		case seen && known != scope:
