@@ -1,5 +1,5 @@
 // Leaks Visitors into a Map. They have markup in a name and in a string, and a token that is made up.
-const markup = "<img src=x onerror=alert(1)>";
+const markup = "<img src=x onerror=alert()>";
 const visitors = new Map();
 
 class Visitor {

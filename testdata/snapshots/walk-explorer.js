@@ -3,7 +3,7 @@ const assert = require("node:assert/strict");
 const { chromium } = require("playwright-core");
 
 const [, , home] = process.argv;
-const markup = "<img src=x onerror=alert(1)>";
+const markup = "<img src=x onerror=alert()>";
 
 /** Does something that leads to another page, and waits for the page whose title matches. */
 async function expectPage(tab, title, action) {

@@ -14,7 +14,7 @@ const (
 	mostHolders = 10
 
 	unpaired = "the snapshots do not share their object ids: they are copies, from different processes, or an inspector's client left between them. "
-	pairing  = "; heapspy snapshot --count takes several that do"
+	pairing  = "; heapspy snapshot --via v8 --count takes several that do"
 )
 
 // Classes is a comparison of heap snapshots.

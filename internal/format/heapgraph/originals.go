@@ -61,30 +61,43 @@ func (g *Graph) RestoreNames(ctx context.Context, options symbol.Options, script
 }
 
 func (g *Graph) restoreVariables(found *symbol.Originals, frameAt map[uint32]symbol.Frame) {
+	// A bundle's outermost scope has thousands of variables, and every closure has that scope.
+	named := map[uint32]bool{}
 	for _, closure := range g.onePerFunction() {
 		if _, mapped := g.originals.functions[g.place(closure)]; !mapped {
 			continue
 		}
-		var edges [][]Edge
-		var names [][]string
-		for _, scope := range g.Scopes(closure) {
-			var scopeEdges []Edge
-			var scopeNames []string
-			for e := range g.Edges(scope) {
-				if g.edgeType[e] == ContextEdge && isVariable(g.EdgeName(e)) {
-					scopeEdges = append(scopeEdges, e)
-					scopeNames = append(scopeNames, g.EdgeName(e))
-				}
+		scopes := g.Scopes(closure)
+		variables := make([][]string, len(scopes))
+		for i, scope := range scopes {
+			if !named[g.scopeKey(scope)] {
+				variables[i] = g.variableNames(scope)
 			}
-			edges = append(edges, scopeEdges)
-			names = append(names, scopeNames)
 		}
-		for i, original := range found.Variables(frameAt[g.place(closure)], names) {
-			for _, e := range edges[i] {
-				if !g.hasOriginal(e) {
-					g.originals.edges[g.edgeKey(e)] = original[g.EdgeName(e)]
-				}
-			}
+		for i, original := range found.Variables(frameAt[g.place(closure)], variables) {
+			named[g.scopeKey(scopes[i])] = true
+			g.keepVariables(scopes[i], original)
+		}
+	}
+}
+
+func (g *Graph) variableNames(scope Node) (names []string) {
+	for e := range g.Edges(scope) {
+		if g.edgeType[e] == ContextEdge && isVariable(g.EdgeName(e)) {
+			names = append(names, g.EdgeName(e))
+		}
+	}
+	return names
+}
+
+func (g *Graph) keepVariables(scope Node, original map[string]string) {
+	if len(original) == 0 {
+		return
+	}
+	key := g.scopeKey(scope)
+	for e := range g.Edges(scope) {
+		if g.edgeType[e] == ContextEdge {
+			g.originals.edges[edgeKey{ContextEdge, key, g.edgeName[e]}] = original[g.EdgeName(e)]
 		}
 	}
 }
@@ -134,20 +147,20 @@ func (g *Graph) originalEdge(e Edge) string {
 	return cmp.Or(g.originals.edges[g.edgeKey(e)], name)
 }
 
-func (g *Graph) hasOriginal(e Edge) bool {
-	_, known := g.originals.edges[g.edgeKey(e)]
-	return known
-}
-
 func (g *Graph) edgeKey(e Edge) edgeKey {
 	from := g.From(e)
 	if g.edgeType[e] != ContextEdge {
 		return edgeKey{g.edgeType[e], g.place(from), g.edgeName[e]}
 	}
-	if info, ok := g.Child(from, InternalEdge, "scope_info"); ok {
-		from = info
+	return edgeKey{ContextEdge, g.scopeKey(from), g.edgeName[e]}
+}
+
+// scopeKey is the same for all contexts of one scope in the source.
+func (g *Graph) scopeKey(context Node) uint32 {
+	if info, ok := g.Child(context, InternalEdge, "scope_info"); ok {
+		return uint32(info)
 	}
-	return edgeKey{ContextEdge, uint32(from), g.edgeName[e]}
+	return uint32(context)
 }
 
 // Scopes returns the contexts that a closure keeps, the innermost first.

@@ -182,6 +182,9 @@ func (g *Graph) label(e Edge, fromVisible bool) string {
 	if g.isWeakMapEdge(e) {
 		return weakMapLabel
 	}
+	if name == "source" && g.nodeType[g.From(e)] == Code {
+		return name // of a script, which is often a page's largest string
+	}
 	isSlotOrCpp := name == "" || isDigit(name[0]) || strings.Contains(name, "::")
 	if isSlotOrCpp || !fromVisible || g.isPlumbing(g.edgeTo[e]) {
 		return ""
