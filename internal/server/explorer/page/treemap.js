@@ -10,27 +10,17 @@ const LABEL = 21;
 const MARGIN = 3;
 const SMALLEST = 5;
 const SMALLEST_LABELLED = 44;
+const MOST = 0.7;
 const HUES = [250, 175, 55, 310, 135, 20, 215, 90];
-// A branch with this much in one child would only be a frame around it.
-const NEARLY_ALL = 0.97;
 
 /** @param {Tree} tree */
 export function treemap(tree) {
   const map = element("div.treemap");
   new ResizeObserver(() => {
     const box = { x: 0, y: 0, width: map.clientWidth, height: map.clientHeight };
-    map.replaceChildren(...draw(skipFrames(tree), box, { total: tree.retained, depth: 0 }));
+    map.replaceChildren(...draw(tree, box, { total: tree.retained, depth: 0 }));
   }).observe(map);
   return map;
-}
-
-/**
- * @param {Branch} branch
- * @returns {Branch} the first below it that has more than one large part
- */
-function skipFrames(branch) {
-  const [largest] = branch.children ?? [];
-  return largest?.children && largest.retained >= NEARLY_ALL * branch.retained ? skipFrames(largest) : branch;
 }
 
 /**
@@ -48,7 +38,7 @@ function draw(branch, box, style) {
     const { width, height } = boxes[i];
     if (Math.min(width, height) < SMALLEST) return [];
     // Colours tell the large parts apart. One that is most of the picture passes that on to its own parts.
-    const isMost = style.hue === undefined && child.retained > style.total * 0.7;
+    const isMost = style.hue === undefined && child.retained > style.total * MOST;
     const hue = style.hue ?? HUES[(i + 3 * style.depth) % HUES.length];
     const tile = drawTile(child, boxes[i], hue, style);
     const hasRoom = width >= SMALLEST_LABELLED && height >= 2 * LABEL;
