@@ -27,10 +27,10 @@ type fieldNames map[int]string
 
 // namedFields returns the names of the strong and the weak fields of a shape. The others get a number.
 func (l *layout) namedFields(s *shape) (strong, weak fieldNames) {
-	switch {
-	case s.form == formString:
+	switch s.form {
+	case formString:
 		return stringFields[s.typ&representationMask], nil
-	case s.form == formFunction:
+	case formFunction:
 		return fieldNames{l.functionShared: "shared", l.functionContext: "context", l.functionContext + wordSize: "feedback_cell"}, nil
 	}
 	switch s.class {

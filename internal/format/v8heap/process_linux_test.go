@@ -31,7 +31,7 @@ var takeSpecimen = sync.OnceValues(func() (*specimen, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	defer cmd.Wait()
+	defer func() { _ = cmd.Wait() }()
 	defer stdin.Close()
 	s := &specimen{}
 	if err := json.NewDecoder(stdout).Decode(&s.ordinals); err != nil {
