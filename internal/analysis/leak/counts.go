@@ -51,6 +51,12 @@ func examineCounts(j *judgement) {
 		if !isSteady || gained < minGain {
 			continue
 		}
+		// The last reading comes after the program has rested. Many pages revoke a URL from a short timeout.
+		freed := (lastOf(counts) - series.Last) / gained
+		if freed >= freedShare {
+			j.explain(Freed, thing.metric)
+			continue
+		}
 		s := j.newSite(unknownFunction, BrowserHeap, Growing, gained*j.bytesOfOne(series), w.span())
 		if j.Runtime == Node {
 			s.Heap = JSHeap
