@@ -41,8 +41,10 @@ const (
 
 // Run is what is true of all isolates.
 type Run struct {
-	Clock    Clock    `json:"clock"`
-	Cycles   int      `json:"cycles,omitempty"`
+	Clock  Clock `json:"clock"`
+	Cycles int   `json:"cycles,omitempty"`
+	// Planned is the seconds that -d gave.
+	Planned  float64  `json:"planned,omitempty"`
 	Files    []string `json:"files,omitempty"`
 	CutShort Code     `json:"cut_short,omitempty"`
 	// TestSuite is set if the program is Jest or Vitest. Its cycles are then test files.

@@ -346,3 +346,45 @@ func TestEqualHeapsAreNoLeak(t *testing.T) {
 		}
 	})
 }
+
+// These numbers are those of one retaining path under load, where nothing is exact.
+func TestVerdictsByTheClock(t *testing.T) {
+	own := []string{"module app.js", "sessions (Array)"}
+	growth := func(class string, entryBytes float64, chain []string, counts ...float64) *Growth {
+		g := &Growth{Measure: Entries, Counts: counts, Died: make([]float64, len(counts)-1)}
+		g.RetainedBy, g.Steps = chain, []Step{{Class: class}, {Class: "Array", Edge: "entries"}}
+		for _, count := range counts {
+			g.Bytes = append(g.Bytes, count*entryBytes)
+		}
+		return g
+	}
+	timeouts := func(seconds float64) *Growth {
+		g := growth("Timeout", 4096, own, 40, 70, 90, 100)
+		g.Timeout = &Timeout{Seconds: seconds}
+		return g
+	}
+	inNode := []string{"module node:internal/util", "entries (Array)"}
+	for name, c := range map[string]struct {
+		growth  *Growth
+		verdict Verdict
+	}{
+		"a few small objects":           {growth("Note", 64, own, 8, 14, 18, 20), NoLeak},
+		"as few listeners":              {growth("Listener", 64, own, 8, 14, 18, 20), Leak},
+		"a table of Node's settles":     {growth("Object", 512, inNode, 40, 70, 90, 100), NoLeak},
+		"one of Node's that gains much": {growth("Object", 8192, inNode, 40, 70, 90, 100), Leak},
+		"timeouts longer than the run":  {timeouts(50), Inconclusive},
+		"timeouts of an hour":           {timeouts(3600), Leak},
+		"timeouts that renew":           {timeouts(2), Leak},
+		"a pace that clearly halves":    {growth("Note", 1024, own, 1000, 1400, 1530, 1580), Inconclusive},
+	} {
+		heaps := &Heaps{Program: c.growth.Bytes, Engine: make([]float64, MaxHeaps), Growths: []*Growth{c.growth}}
+		for _, share := range HeapShares {
+			heaps.Checkpoints = append(heaps.Checkpoints, Checkpoint{At: 60 * share, Second: 60 * share})
+		}
+		isolate := &Isolate{Readings: trend.MinReadings, Heaps: heaps}
+		f := Judge(&Evidence{Run: Run{Clock: Seconds}, History: trend.NewHistory(trend.Header{}), Isolates: []*Isolate{isolate}})
+		if f.Verdict != c.verdict {
+			t.Errorf("%s: got %+v", name, f)
+		}
+	}
+}

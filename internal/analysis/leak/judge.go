@@ -142,6 +142,8 @@ func whyTooShort(run Run, isolates []*Isolate) *Reason {
 		readings = max(readings, i.Readings)
 		hasHeaps = hasHeaps || i.heapCount() >= MinHeaps && lastOf(i.Heaps.Checkpoints).At >= minSeconds
 	}
+	// The time that heapspy took over the heaps does not make up for a run that was meant to be short.
+	hasHeaps = hasHeaps && (run.Planned == 0 || run.Planned >= minSeconds)
 	switch {
 	case run.Clock == Files, slices.ContainsFunc(isolates, func(i *Isolate) bool { return i.OutOfMemory }):
 	case len(isolates) == 0:

@@ -1,6 +1,6 @@
 package leak
 
-// Every number that a verdict depends on. Changing one should fail a test of the stored evidence or of built heaps.
+// Every number that a verdict depends on.
 
 // How much of a run it takes.
 const (

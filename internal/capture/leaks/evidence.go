@@ -31,7 +31,7 @@ type ownSource struct {
 
 // publish writes what is true of the whole run.
 func (r *Run) publish(cutShort leak.Code) {
-	run := leak.Run{Clock: r.clock(), Cycles: int(r.cycles.Load()), CycleEnds: r.cycleEnds, CutShort: cutShort}
+	run := leak.Run{Clock: r.clock(), Cycles: int(r.cycles.Load()), CycleEnds: r.cycleEnds, Planned: r.options.Plan.Duration.Seconds(), CutShort: cutShort}
 	run.TestSuite = r.runsTests.Load()
 	for _, unseen := range r.target.Unseen() {
 		run.Unseen = append(run.Unseen, unseen.String())

@@ -29,12 +29,13 @@ func TestStoredFilesReadAsTheyDid(t *testing.T) {
 		Bytes int64
 	}
 	for name, want := range map[string]string{
-		"alloc.pb.gz":      "alloc 44971256 {pricing.priceTable 22400896}",
-		"oom.pb.gz":        "live 39053120 {eval.hoard 38921984}",
-		"timeline.pb.gz":   "timeline 787632 {counts.toplevel 323624}",
-		"leaks.jsonl":      "leak 0 {stock.followStock 755684}",
-		"wasm-leaks.jsonl": "leak 0 {TextureCache::load(int) 16908205}",
-		"dom-leaks.jsonl":  "leak 0 {detached_dom.buildPanel 148088}",
+		"alloc.pb.gz":          "alloc 44971256 {pricing.priceTable 22400896}",
+		"oom.pb.gz":            "live 39053120 {eval.hoard 38921984}",
+		"timeline.pb.gz":       "timeline 787632 {counts.toplevel 323624}",
+		"leaks.jsonl":          "leak 0 {stock.followStock 755684}",
+		"leaks-format-2.jsonl": "leak 0 {stock.followStock 2380528}",
+		"wasm-leaks.jsonl":     "leak 0 {TextureCache::load(int) 16908205}",
+		"dom-leaks.jsonl":      "leak 0 {detached_dom.buildPanel 148088}",
 	} {
 		r := reportOfStored[struct {
 			Mode, Verdict    string

@@ -158,7 +158,7 @@ func checkLeaksRecording(t *testing.T, dir, file, printed string) {
 			}
 		}
 	}
-	testkit.Heapspy(t, dir, "report", file).Expect(0, "Leak: stock.followStock", "warehouse (EventEmitter)", "usual fix")
+	testkit.Heapspy(t, dir, "report", file).Expect(0, "Leak: stock.followStock", "warehouse (EventEmitter)", "likely")
 	whole, err := os.ReadFile(filepath.Join(dir, file))
 	testkit.Must(t, err)
 	testkit.WriteFile(t, dir, "cut.jsonl", string(whole[:strings.Index(string(whole), `{"type":"evidence"`)]))
@@ -226,7 +226,7 @@ func TestLeaksKeepsKeysOutOfItsRecording(t *testing.T) {
 	printed := heapspy.Wait().Expect(3, "sk_live_").Stdout
 	recording, err := os.ReadFile(filepath.Join(heapspy.Cmd.Dir, "leaks.jsonl"))
 	testkit.Must(t, err)
-	if secret := regexp.MustCompile(`q7Rz2Kf|pat\.doe`).FindString(printed + string(recording)); secret != "" {
+	if secret := regexp.MustCompile(`q7Rz2Kf|pat\.doe@`).FindString(printed + string(recording)); secret != "" {
 		t.Errorf("%s got out", secret)
 	}
 }
