@@ -78,6 +78,9 @@ func (a *app) report(ctx context.Context, path string, o *reportOptions) error {
 	if err != nil {
 		return err
 	}
+	if o.Why+o.Object+o.Find != "" {
+		collectOften()
+	}
 	d, err := command.Report(ctx, path, o.ReportOptions)
 	if err != nil {
 		return err

@@ -17,7 +17,12 @@ import (
 	"github.com/heapspy/heapspy/internal/server/explorer"
 )
 
-const gcPercentWithHeap = 3
+// collectOften is for questions about a heap: Go would let their garbage grow as large as the heap itself.
+// Its columns hold no pointers, so collecting is quick.
+func collectOften() {
+	const percent = 3
+	debug.SetGCPercent(percent)
+}
 
 type viewOptions struct {
 	command.FileOptions
@@ -64,8 +69,7 @@ func (a *app) view(ctx context.Context, path string, o *viewOptions) error {
 		return err
 	}
 	if view.Heap != nil {
-		// Go would let the garbage of queries grow as large as the heap. Its columns hold no pointers, so collecting is quick.
-		debug.SetGCPercent(gcPercentWithHeap)
+		collectOften()
 	}
 	ctx, stop := interruptible()
 	defer stop()

@@ -17,6 +17,7 @@ const shownLeaks = 6
 type LeaksJSON struct {
 	*leak.Findings
 	*WatchJSON
+	SavedHeap *SavedHeap `json:"saved_heap,omitempty"`
 }
 
 // Leaks reports on a recording of leaks. The document's JSON is a *LeaksJSON.
@@ -32,7 +33,7 @@ func Leaks(history *trend.History) (*Document, error) {
 func LeaksOf(findings *leak.Findings, history *trend.History, warnings ...string) *Document {
 	WordFindings(findings)
 	d := watchWith(history, slices.ContainsFunc(findings.Sites, func(s leak.Site) bool { return s.IsLeak() && s.Heap == leak.JSHeap }))
-	result := &LeaksJSON{findings, d.JSON.(*WatchJSON)} //nolint:forcetypeassert // Watch says so.
+	result := &LeaksJSON{Findings: findings, WatchJSON: d.JSON.(*WatchJSON)} //nolint:forcetypeassert // Watch says so.
 	result.Kind, d.JSON = "leaks", result
 	result.Warnings = append(result.Warnings, warnings...)
 	d.Warnings = result.Warnings

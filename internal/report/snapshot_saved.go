@@ -16,10 +16,7 @@ type SavedHeap struct {
 // AddSavedHeap leads from a report of leaks to the leaked objects in that heap.
 func AddSavedHeap(d *Document, heap SavedHeap, recording string) {
 	result := d.JSON.(*LeaksJSON) //nolint:forcetypeassert // Leaks says so.
-	d.JSON = struct {
-		*LeaksJSON
-		SavedHeap SavedHeap `json:"saved_heap"`
-	}{result, heap}
+	result.SavedHeap = &heap
 	var steps []Step
 	var listed []uint32
 	for _, site := range result.Sites {

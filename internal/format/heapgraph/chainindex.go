@@ -55,6 +55,7 @@ func (g *Graph) IndexChains() *ChainIndex {
 			x.entries[x.entryOf[n]].add(n, g.SelfSize(n), !g.isPlumbing(n))
 		}
 	}
+	x.order = nil // no question needs it
 	for at := len(x.entries) - 1; at > 0; at-- {
 		x.entries[at].total += x.entries[at].bytes
 		x.entries[x.trie.entries[at].before].total += x.entries[at].total
