@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -140,6 +139,3 @@ func addPlan(cmd *cobra.Command, plan *target.Plan) {
 		return nil
 	})
 }
-
-// attach is kept for the commands whose steps are still here.
-var attach = command.Attach

@@ -27,15 +27,6 @@ const (
 	maxAnnounced = 100_000
 )
 
-// OwnScheme starts the URL of each script that heapspy runs in a target.
-const OwnScheme = symbol.OwnScheme
-
-// PreloadPrefix starts the name of the file that a launched Node loads first.
-const PreloadPrefix = symbol.PreloadPrefix
-
-// IsPreload reports whether a script's URL is that file's.
-func IsPreload(url string) bool { return symbol.IsPreload(url) }
-
 // Options say how to reach an isolate's files.
 type Options struct {
 	// Remote is set when the target's files are not on this disk.
@@ -212,7 +203,7 @@ func (c *Catalog) read(ctx context.Context, wanted []Ref) {
 		c.mu.Lock()
 		e := c.entry(ref)
 		e.asked = true
-		if err == nil && !strings.HasPrefix(e.script.URL, OwnScheme) {
+		if err == nil && !strings.HasPrefix(e.script.URL, symbol.OwnScheme) {
 			// Many isolates run the same big script.
 			e.script.Source = unique.Make(reply.ScriptSource).Value()
 		}
@@ -244,7 +235,7 @@ func (c *Catalog) Disown(id string) {
 func (c *Catalog) Disowned(ref Ref) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.disowned[ref.ID] && (ref.URL == "" || strings.HasPrefix(ref.URL, OwnScheme))
+	return c.disowned[ref.ID] && (ref.URL == "" || strings.HasPrefix(ref.URL, symbol.OwnScheme))
 }
 
 // BarDebugger keeps the Debugger domain from coming on while Wasm may run, or allows it again.
