@@ -28,7 +28,8 @@ func LeaksInFiles(ctx context.Context, paths []string, o FileOptions) (*LeaksRes
 		}
 		last = leak.Summarize(file.Graph, "")
 		last.Checkpoint = leak.Checkpoint{At: float64(k), Heap: last.Bytes()}
-		summaries, warnings = append(summaries, last.Summary), append(warnings, file.Warnings...)
+		summaries = append(summaries, last.Summary)
+		warnings = append(warnings, file.Warnings...)
 	}
 	comparison := leak.Compare(summaries[:len(paths)-1], last, leak.Files, false)
 	set, scripts := &stacks.Set{}, map[uint32]*symbol.Script{}
@@ -42,7 +43,8 @@ func LeaksInFiles(ctx context.Context, paths []string, o FileOptions) (*LeaksRes
 
 	history := trend.NewHistory(trend.Header{Kind: leak.RecordingKind})
 	findings := leak.Judge(&leak.Evidence{
-		Run: leak.Run{Clock: leak.Files, Files: paths}, History: history, Isolates: []*leak.Isolate{{Name: "main", Heaps: comparison.Heaps}},
+		Run: leak.Run{Clock: leak.Files, Files: paths}, History: history,
+		Isolates: []*leak.Isolate{{Name: "main", Heaps: comparison.Heaps}},
 	})
 	slices.Sort(warnings)
 	return &LeaksResult{findings, report.LeaksOf(findings, history, slices.Compact(warnings)...)}, nil

@@ -168,7 +168,9 @@ func (a *alignment) settle(k int, final []path, hasNew []bool) (died []float64) 
 			continue
 		}
 		// A path that takes in new objects may as well take old ones, as an index does that outlasts a cache.
-		moved[n] = seen != to && (moved[o.holder] || !hasNew[to] || seen >= a.lastPaths || a.isDocument(seen) && a.isDocument(to))
+		staysInDocument := a.isDocument(seen) && a.isDocument(to)
+		wasDetour := !hasNew[to] || seen >= a.lastPaths || staysInDocument
+		moved[n] = seen != to && (wasDetour || moved[o.holder])
 		if moved[n] {
 			a.counts[k][seen]--
 			a.counts[k][to]++
@@ -183,7 +185,8 @@ func (a *alignment) settle(k int, final []path, hasNew []bool) (died []float64) 
 // tree of its own, which any of them may be the first to reach.
 func (a *alignment) isDocument(at path) bool {
 	node := a.tree.nodes[at]
-	return node.shape == inDocument || node.label == inStore && a.tree.nodes[node.parent].shape == inDocument
+	servesNode := node.label == inStore && a.tree.nodes[node.parent].shape == inDocument
+	return node.shape == inDocument || servesNode
 }
 
 // followSamples estimates what died from the sampled objects, which keep their ordinals where ids do not last.
@@ -210,7 +213,8 @@ func (a *alignment) followSamples() {
 // sampledBytes estimates, for each path with all under it, the bytes of heap k that another heap does not have.
 func (a *alignment) sampledBytes(k int, other *Summary) (bytes, variance []float64) {
 	s := a.summaries[k]
-	bytes, variance = make([]float64, len(a.tree.nodes)), make([]float64, len(a.tree.nodes))
+	bytes = make([]float64, len(a.tree.nodes))
+	variance = make([]float64, len(a.tree.nodes))
 	for ordinal, o := range s.sampled {
 		_, inOther := other.sampled[ordinal]
 		isCurrent := s.sampling == a.summaries[a.last()].sampling

@@ -59,7 +59,8 @@ func (c *Comparison) Blame(names *Names, tied *Heap) {
 		// A copy lacks Node's native objects, and so has some chains otherwise.
 		g.Exact = len(made) > 0 || c.heap.samples.Objects != nil
 		if !g.Exact && (tied == nil || c.gainOf(c.clock, g).course != level) {
-			made, live = guessed()[i+1], liveInHeap
+			made = guessed()[i+1]
+			live = liveInHeap
 		}
 		g.purity = map[stacks.Stack]float64{}
 		for stack, a := range made {
@@ -69,10 +70,13 @@ func (c *Comparison) Blame(names *Names, tied *Heap) {
 		maps.DeleteFunc(made, func(stack stacks.Stack, a amount) bool {
 			return !g.Exact && g.purity[stack] < minPurity && a.bytes <= minorShare*g.Sampled
 		})
-		g.Sampled, g.Makers = math.Round(g.Sampled), makersOf(made, names)
+		g.Sampled = math.Round(g.Sampled)
+		g.Makers = makersOf(made, names)
 		g.LongestGap = c.longestGap(g)
 		found := c.examples[i]
-		g.Adder, g.Closure, g.Constructor = names.function(found.adder), names.function(found.closure), names.function(found.constructor)
+		g.Adder = names.function(found.adder)
+		g.Closure = names.function(found.closure)
+		g.Constructor = names.function(found.constructor)
 		if keeper := names.function(found.keeper); keeper != nil {
 			g.Package = keeper.Package
 		}
@@ -93,7 +97,8 @@ func (c *Comparison) seenIn(other *Heap) *Comparison {
 	for _, node := range c.tree.nodes[len(owner):] {
 		owner = append(owner, owner[node.parent])
 	}
-	return &Comparison{Heaps: c.Heaps, alignment: &alignment{summaries: c.summaries, tree: c.tree, common: common}, heap: other, owner: owner}
+	aligned := &alignment{summaries: c.summaries, tree: c.tree, common: common}
+	return &Comparison{Heaps: c.Heaps, alignment: aligned, heap: other, owner: owner}
 }
 
 // madeByTies is exact. It is by growth, from 1.
@@ -157,7 +162,8 @@ func (c *Comparison) binOf(n heapgraph.Node, sampled map[heapgraph.Node]bool) (b
 	one := amount{count: 1, bytes: bytes / chance(allocated, c.heap.samples.Interval)}
 	if b.growth > 0 {
 		entries, node := c.Growths[b.growth-1].path, c.tree.nodes[at]
-		b.near = at == entries || node.label == inStore && node.parent <= entries
+		isHoldersStore := node.label == inStore && node.parent <= entries
+		b.near = at == entries || isHoldersStore
 	}
 	if b.near {
 		one.near = 1
@@ -276,7 +282,8 @@ func (h *Heaps) NoteRest(before, after []Sample) {
 			lost += purity * max(0, had[stack].bytes-has[stack].bytes)
 		}
 		share := min(lost, 2*freed) / max(bytes, 1)
-		if count >= fewSamples || count >= minGain && share >= nearlyAll {
+		nearlyAllDied := count >= minGain && share >= nearlyAll
+		if count >= fewSamples || nearlyAllDied {
 			g.Freed = hundredths(max(share, 0))
 		}
 	}

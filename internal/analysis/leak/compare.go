@@ -81,7 +81,8 @@ func (c *Comparison) findGrowths() {
 	for at := path(1); at < c.lastPaths; at++ {
 		node := c.tree.nodes[at]
 		covered[at] = covered[node.parent]
-		explained[at] = covered[at] || node.byEngine || explained[node.parent] && c.followsParent(at)
+		follows := explained[node.parent] && c.followsParent(at)
+		explained[at] = covered[at] || node.byEngine || follows
 		if explained[at] || node.role.isPlumbing() || c.gained(at) <= 0 {
 			continue
 		}
@@ -90,7 +91,11 @@ func (c *Comparison) findGrowths() {
 		course := c.gainOf(c.clock, g).course
 		covered[at] = course == steady
 		explained[at] = course != level || g.onlyMoved()
-		gainsEntries[node.parent] = gainsEntries[node.parent] || course != level || c.gained(at) >= minCallbacks && g.evicts()
+		// Where entries come and go, their count has the last word, and not the size of their store.
+		turnsOver := c.gained(at) >= minCallbacks && g.evicts()
+		if course != level || turnsOver {
+			gainsEntries[node.parent] = true
+		}
 		isNearMiss := w.courseOf(g.Counts) == steady && gainOf(g.Bytes) >= doubtfulBytes
 		if course != level || isNearMiss {
 			c.Growths = append(c.Growths, g)
@@ -108,7 +113,8 @@ func (c *Comparison) gained(at path) float64 { return c.counts[c.last()][at] - c
 // followsParent reports whether a path gains no more than its parent's new objects would bring with them.
 func (c *Comparison) followsParent(at path) bool {
 	parent := c.tree.nodes[at].parent
-	if c.counts[0][parent] <= 0 || c.tree.nodes[parent].byEngine && c.gained(parent) > 0 {
+	underNewCode := c.tree.nodes[parent].byEngine && c.gained(parent) > 0
+	if c.counts[0][parent] <= 0 || underNewCode {
 		return true
 	}
 	return c.gained(at) <= 2*c.counts[0][at]*c.gained(parent)/c.counts[0][parent]
@@ -149,7 +155,8 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 	hasLength := isStore && owners == 1 && slices.Contains(collectionShapes, node.shape)
 	// One function that is added again and again takes no memory until the store is full.
 	lengthens := hasLength && isExact(c.clock, w.at(), column(c.lengths, owner))
-	if !lengthens && (gained < minStoreGain || !hasLength && gained < w.material()) {
+	isMaterial, isWorthAsking := gained >= w.material(), hasLength && gained >= minStoreGain
+	if !lengthens && !isMaterial && !isWorthAsking {
 		return
 	}
 	g := &Growth{Measure: Size, path: at, Counts: column(c.counts, owner), Bytes: column(c.bytes, at)}
@@ -160,7 +167,8 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 	if g.Measure == Capacity && hasLength {
 		g.Lengths = column(c.lengths, owner)
 	}
-	isWorthListing := g.Measure == Capacity || (isStore || node.role == blob) && gained >= w.material()
+	isLargerValue := isMaterial && (isStore || node.role == blob)
+	isWorthListing := g.Measure == Capacity || isLargerValue
 	if isWorthListing && slices.IsSorted(g.Bytes) {
 		c.Growths = append(c.Growths, g)
 	}

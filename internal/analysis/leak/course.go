@@ -168,4 +168,4 @@ func rises(amounts []float64) bool {
 }
 
 // alike reports whether two amounts are positive, and within a factor of each other.
-func alike(a, b, factor float64) bool { return a > 0 && b > 0 && a < b*factor && b < a*factor }
+func alike(a, b, factor float64) bool { return min(a, b) > 0 && max(a, b) < factor*min(a, b) }

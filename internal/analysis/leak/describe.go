@@ -109,7 +109,8 @@ func (c *Comparison) count(n heapgraph.Node, g *Growth, sum *census) {
 	if isDOM(graph, n) {
 		sum.domNodes += share
 		sum.detached = sum.detached || graph.Detached(n)
-		if sum.added == heapgraph.Root && !c.isOld(n) && !graph.Detached(n) && strings.HasPrefix(graph.Name(n), "<") {
+		isAttachedElement := !graph.Detached(n) && strings.HasPrefix(graph.Name(n), "<")
+		if sum.added == heapgraph.Root && isAttachedElement && !c.isOld(n) {
 			sum.added = n
 		}
 	}
@@ -143,9 +144,12 @@ func (c *Comparison) isBetterExample(n, best heapgraph.Node) bool {
 func (h *Heap) ownerOf(n heapgraph.Node) heapgraph.Node {
 	for {
 		e, held := h.paths.Via(n)
+		if !held {
+			return n
+		}
 		role := h.objects[n].role
-		isViewed := held && role == blob && h.Graph.EdgeType(e) == heapgraph.InternalEdge && h.Graph.EdgeName(e) == "buffer"
-		if !held || !role.isPlumbing() && !isViewed {
+		isViewed := role == blob && h.Graph.EdgeType(e) == heapgraph.InternalEdge && h.Graph.EdgeName(e) == "buffer"
+		if !role.isPlumbing() && !isViewed {
 			return n
 		}
 		n = h.objects[n].holder
@@ -162,7 +166,8 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 	shown := h.ownerOf(sum.entry)
 	for _, class := range slices.Sorted(maps.Keys(sum.bytes)) {
 		if sum.bytes[class] > sum.bytes[g.Class] {
-			g.Class, shown = strings.Clone(class), sum.best[class]
+			g.Class = strings.Clone(class)
+			shown = sum.best[class]
 		}
 	}
 	if isDOM(graph, shown) && !graph.Detached(shown) {
@@ -193,11 +198,14 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 	found.constructor = cmp.Or(c.functionOf(found.entry), c.functionOf(shown))
 	g.RetainedBy = h.words(shown)
 	g.Holder = g.RetainedBy[min(len(h.words(holder)), len(g.RetainedBy))-1]
-	g.HolderID, g.ObjectID = graph.ID(holder), graph.ID(shown)
+	g.HolderID = graph.ID(holder)
+	g.ObjectID = graph.ID(shown)
 	g.Watched = h.watched(g.Measure, found.entry, sum.closure)
 	found.keeper = c.keeperOf(holder)
 	g.Release = releaseOfObject(graph, found.entry)
-	g.DOMNodes, g.Detached, g.AllNative = int(math.Round(sum.domNodes)), sum.detached, !sum.hasOwn && len(sum.bytes) > 0
+	g.DOMNodes = int(math.Round(sum.domNodes))
+	g.Detached = sum.detached
+	g.AllNative = !sum.hasOwn && len(sum.bytes) > 0
 	return found
 }
 
@@ -246,7 +254,8 @@ func (c *Comparison) nameStep(step *Step, e heapgraph.Edge, found *example) {
 	if isIndex || c.tree.nodes[c.pathOf(graph.To(e))].label == anyKey {
 		step.Keyed = true
 	} else if kind == heapgraph.PropertyEdge || kind == heapgraph.ContextEdge {
-		step.Edge, step.Captured = strings.Clone(graph.ShownEdge(e)), kind == heapgraph.ContextEdge
+		step.Edge = strings.Clone(graph.ShownEdge(e))
+		step.Captured = kind == heapgraph.ContextEdge
 		found.variable = cmp.Or(found.variable, strings.Clone(graph.EdgeName(e)))
 	}
 }

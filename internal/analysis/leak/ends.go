@@ -41,7 +41,8 @@ func weighRules(c *candidate, w window) {
 // them: they are such as the keys of removed listeners.
 func weighLibrary(c *candidate, w window) {
 	isCallback := c.kind.isCallback() && c.Class != "(string)"
-	if c.bytes >= w.material() || c.entries >= manyEntries || isCallback || c.DOMNodes > 0 {
+	isTiny := c.bytes < w.material() && c.entries < manyEntries
+	if !isTiny || isCallback || c.DOMNodes > 0 {
 		return
 	}
 	innermost := slices.IndexFunc(c.lead.Stack, func(f Function) bool { return f.Origin() <= symbol.Library })
@@ -110,12 +111,13 @@ func weighCourse(c *candidate, w window) {
 }
 
 func weighRest(c *candidate, w window) {
+	firstEntriesStayed := c.Died != nil && c.Died[0] == 0 && c.Counts[0] > 0
 	switch {
 	case c.Freed > freedShare:
 		c.dismissed = &Reason{Code: Freed}
 	case c.Freed > partlyFreedShare:
 		c.uncertain = &Reason{Code: PartlyFreed}
-	case c.Died == nil || c.Died[0] > 0 || w.seconds() < 2*restSeconds || c.Counts[0] == 0:
+	case !firstEntriesStayed || w.seconds() < 2*restSeconds:
 		// Otherwise its first entries have outlived a rest already.
 		c.rest = restSeconds
 	}
@@ -145,7 +147,8 @@ func weighExpiry(c *candidate, w window) {
 		lifetime = usualLifetime
 	}
 	// A library's sweep is not in the source that was read.
-	maySweep := c.Swept || c.Adder == nil && c.kind.MayBeCache()
+	isLibrarysCache := c.Adder == nil && c.kind.MayBeCache()
+	maySweep := c.Swept || isLibrarysCache
 	if maySweep && w.checkpoints[0].Second < lifetime {
 		c.uncertain = &Reason{Code: Expires, Seconds: c.Lifetime, Needs: &Span{Seconds: longerRun * lifetime}}
 	}

@@ -53,12 +53,16 @@ type Growth struct {
 
 func (h *Heaps) isWhole() bool {
 	heaps := len(h.Checkpoints)
-	isWhole := func(g *Growth) bool {
-		return g != nil && len(g.Counts) == heaps && len(g.Bytes) == heaps && len(g.RetainedBy) > 0 &&
-			slices.Contains([]int{0, heaps - 1}, len(g.Died)) && slices.Contains([]int{0, heaps}, len(g.Lengths))
+	if heaps < 2 || len(h.Program) != heaps || len(h.Engine) != heaps {
+		return false
 	}
-	hasTotals := len(h.Program) == heaps && len(h.Engine) == heaps
-	return heaps > 1 && areInOrder(h.Checkpoints) && hasTotals && !slices.ContainsFunc(h.Growths, func(g *Growth) bool { return !isWhole(g) })
+	return areInOrder(h.Checkpoints) && !slices.ContainsFunc(h.Growths, func(g *Growth) bool { return g == nil || !g.isWhole(heaps) })
+}
+
+func (g *Growth) isWhole(heaps int) bool {
+	hasAmounts := len(g.Counts) == heaps && len(g.Bytes) == heaps
+	optionalsFit := slices.Contains([]int{0, heaps - 1}, len(g.Died)) && slices.Contains([]int{0, heaps}, len(g.Lengths))
+	return hasAmounts && optionalsFit && len(g.RetainedBy) > 0
 }
 
 // gain is what the numbers of a Growth amount to.
@@ -79,23 +83,33 @@ func (h *Heaps) gainOf(clock Clock, g *Growth) gain {
 	confirmed := h.Rising && alike(found.bytes, gainOf(h.Program), sameOrder)
 	switch g.Measure {
 	case Entries:
-		found.entries, found.held = gainOf(g.Counts), lastOf(g.Counts)
+		found.entries = gainOf(g.Counts)
+		found.held = lastOf(g.Counts)
 		found.exact = isExact(clock, w.at(), g.Counts)
 		if !g.onlyMoved() && (found.exact || g.isClearOfTurnover(w, confirmed)) {
 			found.course = w.courseOf(g.Counts)
 		}
 	case Size:
-		// It must be told from a value that happens to be larger each time.
-		isLarge := found.bytes >= lastOf(g.Bytes)/5
-		isOne := lastOf(g.Counts) == 1 && slices.IsSorted(g.Bytes)
-		byPace := w.isStraight(g.Bytes) && (clock == Cycles && isLarge || confirmed)
-		if byPace || isOne && isLarge && (confirmed || clock == Files && rises(g.Bytes)) {
+		if g.keepsGettingLarger(w, confirmed) {
 			found.course = steady
 		}
 	case Capacity:
 		return g.gainInLength(w)
 	}
 	return found
+}
+
+// keepsGettingLarger tells a value that grows from one that happens to be larger each time.
+func (g *Growth) keepsGettingLarger(w window, confirmed bool) bool {
+	isLarge := gainOf(g.Bytes) >= lastOf(g.Bytes)/5
+	if w.isStraight(g.Bytes) {
+		isLargeInCycles := isLarge && w.clock != Seconds
+		return confirmed || isLargeInCycles
+	}
+	isOneValue := lastOf(g.Counts) == 1 && slices.IsSorted(g.Bytes)
+	risesInFiles := w.clock == Files && rises(g.Bytes)
+	isConfirmed := confirmed || risesInFiles
+	return isOneValue && isLarge && isConfirmed
 }
 
 // onlyMoved reports objects that other paths lose while the heap as a whole gains none, as between the two ends of a queue.
@@ -113,7 +127,8 @@ func (g *Growth) isClearOfTurnover(w window, confirmed bool) bool {
 		return gained >= clearOfNoise*math.Sqrt(2*g.Counts[0]) && (confirmed || gained >= g.Counts[0]/5)
 	}
 	dead := slices.Max(died)
-	if dead == 0 || w.clock == Cycles && w.isStraight(g.Counts) && gained >= dead/10 {
+	isTooEvenForChance := w.clock == Cycles && w.isStraight(g.Counts) && gained >= dead/10
+	if dead == 0 || isTooEvenForChance {
 		return true
 	}
 	// Of what it gained in the first stretch, most must still be there.
@@ -128,7 +143,8 @@ func (g *Growth) gainInLength(w window) gain {
 	var at, lengths []float64
 	for k, length := range g.Lengths {
 		if length > 0 {
-			at, lengths = append(at, w.checkpoints[k].At), append(lengths, length)
+			at = append(at, w.checkpoints[k].At)
+			lengths = append(lengths, length)
 		}
 	}
 	if len(lengths) < 2 {

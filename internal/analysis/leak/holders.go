@@ -55,7 +55,8 @@ func (j *judgement) candidates() []*candidate {
 			c.course = steady
 		}
 		isRuntimes := c.lead.Origin() >= symbol.Action && c.bytes < runtimeBytes && !g.isHeldByProgram()
-		if c.course != level && !isRuntimes && (c.isMaterial(w) || c.hoards()) {
+		counts := c.isMaterial(w) || c.hoards()
+		if c.course != level && !isRuntimes && counts {
 			candidates[i] = c
 			j.weigh(c, w)
 		}
@@ -65,7 +66,9 @@ func (j *judgement) candidates() []*candidate {
 }
 
 func (c *candidate) isMaterial(w window) bool {
-	registers := (c.kind.isCallback() || c.DOMNodes > 0) && c.entries >= minCallbacks && (w.clock != Cycles || c.entries >= w.span()/2)
+	countsAtAnySize := c.kind.isCallback() || c.DOMNodes > 0
+	inMostCycles := w.clock != Cycles || c.entries >= w.span()/2
+	registers := countsAtAnySize && inMostCycles && c.entries >= minCallbacks
 	return c.bytes >= w.material() || c.exact || registers
 }
 
@@ -75,8 +78,9 @@ func (c *candidate) hoards() bool {
 
 // groupsOf joins the candidates that hold the same objects, since that is one leak. Each group's best case comes first.
 func groupsOf(candidates []*candidate) (groups [][]*candidate) {
-	counts := func(i int) bool {
-		return i >= 0 && i < len(candidates) && candidates[i] != nil && candidates[i].dismissed == nil
+	counts := func(i int) bool { return candidates[i] != nil && candidates[i].dismissed == nil }
+	holdsToo := func(a, b int) bool {
+		return slices.Contains(candidates[a].Shares, b) || candidates[a].followsWeakly(candidates[b])
 	}
 	taken := make([]bool, len(candidates))
 	var gather func(i int) []*candidate
@@ -86,8 +90,8 @@ func groupsOf(candidates []*candidate) (groups [][]*candidate) {
 		}
 		taken[i] = true
 		group := []*candidate{candidates[i]}
-		for other, c := range candidates {
-			if counts(other) && (slices.Contains(c.Shares, i) || slices.Contains(candidates[i].Shares, other)) {
+		for other := range candidates {
+			if counts(other) && (holdsToo(other, i) || holdsToo(i, other)) {
 				group = append(group, gather(other)...)
 			}
 		}
@@ -96,7 +100,8 @@ func groupsOf(candidates []*candidate) (groups [][]*candidate) {
 	for i := range candidates {
 		if group := gather(i); group != nil {
 			slices.SortStableFunc(group, func(a, b *candidate) int {
-				return cmp.Or(compareBool(a.uncertain != nil, b.uncertain != nil), cmp.Compare(b.bytes, a.bytes))
+				byDoubt := compareBool(a.uncertain != nil, b.uncertain != nil)
+				return cmp.Or(compareBool(a.isWeak(), b.isWeak()), byDoubt, cmp.Compare(b.bytes, a.bytes))
 			})
 			groups = append(groups, group)
 		}
@@ -116,14 +121,15 @@ func (j *judgement) accuse(group []*candidate) {
 		bytes += c.bytes
 		holding.DOMNodes += c.DOMNodes
 		blame.Sampled += c.Sampled
-		blame.Adder, blame.Closure = cmp.Or(blame.Adder, c.Adder), cmp.Or(blame.Closure, c.Closure)
+		blame.Adder = cmp.Or(blame.Adder, c.Adder)
+		blame.Closure = cmp.Or(blame.Closure, c.Closure)
 		for _, maker := range c.Makers {
 			blame.Makers = addMaker(blame.Makers, maker)
 			j.listed[maker.Function] = true
 		}
 		if c != first && c.isOtherEndOf(first) {
 			holding.Entries += int(c.entries)
-		} else if c != first {
+		} else if c != first && !c.isWeak() {
 			holding.OtherChains = append(holding.OtherChains, c.RetainedBy)
 		}
 	}
@@ -138,11 +144,24 @@ func (j *judgement) accuse(group []*candidate) {
 	var sites []Site
 	for _, share := range sharesOf(blame, lead) {
 		s := j.newSite(share.Function, JSHeap, Growing, share.Bytes*bytes, span)
-		s.Holding, s.Stack, s.Uncertain, s.Remark = holding, share.Stack, first.uncertain, first.remark
+		s.Holding = holding
+		s.Stack = share.Stack
+		s.Uncertain = first.uncertain
+		s.Remark = first.remark
 		sites = append(sites, s)
 	}
 	sites[0].Cause = j.causeOf(group, blame.Makers)
 	j.leaks = append(j.leaks, sites)
+}
+
+// isWeak reports entries that last only as long as other objects do.
+func (c *candidate) isWeak() bool {
+	return len(c.Steps) > 1 && (c.Steps[0].Class == "WeakRef" || c.Steps[1].Class == "FinalizationRegistry")
+}
+
+// followsWeakly reports weak entries that one function makes along with the objects of another holder.
+func (c *candidate) followsWeakly(other *candidate) bool {
+	return c.isWeak() && !other.isWeak() && c.lead.Function == other.lead.Function
 }
 
 // isOtherEndOf reports the second half of a list that is linked both ways.
@@ -193,7 +212,8 @@ func sharesOf(b Blame, lead Maker) []Maker {
 	shares := []Maker{lead}
 	for _, m := range b.Makers {
 		m.Bytes /= max(b.Sampled, 1)
-		if m.Function != lead.Function && m.isOwn() && m.Bytes >= minorShare && shares[0].Bytes >= 2*m.Bytes {
+		isGoodPart := m.Bytes >= minorShare && shares[0].Bytes >= 2*m.Bytes
+		if m.Function != lead.Function && m.isOwn() && isGoodPart {
 			shares[0].Bytes -= m.Bytes
 			shares = append(shares, m)
 		}
@@ -208,9 +228,12 @@ func (j *judgement) dismiss(c *candidate) {
 	if c.DOMNodes > 0 || c.kind == Listener {
 		j.explain(reason.Code, trend.DOMNodes, trend.Listeners)
 	}
-	if reason.Code != ByRule && !j.listed[c.lead.Function] && c.lead.Origin() < symbol.Runtime && lastOf(c.Bytes) >= largePlateau/4 {
+	isPrograms := reason.Code != ByRule && c.lead.Origin() < symbol.Runtime
+	if isPrograms && !j.listed[c.lead.Function] && lastOf(c.Bytes) >= largePlateau/4 {
 		s := j.newSite(c.lead.Function, JSHeap, Plateau, lastOf(c.Bytes), 0)
-		s.Remark, s.Class, s.RetainedBy = c.dismissed, c.Class, c.RetainedBy
+		s.Remark = c.dismissed
+		s.Class = c.Class
+		s.RetainedBy = c.RetainedBy
 		j.harmless = append(j.harmless, s)
 	}
 }
@@ -222,7 +245,8 @@ func (j *judgement) checkUnexplainedGrowth(accounted float64) {
 	collected := slices.ContainsFunc(j.series, func(s trend.Series) bool {
 		return s.Metric == trend.JSHeap && !s.BeforeGC && s.Readings >= trend.MinReadings
 	})
-	isRising := j.growing(trend.JSHeap, trend.ArrayBuffers) != nil || !collected && rises(program)
+	heapsRise := !collected && rises(program)
+	isRising := j.growing(trend.JSHeap, trend.ArrayBuffers) != nil || heapsRise
 	totals := w.column(Checkpoint.Total)
 	isSpread := min(totals[1]-totals[0], lastOf(totals)-totals[1]) > gainOf(totals)/4 || len(totals) < MinHeaps
 	gained := gainOf(totals) - min(gainOf(j.Heaps.Engine), codeBytes)

@@ -11,7 +11,8 @@ import (
 
 // examineJavaScript goes by the heaps, or by the readings and the samples where there are too few.
 func examineJavaScript(j *judgement) {
-	if j.heapCount() >= MinHeaps || j.clock == Files || j.heapCount() == 2 && j.hasLargeHolder() {
+	twoWillDo := j.heapCount() == 2 && (j.clock == Files || j.hasLargeHolder())
+	if j.heapCount() >= MinHeaps || twoWillDo {
 		examineHolders(j)
 	} else if !j.OutOfMemory {
 		examineSamples(j)
@@ -54,25 +55,32 @@ func (j *judgement) accuseSampled(p *Profile, sampled *SampledSite, bytes float6
 
 // examineSamples detects a leak from the heap's size after collection, and names the function from allocation samples.
 func examineSamples(j *judgement) {
-	heap, buffers, counts := j.growing(trend.JSHeap), j.growing(trend.ArrayBuffers), j.growing(trend.DOMNodes, trend.Listeners)
+	heap := j.growing(trend.JSHeap)
+	buffers := j.growing(trend.ArrayBuffers)
+	counts := j.growing(trend.DOMNodes, trend.Listeners)
 	p := j.profile(JSHeap)
 	risers := p.risers(j.clock)
 	var heapGain, bufferGain float64
 	if p != nil {
 		first, last := p.Checkpoints[0], lastOf(p.Checkpoints)
-		heapGain, bufferGain = max(last.Heap-first.Heap, 0), max(last.Buffers-first.Buffers, 0)
+		heapGain = max(last.Heap-first.Heap, 0)
+		bufferGain = max(last.Buffers-first.Buffers, 0)
 	}
 	if heap != nil && p != nil {
 		// One reading can be off by some 200 KB, and the line through all of them is not.
 		heapGain = max(heapGain, heap.PerMinute/60*window{j.clock, p.Checkpoints}.seconds())
 	}
-	// A site that gains far more than the heap does is replacing older objects. Compiled code is no one function's.
+	makesTheBuffers := func(s *SampledSite) bool { return buffers != nil && s.MakesBuffers }
 	risers = slices.DeleteFunc(risers, func(s *SampledSite) bool {
+		// A site that gains far more than the heap does is replacing older objects. Compiled code is no one function's.
+		replaces := gainOf(s.Live) > 2*heapGain+largePlateau/4
 		isLarge := gainOf(s.Live) >= max(heapGain, largePlateau)/4
-		return gainOf(s.Live) > 2*heapGain+largePlateau/4 || !isLarge && counts == nil && (buffers == nil || !s.MakesBuffers)
+		mayBeCause := isLarge || counts != nil || makesTheBuffers(s)
+		return replaces || !mayBeCause
 	})
 	slices.SortStableFunc(risers, func(a, b *SampledSite) int {
-		return cmp.Or(compareBool(a.Origin() > symbol.Library, b.Origin() > symbol.Library), compareBool(b.MakesBuffers && buffers != nil, a.MakesBuffers && buffers != nil))
+		programFirst := compareBool(a.Origin() > symbol.Library, b.Origin() > symbol.Library)
+		return cmp.Or(programFirst, compareBool(makesTheBuffers(b), makesTheBuffers(a)))
 	})
 	rising := cmp.Or(buffers, counts, heap)
 	for i, s := range risers {
@@ -98,7 +106,8 @@ func examineSamples(j *judgement) {
 		j.ruleOnSeries(Inconclusive, NoFunction, rising)
 	}
 	for _, s := range j.series {
-		if s.Verdict == trend.Inconclusive && slices.Contains([]string{trend.JSHeap, trend.ArrayBuffers, trend.DOMNodes, trend.Listeners}, s.Metric) {
+		decides := slices.Contains([]string{trend.JSHeap, trend.ArrayBuffers, trend.DOMNodes, trend.Listeners}, s.Metric)
+		if decides && s.Verdict == trend.Inconclusive {
 			j.ruleOnSeries(Inconclusive, MetricUnclear, &s)
 		}
 	}
@@ -109,7 +118,8 @@ func examineSamples(j *judgement) {
 func (j *judgement) risesUnevenly(gained float64) bool {
 	return gained > unexplainedBytes && slices.ContainsFunc(j.series, func(s trend.Series) bool {
 		isJudged := s.Metric == trend.JSHeap && s.Readings >= trend.MinReadings && !s.BeforeGC
-		return isJudged && s.Verdict == trend.Inconclusive && s.PerMinute > 0 && s.Last >= s.Peak
+		endsHigh := s.PerMinute > 0 && s.Last >= s.Peak
+		return isJudged && s.Verdict == trend.Inconclusive && endsHigh
 	})
 }
 
@@ -125,7 +135,8 @@ func listHarmlessSites(j *judgement) {
 		var plateaus, churn []Site
 		for _, s := range p.Sites {
 			// What a file's top level holds is mostly the code of the modules that it loads.
-			if j.listed[s.Function] || p.Heap == JSHeap && s.Origin() > symbol.Library || strings.HasSuffix(s.Name, ".toplevel") {
+			isRuntimes := p.Heap == JSHeap && s.Origin() > symbol.Library
+			if j.listed[s.Function] || isRuntimes || strings.HasSuffix(s.Name, ".toplevel") {
 				continue
 			}
 			// The warm-up's samples are few and coarse, and garbage can outlast the one collection before they are read.

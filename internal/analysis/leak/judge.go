@@ -81,7 +81,8 @@ func Judge(e *Evidence) *Findings {
 	f.decide(all.rulings, tooShort)
 	switch f.Verdict {
 	case NoLeak:
-		f.Explained, f.LeastRate = all.explained, leastRate(e.Run.Clock, isolates)
+		f.Explained = all.explained
+		f.LeastRate = leastRate(e.Run.Clock, isolates)
 	case Inconclusive:
 		f.Needs = f.needs(e)
 	default:
@@ -140,7 +141,9 @@ func whyTooShort(run Run, isolates []*Isolate) *Reason {
 	readings, hasHeaps := 0, false
 	for _, i := range isolates {
 		readings = max(readings, i.Readings)
-		hasHeaps = hasHeaps || i.heapCount() >= MinHeaps && lastOf(i.Heaps.Checkpoints).At >= minSeconds
+		if i.heapCount() >= MinHeaps && lastOf(i.Heaps.Checkpoints).At >= minSeconds {
+			hasHeaps = true
+		}
 	}
 	// The time that heapspy took over the heaps does not make up for a run that was meant to be short.
 	hasHeaps = hasHeaps && (run.Planned == 0 || run.Planned >= minSeconds)
@@ -172,12 +175,16 @@ func (f *Findings) list(all *judgement, tooShort *Reason) {
 	})
 	for number, sites := range all.leaks {
 		for _, s := range sites {
-			s.Leak, s.Uncertain = number+1, cmp.Or(s.Uncertain, tooShort)
+			s.Leak = number + 1
+			s.Uncertain = cmp.Or(s.Uncertain, tooShort)
 			f.Sites = append(f.Sites, s)
 		}
 	}
-	slices.SortStableFunc(all.harmless, func(a, b Site) int { return cmp.Or(cmp.Compare(a.Verdict, b.Verdict), cmp.Compare(b.Bytes, a.Bytes)) })
-	f.Sites, f.Dismissed = append(f.Sites, all.harmless...), all.dismissed
+	slices.SortStableFunc(all.harmless, func(a, b Site) int {
+		return cmp.Or(cmp.Compare(a.Verdict, b.Verdict), cmp.Compare(b.Bytes, a.Bytes))
+	})
+	f.Sites = append(f.Sites, all.harmless...)
+	f.Dismissed = all.dismissed
 }
 
 // decide takes the gravest of all grounds. Of those with one verdict, the first in this function counts.
@@ -259,7 +266,8 @@ func (j *judgement) rate(amount, span float64) float64 {
 // newSite makes a Site whose bytes came about in span, or that is level if span is 0.
 func (j *judgement) newSite(function Function, heap string, verdict Shape, bytes, span float64) Site {
 	j.listed[function] = true
-	s := Site{Function: function, Heap: heap, Target: j.Name, Verdict: verdict, Bytes: int64(bytes), Holding: Holding{RetainedBy: []string{}}}
+	s := Site{Function: function, Heap: heap, Target: j.Name, Verdict: verdict, Bytes: int64(bytes)}
+	s.RetainedBy = []string{}
 	if j.clock == Seconds {
 		s.PerMinute = new(j.rate(bytes, span))
 	} else {
@@ -289,7 +297,8 @@ func (j *judgement) explain(code Code, metrics ...string) {
 // growing returns the fastest of the isolate's series of these metrics that grow, or nil.
 func (j *judgement) growing(metrics ...string) (fastest *trend.Series) {
 	for i, s := range j.series {
-		if s.Verdict == trend.Growing && slices.Contains(metrics, s.Metric) && (fastest == nil || s.PerMinute > fastest.PerMinute) {
+		isFaster := fastest == nil || s.PerMinute > fastest.PerMinute
+		if s.Verdict == trend.Growing && slices.Contains(metrics, s.Metric) && isFaster {
 			fastest = &j.series[i]
 		}
 	}

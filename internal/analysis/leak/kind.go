@@ -29,7 +29,7 @@ const (
 )
 
 // MayBeCache reports whether a leak of this kind could be a cache that has yet to fill.
-func (k Kind) MayBeCache() bool { return k == Map || k == Array || k == Reference || k == "" }
+func (k Kind) MayBeCache() bool { return slices.Contains([]Kind{Map, Array, Reference, ""}, k) }
 
 func (k Kind) isCallback() bool { return k == Listener || k == Timer || k == Subscription }
 
@@ -50,7 +50,8 @@ func (g *Growth) kind() Kind {
 	const near = 4
 	steps := append(slices.Clone(g.Steps), Step{}, Step{})
 	entry, container := steps[0], steps[1].Class
-	if g.Measure == Capacity || g.Measure == Size && (entry.Class == "Array" || entry.Class == "Map") {
+	isReplacedCollection := g.Measure == Size && (entry.Class == "Array" || entry.Class == "Map")
+	if g.Measure == Capacity || isReplacedCollection {
 		entry, container = Step{}, entry.Class
 		steps = slices.Insert(steps, 0, entry)
 	}
@@ -100,5 +101,7 @@ func (g *Growth) hasName() bool {
 func (g *Growth) isHeldByProgram() bool {
 	start := g.RetainedBy[0]
 	byRuntime := start == "native code" || strings.HasPrefix(start, "module node:") || strings.HasPrefix(start, "(")
-	return g.DOMNodes > 0 || g.kind() == Listener || g.kind() == Timer || !byRuntime && g.hasName()
+	wasRegistered := g.DOMNodes > 0 || g.kind() == Listener || g.kind() == Timer
+	isInProgram := !byRuntime && g.hasName()
+	return wasRegistered || isInProgram
 }

@@ -63,7 +63,8 @@ func (c *Comparison) crossings() map[crossing]*crossed {
 		for e := range graph.Edges(n) {
 			target := graph.To(e)
 			to := c.pathOf(target)
-			if !bulk[to] || c.owner[to] == c.owner[from] || !graph.Holds(e) || c.isAbove(from, to) {
+			crosses := bulk[to] && c.owner[to] != c.owner[from]
+			if !crosses || !graph.Holds(e) || c.isAbove(from, to) {
 				continue
 			}
 			key := crossing{from, c.owner[to]}
@@ -75,7 +76,9 @@ func (c *Comparison) crossings() map[crossing]*crossed {
 			if len(found.targets) < enoughTargets {
 				found.targets[target] = true
 			}
-			found.joinsList = found.joinsList || c.isLink(n) && c.isLink(target) && c.tree.nodes[from].shape == c.tree.nodes[to].shape
+			if c.isLink(n) && c.isLink(target) && c.tree.nodes[from].shape == c.tree.nodes[to].shape {
+				found.joinsList = true
+			}
 		}
 	}
 	return crossings

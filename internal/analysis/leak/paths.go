@@ -84,7 +84,8 @@ func (t *pathTree) extend(from path, l label) (at path, isNew bool) {
 	}
 	at = t.repeated(from, l)
 	if at == 0 {
-		at, isNew = path(len(t.nodes)), true
+		at = path(len(t.nodes))
+		isNew = true
 		t.nodes = append(t.nodes, pathNode{parent: from, label: l, byEngine: l == inEngine || t.nodes[from].role == engineRoot})
 	}
 	t.children[pathStep{from, l}] = at

@@ -79,7 +79,8 @@ func (c *Comparison) Questions(onlyLengths bool) (questions []Question) {
 		if g.Lengths != nil && lastOf(g.Lengths) == 0 && g.Rule == "" {
 			ask(c.heap.ownerOf(found.entry), false)
 		}
-		if onlyLengths || !c.isClear(g) || g.Rule != "" || g.AllNative {
+		isRuntimes := g.Rule != "" || g.AllNative
+		if onlyLengths || !c.isClear(g) || isRuntimes {
 			continue
 		}
 		ask(c.mapOf(found), false)
@@ -125,7 +126,8 @@ func (c *Comparison) Answer(answers map[heapgraph.Node]Numbers, now float64) {
 			maps.Copy(found.fields, numbers(owner))
 			if bound := boundAmong(numbers(owner)); bound != nil {
 				bound.Class = className(c.heap.Graph, owner)
-				g.Bound, found.boundOwner = bound, c.functionOf(owner)
+				g.Bound = bound
+				found.boundOwner = c.functionOf(owner)
 			}
 		}
 	}

@@ -83,7 +83,8 @@ func (s Sampling) Profile(names *Names, sources []*Source) *Profile {
 			frames := names.frames(stack)
 			key := keyOf(s.Heap, frames)
 			if sites[key] == nil {
-				sites[key] = &SampledSite{Function: key.site, CalledBy: key.calledBy(), Live: make([]float64, len(readings)), Variance: make([]float64, len(readings))}
+				sites[key] = &SampledSite{Function: key.site, CalledBy: key.calledBy(),
+					Live: make([]float64, len(readings)), Variance: make([]float64, len(readings))}
 			}
 			site := sites[key]
 			if site.Stack == nil || usage[stack].Live > heaviest[key] {
@@ -114,7 +115,9 @@ func (s Sampling) Profile(names *Names, sources []*Source) *Profile {
 	p.Sites = slices.SortedFunc(maps.Values(sites), func(a, b *SampledSite) int {
 		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.Name, b.Name))
 	})
-	p.Sites = slices.DeleteFunc(p.Sites[:min(len(p.Sites), mostSites)], func(s *SampledSite) bool { return weight(s) < leastBytes && !s.MakesBuffers })
+	p.Sites = slices.DeleteFunc(p.Sites[:min(len(p.Sites), mostSites)], func(s *SampledSite) bool {
+		return weight(s) < leastBytes && !s.MakesBuffers
+	})
 	for _, site := range p.Sites {
 		site.Stack = excerpt(site.Stack)
 		if s.Heap == JSHeap && gainOf(site.Live) > 0 {
@@ -136,7 +139,9 @@ func spacedReadings(readings []Reading) []Reading {
 	var picked []Reading
 	for _, share := range HeapShares {
 		at := share * lastOf(readings).At
-		picked = append(picked, slices.MinFunc(readings, func(a, b Reading) int { return cmp.Compare(math.Abs(a.At-at), math.Abs(b.At-at)) }))
+		picked = append(picked, slices.MinFunc(readings, func(a, b Reading) int {
+			return cmp.Compare(math.Abs(a.At-at), math.Abs(b.At-at))
+		}))
 	}
 	return slices.CompactFunc(picked, func(a, b Reading) bool { return a.At == b.At })
 }
@@ -145,7 +150,8 @@ func spacedReadings(readings []Reading) []Reading {
 func makesBuffer(frames []Function) bool {
 	for _, f := range frames {
 		isTypedArray := f.Origin() == symbol.Builtin && strings.HasSuffix(f.Name, "Array") && f.Name != "Array"
-		if isTypedArray || f.Name == "ArrayBuffer" || f.File == "node:buffer" || f.File == "node:internal/buffer" {
+		inBufferModule := f.File == "node:buffer" || f.File == "node:internal/buffer"
+		if isTypedArray || f.Name == "ArrayBuffer" || inBufferModule {
 			return true
 		}
 		if f.Origin() < symbol.Runtime {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf16"
 
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -59,8 +60,11 @@ func (u use) statement() string {
 	return line + "\n"
 }
 
+func (u use) adds() bool { return adds.MatchString(u.statement()) }
+
 func (u use) removes() bool {
-	before := strings.TrimRightFunc(u.text[:u.at], func(r rune) bool { return r == '.' || r == '#' || r < 128 && outline.IsWordByte(byte(r)) })
+	inPath := func(r rune) bool { return r == '.' || r == '#' || unicode.IsLetter(r) }
+	before := strings.TrimRightFunc(u.text[:u.at], inPath)
 	return removes.MatchString(u.statement()) || strings.HasSuffix(before, "delete ")
 }
 
@@ -76,7 +80,9 @@ func usesOf(name string, sources []*Source) (uses []use) {
 			}
 			at := end + found
 			end = at + len(name)
-			if (at == 0 || !outline.IsWordByte(s.text[at-1])) && end < len(s.text) && !outline.IsWordByte(s.text[end]) {
+			startsWord := at == 0 || !outline.IsWordByte(s.text[at-1])
+			endsWord := end < len(s.text) && !outline.IsWordByte(s.text[end])
+			if startsWord && endsWord {
 				uses = append(uses, use{s, at, end, s.functions().Around(at)})
 			}
 		}
@@ -106,7 +112,7 @@ func (c *Comparison) ReadSources(sources []*Source) {
 // onlyAdder is the one function that adds to the holder, or 0. A leak of objects that the runtime made, such
 // as requests, has no other function of the program to go by.
 func (c *Comparison) onlyAdder(uses []use) stacks.Stack {
-	adders := slices.DeleteFunc(slices.Clone(uses), func(u use) bool { return u.function < 0 || !adds.MatchString(u.statement()) })
+	adders := slices.DeleteFunc(slices.Clone(uses), func(u use) bool { return u.function < 0 || !u.adds() })
 	adders = slices.CompactFunc(adders, use.isBeside)
 	if len(adders) != 1 {
 		return 0
@@ -154,7 +160,7 @@ func boundOf(uses []use, fields Numbers) (limit float64, ok bool) {
 		if match := isOver.FindStringSubmatch(u.statement()); match != nil && beside(use.removes) {
 			operand = match
 		}
-		if match := isUnder.FindStringSubmatch(u.statement()); match != nil && beside(func(u use) bool { return adds.MatchString(u.statement()) }) {
+		if match := isUnder.FindStringSubmatch(u.statement()); match != nil && beside(use.adds) {
 			operand = match
 		}
 		if operand == nil {

@@ -66,7 +66,8 @@ func Summarize(g *heapgraph.Graph, runtime Runtime) *Heap {
 		h.placeChildren(n, beyond)
 	}
 	if g.HasStableIDs() {
-		h.Summary.objects, h.order = h.objects, h.paths.Order()
+		h.Summary.objects = h.objects
+		h.order = h.paths.Order()
 		h.ids = make([]heapgraph.Identity, g.NodeCount())
 		for n := range h.ids {
 			h.ids[n] = g.Identity(heapgraph.Node(n))
@@ -98,7 +99,8 @@ func (h *Heap) placeChildren(n heapgraph.Node, beyond []pathStep) {
 			continue
 		}
 		child := &h.objects[to]
-		child.holder, child.depth = n, min(holder.depth, math.MaxUint16-1)+1
+		child.holder = n
+		child.depth = min(holder.depth, math.MaxUint16-1) + 1
 		name := cmp.Or(h.labelOf(n, e, isDictionary), step.label)
 		beyond[to] = pathStep{step.from, name}
 		if child.role.isPlumbing() && name != inEngine {
@@ -115,10 +117,13 @@ func (h *Heap) place(n heapgraph.Node, under path, name label) {
 	o := &h.objects[n]
 	at, isNew := h.tree.extend(under, name)
 	if isNew {
-		h.tree.nodes[at].role, h.tree.nodes[at].shape = o.role, shapeOf(h.Graph, n)
-		h.counts, h.bytes = append(h.counts, 0), append(h.bytes, 0)
+		h.tree.nodes[at].role = o.role
+		h.tree.nodes[at].shape = shapeOf(h.Graph, n)
+		h.counts = append(h.counts, 0)
+		h.bytes = append(h.bytes, 0)
 	}
-	o.path, o.size = at, uint32(min(h.Graph.SelfSize(n), math.MaxUint32))
+	o.path = at
+	o.size = uint32(min(h.Graph.SelfSize(n), math.MaxUint32))
 	h.counts[at]++
 	h.bytes[at] += float64(o.size)
 }
@@ -129,7 +134,8 @@ func (h *Heap) labelOf(holder heapgraph.Node, e heapgraph.Edge, inDictionary boo
 	to := g.To(e)
 	child := &h.objects[to]
 	isHeapspys := g.EdgeType(e) == heapgraph.PropertyEdge && strings.HasPrefix(g.EdgeName(e), "<symbol heapspy.")
-	if isHeapspys || h.objects[holder].role == engineRoot && g.Type(holder) != heapgraph.Synthetic {
+	underHeapspys := h.objects[holder].role == engineRoot && g.Type(holder) != heapgraph.Synthetic
+	if isHeapspys || underHeapspys {
 		child.role = engineRoot
 	}
 	if child.role == engine || child.role == engineRoot {
@@ -160,10 +166,12 @@ func (h *Heap) labelOf(holder heapgraph.Node, e heapgraph.Edge, inDictionary boo
 
 // looksLikeKey allows a field one digit at its end, as in md5.
 func looksLikeKey(name string) bool {
-	return startsWithDigit(name) || strings.ContainsAny(name[:len(name)-1], "0123456789")
+	return startsWithDigit(name) || strings.ContainsAny(name[:len(name)-1], digits)
 }
 
-func startsWithDigit(name string) bool { return name == "" || name[0] >= '0' && name[0] <= '9' }
+func startsWithDigit(name string) bool { return name == "" || strings.ContainsAny(name[:1], digits) }
+
+const digits = "0123456789"
 
 // programRoots are those of V8's roots through which a program can keep something alive.
 var programRoots = []string{
@@ -231,7 +239,7 @@ func shapeOf(g *heapgraph.Graph, n heapgraph.Node) label {
 		return inDocument
 	case isListener(g, n):
 		return listenerShape(g, n)
-	case kind != heapgraph.Object && kind != heapgraph.Native && kind != heapgraph.Closure && kind != heapgraph.Synthetic:
+	case !slices.Contains([]heapgraph.NodeType{heapgraph.Object, heapgraph.Native, heapgraph.Closure, heapgraph.Synthetic}, kind):
 		return isNamed.and(label(kind) << 4)
 	}
 	// A scope's name ends in an id, which does not last.
@@ -274,5 +282,6 @@ func isDOM(g *heapgraph.Graph, n heapgraph.Node) bool {
 	}
 	name := strings.TrimPrefix(g.Name(n), "Detached ")
 	isElement := strings.HasSuffix(name, "Element") && (strings.HasPrefix(name, "HTML") || strings.HasPrefix(name, "SVG"))
-	return isElement || strings.HasPrefix(name, "<") || name == "Text" || name == "Comment"
+	isText := name == "Text" || name == "Comment"
+	return isElement || isText || strings.HasPrefix(name, "<")
 }

@@ -44,7 +44,11 @@ func examineWasm(j *judgement) {
 // to have lost, or 0. A site's gain must be clear of the samples' noise, or else be a good part of that.
 func (j *judgement) accuseAllocators(p *Profile, proven float64) {
 	const leastShare = 0.005
-	if p == nil || len(p.Checkpoints) < 2 || len(p.Checkpoints) < MinHeaps && proven == 0 {
+	needed := MinHeaps
+	if proven > 0 {
+		needed = 2
+	}
+	if p == nil || len(p.Checkpoints) < needed {
 		return
 	}
 	risers, material := p.risers(j.clock), window{j.clock, p.Checkpoints}.material()

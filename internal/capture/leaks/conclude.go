@@ -56,7 +56,10 @@ func (r *Run) lastCheckpoint(ctx context.Context) {
 	for _, t := range r.allTrackers() {
 		t.locked(func() {
 			isNewer := len(t.summaries) > 0 && t.now().At > t.summaries[len(t.summaries)-1].At
-			isWorthIt = isWorthIt || t.alive() && isNewer && (t.longestStall < quickHeap || r.schedule.open)
+			canWait := t.longestStall < quickHeap || r.schedule.open
+			if t.alive() && isNewer && canWait {
+				isWorthIt = true
+			}
 		})
 	}
 	if isWorthIt {
@@ -110,7 +113,9 @@ func (r *Run) noteKill() {
 		return
 	}
 	r.each(func(t *tracker) {
-		t.outOfMemory = t.outOfMemory || t.number == 0 && !t.alive() && !t.gaveNotice.Load()
+		if t.number == 0 && !t.alive() && !t.gaveNotice.Load() {
+			t.outOfMemory = true
+		}
 	})
 }
 
@@ -125,7 +130,8 @@ func (t *tracker) warnOfGaps() {
 			name, t.whyNoHeap)
 	}
 	if t.isIdle() {
-		t.warn("%s was all but idle, and a leak shows only while the code that has it runs; put it under load, or give --eval or --exec", name)
+		t.warn("%s was all but idle, and a leak shows only while the code that has it runs; "+
+			"put it under load, or give --eval or --exec", name)
 	}
 	for _, warning := range t.resolved.Warnings {
 		t.run.recorder.Warn(warning)
@@ -133,7 +139,8 @@ func (t *tracker) warnOfGaps() {
 }
 
 func (t *tracker) isIdle() bool {
-	if len(t.readings) < 2 || t.run.inCycles.Load() || t.run.numbers.Load() > 1 || len(t.churned) > 0 {
+	isObservedAlone := !t.run.inCycles.Load() && t.run.numbers.Load() == 1
+	if !isObservedAlone || len(t.readings) < 2 || len(t.churned) > 0 {
 		return false
 	}
 	first, last := t.readings[0], t.readings[len(t.readings)-1]

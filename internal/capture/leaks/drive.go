@@ -208,7 +208,10 @@ func (r *Run) wait(ctx context.Context, length time.Duration) {
 func (r *Run) hasOutgrownItsHeaps() (found bool) {
 	for _, t := range r.allTrackers() {
 		t.locked(func() {
-			found = found || len(t.summaries) > 0 && t.whyNoHeap == "" && t.alive() && hasOutgrown(t.levels().peak, t.peakAtHeap)
+			getsHeaps := len(t.summaries) > 0 && t.whyNoHeap == "" && t.alive()
+			if getsHeaps && hasOutgrown(t.levels().peak, t.peakAtHeap) {
+				found = true
+			}
 		})
 	}
 	return found

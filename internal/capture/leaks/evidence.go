@@ -31,8 +31,9 @@ type ownSource struct {
 
 // publish writes what is true of the whole run.
 func (r *Run) publish(cutShort leak.Code) {
-	run := leak.Run{Clock: r.clock(), Cycles: int(r.cycles.Load()), CycleEnds: r.cycleEnds, Planned: r.options.Plan.Duration.Seconds(), CutShort: cutShort}
+	run := leak.Run{Clock: r.clock(), Cycles: int(r.cycles.Load()), CycleEnds: r.cycleEnds, CutShort: cutShort}
 	run.TestSuite = r.runsTests.Load()
+	run.Planned = r.options.Plan.Duration.Seconds()
 	for _, unseen := range r.target.Unseen() {
 		run.Unseen = append(run.Unseen, unseen.String())
 	}
@@ -82,7 +83,8 @@ func (t *tracker) publish(ctx context.Context, final bool) {
 func (t *tracker) resolve(ctx context.Context) *leak.Names {
 	if t.names == nil {
 		named := t.stacks.Names(stacks.Resolver(ctx, t.run.options.Names))
-		t.names, t.resolved = leak.NewNames(named.Of), named.Result
+		t.names = leak.NewNames(named.Of)
+		t.resolved = named.Result
 	}
 	return t.names
 }
@@ -112,7 +114,8 @@ func (t *tracker) ownSources() (own []*leak.Source) {
 			continue
 		}
 		known := t.sources[script]
-		if known.Source == nil || !known.fromTarget && script.Source != "" {
+		hasBetterText := !known.fromTarget && script.Source != ""
+		if known.Source == nil || hasBetterText {
 			known = ownSource{leak.NewSource(script, textOf(script)), script.Source != ""}
 			t.sources[script] = known
 		}

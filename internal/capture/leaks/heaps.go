@@ -32,7 +32,8 @@ const (
 // so it picks copies for a heap that may outgrow its snapshots within the run.
 func (r *Run) chooseWay(ctx context.Context) {
 	main := r.target.Main()
-	if main == nil || r.options.NoSnapshot || r.warmedUp.Load() && !r.copies {
+	keepsToV8 := r.warmedUp.Load() && !r.copies
+	if main == nil || r.options.NoSnapshot || keepsToV8 {
 		return
 	}
 	options := snapshot.Options{Via: r.options.Via, MaxStall: snapshot.StallBudget, MayOverrun: true}
@@ -48,7 +49,8 @@ func (r *Run) chooseWay(ctx context.Context) {
 	defer cancel()
 	cost, err := snapshot.Choose(ctx, main, options)
 	r.copies = err == nil && cost.Via == snapshot.Copy
-	r.sparing.Store(r.copies && !r.inCycles.Load() && (cost.Heap > smallHeap || r.sparing.Load()))
+	isLarge := cost.Heap > smallHeap || r.sparing.Load()
+	r.sparing.Store(r.copies && !r.inCycles.Load() && isLarge)
 }
 
 // heapOptions hold a program that heapspy neither launched nor drives to the budget of a stall.
@@ -91,7 +93,8 @@ func (t *tracker) checkpoint(ctx context.Context, round *snapshot.Round, ahead f
 			}
 		})
 	}
-	if ctx.Err() != nil || taken == nil && !t.alive() {
+	isLost := taken == nil && !t.alive()
+	if ctx.Err() != nil || isLost {
 		return
 	}
 	var heap *leak.Heap
@@ -100,7 +103,8 @@ func (t *tracker) checkpoint(ctx context.Context, round *snapshot.Round, ahead f
 		heap = leak.Summarize(taken.Graph, t.runtime())
 	}
 	if heap != nil && t.run.sparing.Load() {
-		now.Heap, now.Buffers = heap.Bytes(), 0
+		now.Heap = heap.Bytes()
+		now.Buffers = 0
 	}
 	samples := t.samplesOf(ctx, taken, sendRead, &now)
 	if t.phase != fine {
@@ -124,7 +128,8 @@ func (t *tracker) checkpoint(ctx context.Context, round *snapshot.Round, ahead f
 // samplesOf gives the live samples of a checkpoint: from the copy, which ties them to their objects, or else from V8.
 func (t *tracker) samplesOf(ctx context.Context, taken *snapshot.Heap, sendRead func() pendingRead, now *leak.Checkpoint) leak.Samples {
 	isCopy := taken != nil && taken.Via == snapshot.Copy
-	if t.phase != fine || !isCopy && t.run.sparing.Load() {
+	canBeRead := isCopy || !t.run.sparing.Load()
+	if t.phase != fine || !canBeRead {
 		return leak.Samples{}
 	}
 	var samples leak.Samples
@@ -133,7 +138,8 @@ func (t *tracker) samplesOf(ctx context.Context, taken *snapshot.Heap, sendRead 
 		samples, ok = sendRead()(ctx, now)
 	}
 	if isCopy && taken.Profile != nil {
-		samples, ok = t.digest(taken.Profile), true
+		samples = t.digest(taken.Profile)
+		ok = true
 		samples.Objects = taken.Sampled
 	}
 	if ok {
@@ -145,12 +151,14 @@ func (t *tracker) samplesOf(ctx context.Context, taken *snapshot.Heap, sendRead 
 func (t *tracker) wantsHeap() bool {
 	r, now := t.run, t.levels()
 	had, left := len(t.summaries), len(r.schedule.heapsAt)
+	tooFewLeft := !r.schedule.open && left+1 < leak.MinHeaps
+	isLastButOne := left == 1 && !r.schedule.open && had >= leak.MinHeaps-1
 	switch {
 	case r.options.NoSnapshot:
 		t.whyNoHeap = "--no-snapshot was given"
-	case had == 0 && (now.readings == 0 || !r.schedule.open && left+1 < leak.MinHeaps):
+	case had == 0 && (now.readings == 0 || tooFewLeft):
 		t.whyNoHeap = cmp.Or(t.whyNoHeap, "it was not there for long enough")
-	case left == 1 && !r.schedule.open && had >= leak.MinHeaps-1 && now.heap > smallHeap && t.via == snapshot.V8:
+	case isLastButOne && now.heap > smallHeap && t.via == snapshot.V8:
 		// A large heap is spared the snapshot just before the end.
 	case !t.hasSlot && r.slots.Add(1) > maxWithHeaps:
 		t.whyNoHeap = fmt.Sprintf("only %d isolates get them; choose with --only", maxWithHeaps)
@@ -177,7 +185,8 @@ func (t *tracker) takeHeap(caller context.Context, round *snapshot.Round, underW
 	t.peakAtHeap = t.levels().peak
 	request := snapshot.Request{Progress: underWay, KeepDOMIDs: t.isolate.Kind.HasDOM()}
 	taken, err := round.Take(ctx, t.isolate, request)
-	if err != nil && r.copies && r.options.Via != snapshot.Copy && t.via != snapshot.Copy {
+	mayFallBack := r.copies && r.options.Via != snapshot.Copy && t.via != snapshot.Copy
+	if err != nil && mayFallBack {
 		copyErr := err
 		taken, err = snapshot.Take(ctx, t.isolate, r.heapOptions(snapshot.V8), request)
 		if err != nil {
@@ -212,11 +221,13 @@ func (t *tracker) compare(ctx context.Context, heap *leak.Heap, taken *snapshot.
 	}
 	t.run.setStatus("comparing the heaps of " + t.isolate.Name())
 	isRising := slices.ContainsFunc(t.run.recorder.Series(), func(s trend.Series) bool {
-		return s.Target == t.isolate.Name() && s.Verdict == trend.Growing && (s.Metric == trend.JSHeap || s.Metric == trend.ArrayBuffers)
+		isJavaScripts := s.Metric == trend.JSHeap || s.Metric == trend.ArrayBuffers
+		return s.Target == t.isolate.Name() && s.Verdict == trend.Growing && isJavaScripts
 	})
 	comparison := leak.Compare(earlier, heap, t.run.clock(), isRising)
 	// The verdict may come from this comparison, or it is only kept in case the run is cut short.
-	decides := t.run.schedule.done() || len(t.summaries) >= leak.MinHeaps && t.run.mayEnd()
+	mayDecideEarly := len(t.summaries) >= leak.MinHeaps && t.run.mayEnd()
+	decides := t.run.schedule.done() || mayDecideEarly
 	script := func(id uint32) *symbol.Script {
 		return t.isolate.Scripts.Script(symbol.ScriptRef{ID: strconv.FormatUint(uint64(id), 10), URL: heap.Graph.ScriptNames()[id]})
 	}
@@ -251,7 +262,8 @@ func (t *tracker) compare(ctx context.Context, heap *leak.Heap, taken *snapshot.
 
 // copyForBlame adds a copy to V8's snapshots, since only that says which object each sample is. It is nil if none can be had.
 func (t *tracker) copyForBlame(ctx context.Context) *leak.Heap {
-	if t.via != snapshot.V8 || t.run.options.Via == snapshot.V8 || t.runtime() != leak.Node || t.interval == 0 {
+	mayCopy := t.run.options.Via != snapshot.V8 && t.runtime() == leak.Node
+	if t.via != snapshot.V8 || !mayCopy || t.interval == 0 {
 		return nil
 	}
 	taken, err := snapshot.Take(ctx, t.isolate, snapshot.Options{Via: snapshot.Copy}, snapshot.Request{})
@@ -266,7 +278,8 @@ func (t *tracker) copyForBlame(ctx context.Context) *leak.Heap {
 
 // mayEnd reports whether the run may have no later checkpoint than this one.
 func (r *Run) mayEnd() bool {
-	return r.schedule.open || r.inCycles.Load() && r.options.Plan.Cycles == 0 && r.cycles.Load() == earlyEnd
+	isAtEarlyEnd := r.inCycles.Load() && r.options.Plan.Cycles == 0 && r.cycles.Load() == earlyEnd
+	return r.schedule.open || isAtEarlyEnd
 }
 
 // earlierSummaries picks those to compare a new heap with.
@@ -274,7 +287,8 @@ func (t *tracker) earlierSummaries(at float64) []*leak.Summary {
 	// An interrupt can come just after a heap, and an open run's first heaps lie in its warm-up.
 	const shortestStretch, warmUpShare = 0.05, 1.0 / 6
 	earlier := slices.DeleteFunc(slices.Clone(t.summaries), func(s *leak.Summary) bool {
-		return s.At >= at || t.run.cutShort != "" && !t.run.inCycles.Load() && at-s.At < shortestStretch*(at-t.summaries[0].At)
+		isTooClose := t.run.cutShort != "" && !t.run.inCycles.Load() && at-s.At < shortestStretch*(at-t.summaries[0].At)
+		return s.At >= at || isTooClose
 	})
 	earlier = earlier[max(0, len(earlier)+1-leak.MaxHeaps):]
 	if len(earlier) >= leak.MinHeaps && earlier[0].At < warmUpShare*at {

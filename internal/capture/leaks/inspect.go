@@ -14,7 +14,7 @@ import (
 // program's code. An object that has died since has a nil answer.
 func (t *tracker) ask(ctx context.Context, taken *snapshot.Heap, questions []leak.Question) map[heapgraph.Node]leak.Numbers {
 	answers := map[heapgraph.Node]leak.Numbers{}
-	if len(questions) == 0 || t.runtime() == leak.Browser && hasWasmTable(taken.Graph) {
+	if t.runtime() == leak.Browser && hasWasmTable(taken.Graph) {
 		return answers
 	}
 	for _, q := range questions {

@@ -97,7 +97,8 @@ func New(recorder *eventlog.Recorder, options Options) *Run {
 	r := &Run{options: options, recorder: recorder, suite: newTestSuite()}
 	sources := append(slices.Clone(options.Sources), r.noteReading)
 	r.watcher = watch.New(recorder, watch.Options{Manual: true, NoTrace: true, Sources: sources})
-	r.inCycles.Store(options.Plan.Cycles > 0 || options.Plan.HasAction() && options.Plan.Duration == 0)
+	repeatsByDefault := options.Plan.HasAction() && options.Plan.Duration == 0
+	r.inCycles.Store(options.Plan.Cycles > 0 || repeatsByDefault)
 	r.setStatus("starting")
 	return r
 }

@@ -75,7 +75,8 @@ func (t *tracker) restart(caller context.Context, next phase, interval float64) 
 		err = sampler.Start(ctx, t.isolate.Session, config)
 	}
 	samples := t.digest(had)
-	t.phase, t.interval = next, float64(config.Interval)
+	t.phase = next
+	t.interval = float64(config.Interval)
 	t.starts++
 	// After a stop by another tool, or by a navigation, the new start still holds.
 	if !errors.Is(err, sampler.ErrStopped) {
@@ -109,7 +110,8 @@ func (t *tracker) startFine(ctx context.Context, now leak.Checkpoint, ahead floa
 	interval := float64(blindInterval)
 	if t.phase == churn && now.At > t.churnFrom.At && !t.run.sparing.Load() {
 		// The pace is known only from the profile that ends the phase before, so this start is provisional.
-		t.churned, t.churnSpan = leak.UsageOf(t.restart(ctx, fine, churnInterval)), now.At-t.churnFrom.At
+		t.churned = leak.UsageOf(t.restart(ctx, fine, churnInterval))
+		t.churnSpan = now.At - t.churnFrom.At
 		interval = t.fineInterval(now, ahead)
 	}
 	t.restartFine(ctx, now, cmp.Or(float64(t.run.options.Interval), interval))
@@ -234,7 +236,8 @@ func (t *tracker) sendRead() pendingRead {
 		for i, s := range slices.Backward(samples.Live) {
 			// An element takes 4 bytes in Chrome, and 8 in Node.
 			if isMarked && s.Size >= 4*elements && s.Size <= 9*elements {
-				now.Work, samples.Live = float64(s.Ordinal), slices.Delete(samples.Live, i, i+1)
+				now.Work = float64(s.Ordinal)
+				samples.Live = slices.Delete(samples.Live, i, i+1)
 				break
 			}
 		}
@@ -257,7 +260,8 @@ func (t *tracker) digest(profile *sampler.Profile) leak.Samples {
 	})
 	for _, s := range profile.Samples {
 		if sample, ok := byNode[s.NodeID]; ok {
-			sample.Size, sample.Ordinal = s.Size, uint64(s.Ordinal)
+			sample.Size = s.Size
+			sample.Ordinal = uint64(s.Ordinal)
 			samples.Live = append(samples.Live, sample)
 		}
 	}

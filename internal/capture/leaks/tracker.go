@@ -98,7 +98,8 @@ func (t *tracker) noteReading(reading *trend.Reading) {
 	for _, value := range reading.Values {
 		switch value.Metric {
 		case trend.JSHeap:
-			now.heap, now.limit = value.Value, max(now.limit, value.Limit)
+			now.heap = value.Value
+			now.limit = max(now.limit, value.Limit)
 		case trend.ArrayBuffers:
 			now.buffers = value.Value
 		}
