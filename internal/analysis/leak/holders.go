@@ -179,11 +179,16 @@ func leadOf(b Blame, kind Kind) Maker {
 		}
 		return Maker{Function: *f, Stack: []Function{*f}}
 	}
+	// To be blamed, a maker needs half of the bytes, or a quarter if nothing better is known.
+	enough := b.Sampled / 4
+	if b.Adder.isOwn() {
+		enough = b.Sampled / 2
+	}
 	switch {
 	case b.Realms >= minGain && b.Closure.isOwn():
 		// Any function keeps its whole realm, so who made the bytes says nothing.
 		return named(b.Closure)
-	case len(own) > 0 && (own[0].Bytes >= b.Sampled/2 || own[0].Bytes >= b.Sampled/4 && !b.Adder.isOwn()):
+	case len(own) > 0 && own[0].Bytes >= enough:
 		return own[0]
 	case b.Adder.isOwn():
 		return named(b.Adder)

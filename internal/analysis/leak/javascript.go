@@ -60,16 +60,7 @@ func examineSamples(j *judgement) {
 	counts := j.growing(trend.DOMNodes, trend.Listeners)
 	p := j.profile(JSHeap)
 	risers := p.risers(j.clock)
-	var heapGain, bufferGain float64
-	if p != nil {
-		first, last := p.Checkpoints[0], lastOf(p.Checkpoints)
-		heapGain = max(last.Heap-first.Heap, 0)
-		bufferGain = max(last.Buffers-first.Buffers, 0)
-	}
-	if heap != nil && p != nil {
-		// One reading can be off by some 200 KB, and the line through all of them is not.
-		heapGain = max(heapGain, heap.PerMinute/60*window{j.clock, p.Checkpoints}.seconds())
-	}
+	heapGain, bufferGain := j.gainsOver(p, heap)
 	makesTheBuffers := func(s *SampledSite) bool { return buffers != nil && s.MakesBuffers }
 	risers = slices.DeleteFunc(risers, func(s *SampledSite) bool {
 		// A site that gains far more than the heap does is replacing older objects. Compiled code is no one function's.
@@ -111,6 +102,20 @@ func examineSamples(j *judgement) {
 			j.ruleOnSeries(Inconclusive, MetricUnclear, &s)
 		}
 	}
+}
+
+// gainsOver is what the heap and the buffers gained while a profile was taken. rising is the heap's series, if that grows.
+func (j *judgement) gainsOver(p *Profile, rising *trend.Series) (heap, buffers float64) {
+	if p == nil {
+		return 0, 0
+	}
+	first, last := p.Checkpoints[0], lastOf(p.Checkpoints)
+	heap = max(last.Heap-first.Heap, 0)
+	if rising != nil {
+		// One reading can be off by some 200 KB, and the line through all of them is not.
+		heap = max(heap, rising.PerMinute/60*window{j.clock, p.Checkpoints}.seconds())
+	}
+	return heap, max(last.Buffers-first.Buffers, 0)
 }
 
 // risesUnevenly reports a heap whose shape is in doubt but that ends at a new high, which a full cache does not.
