@@ -39,6 +39,7 @@ var benchmarks = map[string]func(*bench){
 	"native-stress":  benchNativeStress,
 	"fragmentation":  benchFragmentation,
 	"stress":         benchStress,
+	"runners":        benchRunners,
 }
 
 func main() {
