@@ -29,6 +29,9 @@ func fixOf(s leak.Site) string {
 	case s.Adder() != nil:
 		return owner + " adds to the holder for this call. End or reuse what the call makes, or give it fewer distinct values. " +
 			"If you do that already, try a later version"
+	case len(s.AddedAt) > 0:
+		return owner + " adds to the holder by itself, with no call of yours on the stack. " +
+			"Try a later version, or end sooner what your code starts with it"
 	}
 	return owner + " adds to the holder. End or reuse what this function starts with it. If you do that already, try a later version"
 }

@@ -1,6 +1,9 @@
 package symbol
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -63,5 +66,21 @@ func TestCallIsQuotedFromItsOriginalAndNeverFromMinifiedText(t *testing.T) {
 	}
 	if lines := result.Calls[1].Lines; lines != nil {
 		t.Errorf("minified text is quoted: %q", lines)
+	}
+}
+
+func TestPackageUnderAnAliasHasItsOwnName(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "node_modules", "old-router")
+	const source = "function race() { wait(); }"
+	files := map[string]string{"index.js": source, "package.json": `{"name": "@shop/router", "version": "7.1.0"}`}
+	for name, text := range files {
+		if err := errors.Join(os.MkdirAll(dir, 0o777), os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	script := &Script{URL: filepath.Join(dir, "index.js"), Source: source}
+	function := Resolve(t.Context(), []Frame{frameAt(script, "race", "function race")}, Options{}).Functions[0]
+	if got := PathInPackage(function); got != "@shop/router@7.1.0/index.js" {
+		t.Errorf("got %s", got)
 	}
 }

@@ -25,6 +25,7 @@ var (
 	cdnPath = regexp.MustCompile(`/((?:@[\w.-]+/)?[\w.-]+@\d+\.\d+\.\d+[\w.-]*)(?:/|$)`)
 	// sharedChunk is a file of Vite's that several packages use. Its name ends in a hash.
 	sharedChunk      = regexp.MustCompile(`-[\w-]*[A-Z][\w-]*$`)
+	plausibleName    = regexp.MustCompile(`^(@[\w.-]{1,100}/)?[\w.-]{1,100}$`)
 	plausibleVersion = regexp.MustCompile(`^\d[\w.+-]{0,63}$`)
 )
 
@@ -39,7 +40,8 @@ func PackageOfURL(url string) string { return packageInPath(locate(url)) }
 // It leaves any other function's file as it is.
 func PathInPackage(f Function) string {
 	_, name, file, ok := splitPackage(f.File)
-	if !ok || !strings.HasPrefix(f.Package, name) {
+	isToolCache := strings.HasPrefix(name, ".")
+	if !ok || isToolCache || f.Package == "" {
 		return f.File
 	}
 	return f.Package + "/" + file
@@ -101,8 +103,8 @@ func withVersion(name, version string) string {
 type packageFinder struct {
 	// root is the user's project, which may hold the packages that a bundle was built from.
 	root string
-	// versions holds what was read from each package.json, and "" where that failed.
-	versions map[location]string
+	// manifests holds the name@version that was read from each package.json, and "" where that failed.
+	manifests map[location]string
 }
 
 func (p *packageFinder) packageOf(ctx context.Context, f *file) string {
@@ -114,17 +116,17 @@ func (p *packageFinder) packageOf(ctx context.Context, f *file) string {
 	if name == "" || name == UnknownPackage || hasVersion {
 		return name
 	}
-	return withVersion(name, p.versionOf(ctx, f, name))
+	return cmp.Or(p.installedAs(ctx, f, name), name)
 }
 
-// versionOf trusts a package.json only beside the text that ran: an installed package may be newer than a bundle.
-func (p *packageFinder) versionOf(ctx context.Context, f *file, name string) string {
+// installedAs gives name@version, or "". It trusts a package.json only beside the text that ran: an installed package may be newer than a bundle.
+func (p *packageFinder) installedAs(ctx context.Context, f *file, name string) string {
 	disk := cmp.Or(f.disk, p.installedCopy(f))
 	if disk != "" {
-		return p.readVersion(ctx, reader{local: true}, manifestAbove(locate(disk), name))
+		return p.readManifest(ctx, reader{local: true}, manifestAbove(locate(disk), name), name)
 	}
 	if f.installed != nil {
-		return p.readVersion(ctx, *f.installed, manifestAbove(f.at, name))
+		return p.readManifest(ctx, *f.installed, manifestAbove(f.at, name), name)
 	}
 	return ""
 }
@@ -152,11 +154,11 @@ func manifestAbove(file location, name string) location {
 	return location{origin: file.origin, path: path.Join(installed, name, "package.json")}
 }
 
-func (p *packageFinder) readVersion(ctx context.Context, from reader, at location) string {
-	if version, known := p.versions[at]; known {
-		return version
+func (p *packageFinder) readManifest(ctx context.Context, from reader, at location, name string) string {
+	if found, known := p.manifests[at]; known {
+		return found
 	}
-	p.versions[at] = ""
+	p.manifests[at] = ""
 	if ctx.Err() != nil {
 		from.fetch = nil
 	}
@@ -164,18 +166,22 @@ func (p *packageFinder) readVersion(ctx context.Context, from reader, at locatio
 	if err != nil {
 		return ""
 	}
-	var manifest struct{ Version string }
+	var manifest struct{ Name, Version string }
 	if json.Unmarshal(data, &manifest) == nil && plausibleVersion.MatchString(manifest.Version) {
-		p.versions[at] = manifest.Version
+		// A package that was installed under an alias is known, in its issues and its releases, by its own name.
+		if plausibleName.MatchString(manifest.Name) {
+			name = manifest.Name
+		}
+		p.manifests[at] = withVersion(name, manifest.Version)
 	}
-	return p.versions[at]
+	return p.manifests[at]
 }
 
 // findPackages sets the package of every file that a function is in.
 func findPackages(ctx context.Context, units []*unit, root string) {
 	ctx, cancel := context.WithTimeout(ctx, manifestBudget)
 	defer cancel()
-	finder := packageFinder{root: root, versions: map[location]string{}}
+	finder := packageFinder{root: root, manifests: map[location]string{}}
 	seen := map[*file]bool{}
 	for _, u := range units {
 		for _, s := range u.sites {

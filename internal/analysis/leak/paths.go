@@ -100,6 +100,11 @@ func (t *pathTree) repeated(from path, l label) (nearest path) {
 	at, throughEntries := from, l.isEntry()
 	for steps := 0; steps < lookBack && at != 0; steps++ {
 		node := t.nodes[at]
+		// Two steps without a name, as from a promise to the next, are alike only within one run of such steps.
+		isNameless := l == unnamed && t.nodes[from].label == unnamed
+		if isNameless && node.label != unnamed {
+			return 0
+		}
 		if node.label == l && t.nodes[node.parent].label == t.nodes[from].label {
 			if nearest != 0 || !throughEntries {
 				return cmp.Or(nearest, at)
