@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -131,7 +132,7 @@ func (t *tracer) run(ctx context.Context) (err error) {
 		defer stop()
 		t.tracksChanges = true
 	}
-	if err := t.process.copy(ctx, pass{regions: t.early, running: true}); err != nil {
+	if err := t.copyEarly(ctx); err != nil {
 		return err
 	}
 	h := &hold{pid: t.process.pid, limits: t.limits, generated: t.before.generated}
@@ -142,6 +143,20 @@ func (t *tracer) run(ctx context.Context) (err error) {
 	t.copied.Stall = h.longest
 	slices.SortFunc(t.copied.image.Regions, byAddress)
 	return err
+}
+
+// copyEarly also shows how fast heapspy runs. One that is starved of CPU must not begin a hold that it would have to give up.
+func (t *tracer) copyEarly(ctx context.Context) error {
+	// Page faults make the early copy up to this many times slower than the one in the hold.
+	const slowerBy = 5
+	began := time.Now()
+	if err := t.process.copy(ctx, pass{regions: t.early, running: true}); err != nil {
+		return err
+	}
+	if !t.tracksChanges && time.Since(began)/slowerBy > t.limits.Stall {
+		return fmt.Errorf("%w; give heapspy more CPU time", t.limits.errTooSlow())
+	}
+	return nil
 }
 
 // noteFilled spares the hold a search for pages in most of the heap.
