@@ -6,6 +6,8 @@ const programs = {
     const ts = require("typescript");
     const program = ts.createProgram([__filename], { allowJs: true, checkJs: true, noEmit: true, types: [] });
     ts.getPreEmitDiagnostics(program);
+    // A stack through the compiler makes V8 index its lines. Without that, Node 20's own snapshot takes minutes.
+    ts.forEach([0], () => new Error().stack);
     return program;
   },
 
