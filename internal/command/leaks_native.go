@@ -44,7 +44,8 @@ func warnOfRefusals(r *Recording, tracker *native.Tracker, findings *leak.Findin
 // suggestNative puts first among the next steps the command that names a native function.
 func (o *LeaksOptions) suggestNative(d *report.Document, findings *leak.Findings) {
 	isNode := len(d.JSON.(*report.LeaksJSON).Native) > 0 //nolint:forcetypeassert // report.Leaks says so.
-	if isNode && lacksNativeSamples(findings) && !o.Native && !o.Launched {
+	wasTried := o.Native || o.Launched
+	if isNode && !wasTried && lacksNativeSamples(findings) {
 		same := WatchOptions{Spec: o.Spec, Plan: o.Plan, Wasm: o.Wasm}
 		command := slices.Insert(same.leaksCommand(o.Mask), len([]string{"heapspy", "leaks"}), "--native")
 		d.Next = slices.Insert(d.Next, 0, report.Step{Command: command, Purpose: "which function calls malloc; this loads an addon"})
