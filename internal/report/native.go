@@ -119,7 +119,7 @@ func (r *WatchJSON) partBlocks(target string) []Block {
 }
 
 var fragmentationRemedies = Text{Title: "Against fragmentation, start the program with one of these", Verbatim: true, Lines: []string{
-	"LD_PRELOAD=libjemalloc.so.2    another allocator, and the surest cure",
+	"LD_PRELOAD=libjemalloc.so.2    another allocator, which gives pages back",
 	"MALLOC_MMAP_THRESHOLD_=16384   large blocks go back at once, for some CPU",
 	"MALLOC_ARENA_MAX=2             helps only if many threads allocate",
 }}
