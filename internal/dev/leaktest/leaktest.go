@@ -87,7 +87,10 @@ func (p Program) Score(f leak.Findings) (s Score) {
 	s.Verdict = f.Verdict == leak.Leak
 	if s.Verdict && len(f.Sites) > 0 {
 		first := f.Sites[0]
-		s.Function = slices.Contains(strings.Split(first.Name, "."), p.Function)
+		isRight := func(name string) bool { return slices.Contains(strings.Split(name, "."), p.Function) }
+		// Where the function that adds to the holder was found, it comes first, and names the one that allocates.
+		namesMaker := first.MadeBy != nil && isRight(first.MadeBy.Name)
+		s.Function = isRight(first.Name) || namesMaker
 		s.Holder = strings.Contains(strings.ToLower(strings.Join(first.RetainedBy, "\n")), strings.ToLower(p.Holder))
 		s.Kind = first.Kind == p.Kind
 	}
