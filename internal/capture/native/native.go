@@ -28,7 +28,7 @@ const (
 // Options say how to sample.
 type Options struct {
 	Interval int64
-	// Allowance, if over 1, lets samples take that many times their usual 1% of a core.
+	// Allowance, if over 1, lets samples take that many times their usual 1% of the process's CPU time.
 	Allowance int
 	// Live makes Bytes and AddTo give what is still allocated, and not all that ever was.
 	Live bool

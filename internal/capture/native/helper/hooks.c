@@ -14,7 +14,7 @@
 
 #define MILLISECOND ((int64_t)1000000)
 
-// An account pays for samples with one part in `share` of the time that passes, and can save up to `savings`.
+// An account pays for samples with one part in `share` of the process's CPU time, and can save up to `savings`.
 struct account {
   int64_t debt, updated;
 };
@@ -54,23 +54,28 @@ static double base_interval, time_allowance;
 static int64_t lease_end;
 static uint64_t random_state;
 
-static int64_t now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+static int64_t read_clock(clockid_t clock) {
+  struct timespec time = {0};
+  clock_gettime(clock, &time);
   return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
 }
+
+static int64_t now(void) { return read_clock(CLOCK_MONOTONIC); }
+
+// Accounts go by this, since a process on a busy machine, or with a quota, gets only part of the time that passes.
+static int64_t cpu_time(void) { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
 void renew_lease(void) { STORE(lease_end, now() + LEASE); }
 
 void start_sampling(uint32_t run, double interval, double allowance) {
-  int64_t time = now();
+  int64_t time = cpu_time();
   for (size_t i = 0; i < 1 << COUNTER_BITS; i++) {
     counters[i] = (struct counter){.interval = interval, .account = {-counter_terms.savings, time}};
   }
   process_account = (struct account){-process_terms.savings, time};
   base_interval = interval;
   time_allowance = allowance;
-  random_state = time;
+  random_state = now();
   renew_lease();
   __atomic_store_n(&sampling, run, __ATOMIC_RELEASE);
 }
@@ -114,14 +119,13 @@ static __attribute__((noinline)) void *review(struct counter *counter, void *blo
   int error = errno;
   int64_t overshoot = -counter->countdown;
   counter->countdown = LONGEST_STRIDE;
-  int64_t time = now();
-  if (time > LOAD(lease_end)) STORE(sampling, 0);
+  if (now() > LOAD(lease_end)) STORE(sampling, 0);
   uint32_t run = __atomic_load_n(&sampling, __ATOMIC_ACQUIRE);
   if (run != 0) {
     // The part of the block beyond the countdown has not had its chance yet.
     bool chosen = counter->sample_due || draw_distance(counter->interval) < overshoot;
     int64_t cost = chosen && block != NULL && size > 0 ? take_sample(run, block, size, counter->interval) : 0;
-    adjust_interval(counter, cost / time_allowance, time);
+    adjust_interval(counter, cost / time_allowance, cpu_time());
     double distance = draw_distance(counter->interval);
     counter->sample_due = distance <= LONGEST_STRIDE;
     counter->countdown = distance <= LONGEST_STRIDE ? distance : LONGEST_STRIDE;
