@@ -22,6 +22,11 @@ func (r *LeaksJSON) withoutLeakedWorkers() *WatchJSON {
 	shown.Series = slices.DeleteFunc(slices.Clone(r.Series), func(s trend.Series) bool {
 		return !slices.ContainsFunc(shown.Targets, func(t trend.Target) bool { return t.Name == s.Target })
 	})
+	// The isolate that starts them comes first.
+	rank := func(s trend.Series) int {
+		return slices.IndexFunc(shown.Targets, func(t trend.Target) bool { return t.Name == s.Target })
+	}
+	slices.SortStableFunc(shown.Series, func(a, b trend.Series) int { return rank(a) - rank(b) })
 	return &shown
 }
 
@@ -33,13 +38,7 @@ func leakCharts(r *WatchJSON, history *trend.History) (blocks []Block) {
 		return r.charts(marks)
 	}
 	warmUp := evidence.WarmUp()
-	// The program's main isolate comes first, and not a worker that happens to be listed before it.
-	series := slices.Clone(r.Series)
-	rank := func(s trend.Series) int {
-		return slices.IndexFunc(r.Targets, func(t trend.Target) bool { return t.Name == s.Target })
-	}
-	slices.SortStableFunc(series, func(a, b trend.Series) int { return rank(a) - rank(b) })
-	for _, s := range series {
+	for _, s := range r.Series {
 		if len(blocks) == shownCharts || s.Peak == 0 {
 			continue
 		}

@@ -89,6 +89,7 @@ func nameAdders(j *judgement) {
 	var leaks [][]Site
 	for _, sites := range j.leaks {
 		sites = leadWithAdder(sites, insertionsInto(sites[0].subjects, insertions))
+		sites[0].nameOtherListeners(j.Heaps, insertions)
 		same := slices.IndexFunc(leaks, func(other []Site) bool { return isSameLeak(&other[0], &sites[0]) })
 		if same < 0 {
 			leaks = append(leaks, sites)
@@ -294,6 +295,22 @@ func (s *Site) nameEntry(what string) {
 	}
 	s.RetainedBy = append([]string{what}, rest...)
 	s.Holder = what
+}
+
+// nameOtherListeners does the same for the listeners among a leak's other holders.
+func (s *Site) nameOtherListeners(heaps *Heaps, insertions []Insertion) {
+	s.OtherChains = slices.Clone(s.OtherChains)
+	for _, i := range insertions {
+		isOfLeak := i.Metric == "" && slices.Contains(s.subjects, i.Subject)
+		if !isOfLeak || !strings.Contains(i.What, " listener of ") {
+			continue
+		}
+		for k, chain := range s.OtherChains {
+			if slices.Equal(chain, heaps.Growths[i.Growth].RetainedBy) {
+				s.OtherChains[k] = []string{i.What}
+			}
+		}
+	}
 }
 
 func isSameLeak(a, b *Site) bool {

@@ -63,9 +63,12 @@ func Judge(e *Evidence) *Findings {
 		for _, examine := range examiners {
 			examine(j)
 		}
-		if isolate.Late && all.leaksWorkers() {
-			// It is itself the leak, and has been told of.
-			continue
+		if all.leaksWorkers() {
+			// Such a worker is itself the leak, so only a leak of its own would be news.
+			j.harmless = nil
+			if isolate.Late {
+				continue
+			}
 		}
 		if isolate != isolates[0] && !j.sawEnough() && !j.OutOfMemory {
 			j.forgetDoubts()
