@@ -48,6 +48,9 @@ type process struct {
 	totals    map[uint64]totals
 }
 
+// unloaded stands for a library that came and went between two reads, as the addon of a brief worker does.
+var unloaded = &library{path: "unloaded.so"}
+
 // frame is a JavaScript function, or else a place in native code.
 type frame struct {
 	js *jsFunction
@@ -156,14 +159,19 @@ func (p *process) addRecord(r record) {
 		p.functions[uint64(len(p.stacks))] = &r.function
 	}
 	var stack []frame
-	for _, word := range r.stack {
-		if word&jsFrameBit != 0 {
+	for at, word := range r.stack {
+		i := slices.IndexFunc(p.code, func(c code) bool { return c.start <= word && word < c.end })
+		// The outermost address may be in code that V8 generated.
+		isOutermost := at == len(r.stack)-1 || r.stack[at+1]&jsFrameBit != 0
+		switch {
+		case word&jsFrameBit != 0:
 			if function := p.functions[word&^jsFrameBit]; function != nil {
 				stack = append(stack, frame{js: function})
 			}
-		} else if i := slices.IndexFunc(p.code, func(c code) bool { return c.start <= word && word < c.end }); i >= 0 {
-			// An address in no file is code that V8 generated.
+		case i >= 0:
 			stack = append(stack, frame{place: place{p.code[i].library, p.code[i].offset + word - p.code[i].start}})
+		case !isOutermost:
+			stack = append(stack, frame{place: place{library: unloaded}})
 		}
 	}
 	p.stacks = append(p.stacks, stack)

@@ -179,8 +179,9 @@ func TestNativeNamesAStrippedAddonAndItsCallerInAWorker(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	worker := `new (require("node:worker_threads").Worker)(process.argv[1], { argv: [process.argv[2]] })`
-	script := testkit.WriteFile(t, dir, "pool.js", `if (require("node:worker_threads").isMainThread) `+worker+`;
-		else (function fillCache() { require(process.argv[2]).takeFromMalloc(); })();`)
+	script := testkit.WriteFile(t, dir, "pool.js", `if (require("node:worker_threads").isMainThread) `+worker+`.on("message", () => process.exit());
+		else (function fillCache() { require(process.argv[2]).takeFromMalloc(); })();
+		require("node:worker_threads").parentPort?.on("message", () => {}).postMessage("done");`)
 	testkit.Heapspy(t, dir, "record", "--native", "-o", "heap.pb.gz", "--", "node", script, testkit.Addon(t, "kinds.cc", "-s")).Expect(0)
 	traces := testkit.Pprof(t, dir, "-traces", "-tagfocus", "heap=native", "heap.pb.gz")
 	if !regexp.MustCompile(`\d[kM]B +kinds\.node\+0x[0-9a-f]+\s+pool\.fillCache\s`).MatchString(traces) {
