@@ -138,11 +138,12 @@ func leadWithAdder(sites []Site, insertions []Insertion) []Site {
 	}
 	if insertion.distanceTo(at) > nearFrames {
 		lead.forgetEntryRelease()
+		lead.Callback = nil
 	}
 	lead.Release = cmp.Or(insertion.Release, lead.Release)
 	if adder := insertion.Calls[at].function(); adder.Name != lead.Name {
-		madeMuch := slices.ContainsFunc(lead.makers, func(m Maker) bool { return m.Name == lead.Name && m.Samples >= tellingSamples })
-		if lead.isOwn() && madeMuch {
+		madeMost := len(lead.makers) > 0 && lead.makers[0].Name == lead.Name && lead.makers[0].Samples >= tellingSamples
+		if lead.isOwn() && madeMost {
 			lead.MadeBy = new(lead.Function)
 		}
 		lead.Function = adder

@@ -1,8 +1,10 @@
 package leak
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
@@ -59,7 +61,7 @@ func (h *Heap) watched(measure Measure, entry, callback heapgraph.Node) Watched 
 	holder := h.holderOf(measure, entry)
 	if graph.Type(entry) == heapgraph.Native {
 		found.InBrowser = true
-		found.Callback = idOf(callback, heapgraph.Closure)
+		found.Callback = idOf(cmp.Or(callbackOf(graph, entry), callback), heapgraph.Closure)
 		if isDOM(graph, entry) {
 			found.Holder = idOf(holder, heapgraph.Native)
 		}
@@ -72,6 +74,25 @@ func (h *Heap) watched(measure Measure, entry, callback heapgraph.Node) Watched 
 	found.Holder = idOf(holder, heapgraph.Object)
 	found.Owner = idOf(h.ownerOf(h.objects[holder].holder), heapgraph.Object)
 	return found
+}
+
+// callbackOf is the function of one of Blink's listeners, or Root. It may be no part of the growth, if another holder is nearer to it.
+func callbackOf(g *heapgraph.Graph, listener heapgraph.Node) heapgraph.Node {
+	const wrappers = 3
+	for range wrappers {
+		if g.Type(listener) != heapgraph.Native || !strings.HasSuffix(g.Name(listener), "EventListener") {
+			break
+		}
+		for e := range g.Edges(listener) {
+			if g.Type(g.To(e)) == heapgraph.Closure {
+				return g.To(e)
+			}
+			if strings.HasSuffix(g.Name(g.To(e)), "EventListener") {
+				listener = g.To(e)
+			}
+		}
+	}
+	return heapgraph.Root
 }
 
 // holderOf is the object that grows, which for a linked list is its first link. Unless entries are what it

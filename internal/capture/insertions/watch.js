@@ -3,7 +3,7 @@
 /* exported heapspyWatch */
 
 /**
- * @typedef {object} Request
+ * @typedef {object} WatchRequest
  * @property {string} id The description of the symbol under which the realm's watcher is found.
  * @property {number} number The request's own, which its insertions carry.
  * @property {number} leaseMS
@@ -19,7 +19,7 @@
 
 /**
  * @this {any} the holder, or any object of the realm to watch
- * @param {Request} request
+ * @param {WatchRequest} request
  * @param {any} [owner] what has the holder as a property, and may replace it by a longer copy
  * @param {any} [callback] a function that one of the entries would call
  */
@@ -48,7 +48,7 @@ function heapspyWatch(request, owner, callback) {
 /** @typedef {ReturnType<typeof heapspyWatcher>} Watcher */
 /** @typedef {(stays: () => boolean, what?: string) => void} Note */
 
-/** @param {Request} request */
+/** @param {WatchRequest} request */
 function heapspyWatcher({ id, leaseMS, markerBytes }) {
   const MOST_INSERTIONS = 300;
   const realm = /** @type {any} */ (globalThis);
