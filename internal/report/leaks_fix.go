@@ -66,7 +66,8 @@ func wordRelease(r leak.Release) string {
 
 var fixesByHeap = map[string]string{
 	leak.NativeHeap: "free each block when its work is over; an object from an addon may need its close(), destroy() or free()",
-	leak.WasmHeap:   "free each block when its work is over; an object that JavaScript got from Wasm needs its free(), delete() or destroy()",
+	leak.WasmHeap: "free each block when its work is over; " +
+		"an object that JavaScript got from Wasm needs its free(), delete() or destroy()",
 }
 
 var kindTitles = map[leak.Kind]string{

@@ -330,7 +330,8 @@ func isSameLeak(a, b *Site) bool {
 // One function causes both, and only the other has a way to release them.
 func (s *Site) follows(other *Site) bool {
 	isBeside := s.Name == other.Name && s.HolderOwner != "" && s.HolderOwner == other.HolderOwner
-	return isBeside && s.Release == nil && other.Release != nil && s.Bytes < other.Bytes
+	onlyOtherHasRelease := s.Release == nil && other.Release != nil
+	return isBeside && onlyOtherHasRelease && s.Bytes < other.Bytes
 }
 
 // joinLeaks keeps the holder of the larger, and lists the other's chain beside it.

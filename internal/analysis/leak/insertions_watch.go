@@ -112,7 +112,8 @@ func (h *Heap) holderOf(measure Measure, example heapgraph.Node) heapgraph.Node 
 func (h *Heap) isLinkBefore(n, entry heapgraph.Node) bool {
 	own := h.objects[entry].path
 	isList := h.tree.children[pathStep{own, h.tree.nodes[own].label}] == own
-	return isList && h.objects[n].depth > 0 && !isDOM(h.Graph, n) && shapeOf(h.Graph, n) == shapeOf(h.Graph, entry)
+	isAlike := !isDOM(h.Graph, n) && shapeOf(h.Graph, n) == shapeOf(h.Graph, entry)
+	return isList && isAlike && h.objects[n].depth > 0
 }
 
 // Find looks in this heap for a growth of copied heaps, which have no ids to ask the isolate by.

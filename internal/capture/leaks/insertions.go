@@ -91,7 +91,8 @@ func (t *tracker) findHolders(ctx context.Context, subjects []leak.Subject) {
 	r := t.run
 	hasGrowth := slices.ContainsFunc(subjects, func(s leak.Subject) bool { return s.Metric == "" })
 	mayAskV8 := r.action != nil && r.options.Via != snapshot.Copy && t.alive()
-	if !hasGrowth || !mayAskV8 || t.via != snapshot.Copy || t.canFindObjects {
+	lacksIDs := t.via == snapshot.Copy && !t.canFindObjects
+	if !hasGrowth || !mayAskV8 || !lacksIDs {
 		return
 	}
 	r.setStatus("looking for the leak's holder in " + t.isolate.Name())
