@@ -142,7 +142,7 @@ func leadWithAdder(sites []Site, insertions []Insertion) []Site {
 	}
 	lead.Release = cmp.Or(insertion.Release, lead.Release)
 	if adder := insertion.Calls[at].function(); adder.Name != lead.Name {
-		madeMost := len(lead.makers) > 0 && lead.makers[0].Name == lead.Name && lead.makers[0].Samples >= tellingSamples
+		madeMost := len(lead.makers) > 0 && lead.makers[0].Name == lead.Name
 		if lead.isOwn() && madeMost {
 			lead.MadeBy = new(lead.Function)
 		}

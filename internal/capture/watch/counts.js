@@ -10,7 +10,6 @@ function heapspyCounts() {
   /** @type {WeakMap<Blob, {bytes: number, urls: number}>} */
   const known = new WeakMap();
   let blobBytes = 0;
-  let counting = true;
 
   /** @param {string} url @param {unknown} source */
   function heapspyCreated(url, source) {
@@ -32,25 +31,6 @@ function heapspyCounts() {
     if (blob.urls === 0) blobBytes -= blob.bytes;
   }
 
-  /**
-   * @param {"createObjectURL" | "revokeObjectURL"} name
-   * @param {(result: any, argument: any) => void} note
-   * @returns {() => void} puts the method back, unless the page has wrapped it meanwhile
-   */
-  function wrap(name, note) {
-    const original = URL[name];
-    if (typeof original !== "function") return () => {};
-    const wrapper = new Proxy(original, {
-      apply(method, self, args) {
-        const result = Reflect.apply(method, self, args);
-        if (counting) note(result, args[0]);
-        return result;
-      },
-    });
-    Reflect.set(URL, name, wrapper);
-    return () => URL[name] === wrapper && Reflect.set(URL, name, original);
-  }
-
   function countRules() {
     let rules = 0;
     for (const sheet of [...document.styleSheets, ...document.adoptedStyleSheets]) {
@@ -63,13 +43,38 @@ function heapspyCounts() {
     return rules;
   }
 
-  const undo = [wrap("createObjectURL", heapspyCreated), wrap("revokeObjectURL", heapspyRevoked)];
+  /** @type {Map<string, (result: any, argument: any) => void>} */
+  const notes = new Map([
+    ["createObjectURL", heapspyCreated],
+    ["revokeObjectURL", heapspyRevoked],
+  ]);
+  const undo = [...notes.keys()].map((name) => heapspyWrapURL(name, new WeakRef(notes)));
   return {
     read: () => ({ objectURLs: blobOfURL.size, blobBytes, cssRules: globalThis.document ? countRules() : 0 }),
     leave() {
-      counting = false;
+      notes.clear();
       blobOfURL.clear();
       for (const putBack of undo) putBack();
     },
   };
+}
+
+/**
+ * The page can reach the wrapper. If that held the probe's records, a snapshot would take them for a leak of the page's.
+ * @param {string} name
+ * @param {WeakRef<Map<string, (result: any, argument: any) => void>>} notes
+ * @returns {() => void} puts the method back, unless the page has wrapped it meanwhile
+ */
+function heapspyWrapURL(name, notes) {
+  const original = Reflect.get(URL, name);
+  if (typeof original !== "function") return () => {};
+  const wrapper = new Proxy(original, {
+    apply(method, self, args) {
+      const result = Reflect.apply(method, self, args);
+      notes.deref()?.get(name)?.(result, args[0]);
+      return result;
+    },
+  });
+  Reflect.set(URL, name, wrapper);
+  return () => Reflect.get(URL, name) === wrapper && Reflect.set(URL, name, original);
 }
