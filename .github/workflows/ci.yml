@@ -20,6 +20,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with: { node-version: 20 }
+      - run: echo core > /proc/sys/kernel/core_pattern
       - run: apt-get update && apt-get install --yes bzip2
       - uses: mamba-org/setup-micromamba@v2
         with: { init-shell: none }
