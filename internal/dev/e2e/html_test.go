@@ -23,6 +23,7 @@ type renderedPage struct {
 }
 
 func TestHTMLReportsInChromium(t *testing.T) {
+	t.Parallel()
 	const markup = "</svg><img src=x onerror=alert(1)>"
 	dir := t.TempDir()
 	name, _ := json.Marshal(markup)
@@ -44,7 +45,8 @@ func TestHTMLReportsInChromium(t *testing.T) {
 		"leaks": {"report", "leaks"}, "profile": {"report", "profile"}, "snapshot": {"report", "snapshot"},
 		"watch": {"report", "watch"}, "diff": {"diff", "watch", "watch"},
 	} {
-		headlines[page], _, _ = strings.Cut(testkit.Heapspy(t, dir, append(args, "--html", page+".html")...).Expect(0).Stdout, "\n")
+		headline, _, _ := strings.Cut(testkit.Heapspy(t, dir, append(args, "--html", page+".html")...).Expect(0).Stdout, "\n\n")
+		headlines[page] = testkit.Unwrapped(headline)
 	}
 	seen := testkit.Decode[[]renderedPage](t, testkit.Start(t, dir, "node", testkit.Data("watch", "inspect-pages.js")).Wait().Expect(0).Stdout)
 	if len(seen) != 2*len(headlines) {
@@ -53,7 +55,9 @@ func TestHTMLReportsInChromium(t *testing.T) {
 	for _, p := range seen {
 		wanted := []string{"Reproduce", "onerror"}
 		if p.Page == "watch" || p.Page == "leaks" {
-			if wanted = append(wanted, "heapspy "+p.Page, "Node v", markup); p.Charts == 0 || p.Marks == 0 {
+			wanted = append(wanted, "heapspy "+p.Page, "Node v", markup)
+			// The charts of leaks go by cycles, and leave the marks to a table.
+			if p.Charts == 0 || p.Page == "watch" && p.Marks == 0 {
 				t.Errorf("%s has %d charts with %d marks", p.Page, p.Charts, p.Marks)
 			}
 		}

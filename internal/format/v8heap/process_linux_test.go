@@ -132,7 +132,9 @@ func (s *specimen) values() (pointers []uint64) {
 	g := s.heap.Graph
 	var nodes []heapgraph.Node
 	for e := range heapgraph.Edge(g.EdgeCount()) {
-		isVisible := g.Type(g.To(e)) != heapgraph.Hidden && g.Type(g.To(e)) != heapgraph.Synthetic
+		// A few properties hold one of V8's maps, and writing that over another map makes a valid object.
+		isVisible := !slices.Contains([]heapgraph.NodeType{heapgraph.Hidden, heapgraph.Synthetic, heapgraph.Native}, g.Type(g.To(e)))
+		isVisible = isVisible && !s.heap.walker.object(s.heap.walker.pointerTo(g.To(e))).is("Map")
 		if g.EdgeType(e) <= heapgraph.PropertyEdge && isVisible {
 			nodes = append(nodes, g.To(e))
 		}
