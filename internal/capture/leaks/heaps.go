@@ -38,7 +38,7 @@ func (r *Run) chooseWay(ctx context.Context) {
 	}
 	options := snapshot.Options{Via: r.options.Via, MaxStall: snapshot.StallBudget, MayOverrun: true}
 	switch {
-	case r.schedule.open, r.copies:
+	case r.schedule.open, r.copies, r.mayFragment():
 		options.MaxStall = time.Nanosecond
 	case r.inCycles.Load():
 		options.MaxStall = drivenStall
@@ -51,6 +51,15 @@ func (r *Run) chooseWay(ctx context.Context) {
 	r.copies = err == nil && cost.Via == snapshot.Copy
 	isLarge := cost.Heap > smallHeap || r.sparing.Load()
 	r.sparing.Store(r.copies && !r.inCycles.Load() && isLarge)
+}
+
+// mayFragment reports free space in malloc that has risen so far. V8's snapshot would leave so much more
+// of it that the rise could not be followed, and a copy leaves none.
+func (r *Run) mayFragment() bool {
+	const notable = 4 << 20
+	return slices.ContainsFunc(r.recorder.Series(), func(s trend.Series) bool {
+		return s.Metric == trend.MallocFree && s.Last-s.First > notable
+	})
 }
 
 // heapOptions hold a program that heapspy neither launched nor drives to the budget of a stall.
