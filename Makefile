@@ -1,12 +1,15 @@
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/heapspy
 VERSION ?= 0.2.0
 NODES ?= 20 22 24 26
+# make test has covered the Node on PATH.
+OTHER_NODES = $(filter-out $(shell node --print 'parseInt(process.versions.node)'),$(NODES))
 CROSS := $(CACHE)/cross
 LINTER := $(CACHE)/golangci-lint/bin/golangci-lint
 ZIG_VERSION := 0.13.0
 ZIG := $(CACHE)/zig-$(ZIG_VERSION)/bin/zig
 HELPER := internal/capture/native/helper
-GO_TEST := go test -count=1 -timeout 20m $(TESTFLAGS)
+# Many tests mostly wait, so more of them run at once than there are cores.
+GO_TEST := go test -count=1 -timeout 20m -parallel 4 $(TESTFLAGS)
 # Property tests are seeded, so that a failure repeats. RAPID_SEED=0 draws a new seed.
 export RAPID_SEED ?= 1
 
@@ -37,8 +40,8 @@ node_modules: package.json package-lock.json
 test: deps
 	$(GO_TEST) ./...
 
-test-matrix: deps $(NODES:%=$(CACHE)/node-%/bin/node)
-	@set -e; for version in $(NODES); do \
+test-matrix: deps $(OTHER_NODES:%=$(CACHE)/node-%/bin/node)
+	@set -e; for version in $(OTHER_NODES); do \
 		echo "Node $$version"; \
 		PATH="$(CACHE)/node-$$version/bin:$$PATH" $(GO_TEST) -run '^TestNode' ./internal/dev/e2e; \
 	done

@@ -22,8 +22,6 @@ const (
 	maxWithHeaps = 24
 	// smallHeap is one whose collection takes a tenth of a second, and whose snapshot takes a few seconds.
 	smallHeap = 48 << 20
-	// drivenStall is how long V8's snapshot may take between cycles. Its object ids are worth some waiting.
-	drivenStall = 7 * time.Second
 	// slowestSnapshot, in bytes a second, is far below any real pace. It only ends the wait for a target that hangs.
 	slowestSnapshot = 256 << 10
 )
@@ -40,9 +38,7 @@ func (r *Run) chooseWay(ctx context.Context) {
 	switch {
 	case r.schedule.open, r.copies, r.mayFragment():
 		options.MaxStall = time.Nanosecond
-	case r.inCycles.Load():
-		options.MaxStall = drivenStall
-	default:
+	case !r.inCycles.Load():
 		options.MaxStall /= 2
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

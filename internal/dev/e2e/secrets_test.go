@@ -107,7 +107,7 @@ func TestNoSecretOfAProcessIsShown(t *testing.T) {
 			h.report(heaps[0], "--find", "sk_live")
 			h.run(0, "diff", heaps[1], heaps[0])
 			h.run(0, "convert", heaps[0])
-			testkit.Heapspy(h, h.dir, "report", heaps[0], "--find", "sk_live", "--show-keys").Expect(0, secretKey)
+			testkit.Heapspy(h, h.dir, "report", heaps[0], "--find", "sk_live", "--show-keys", "--json").Expect(0, secretKey)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
