@@ -19,7 +19,7 @@ A snapshot's stacks are its chains of dominators, so its flame graph shows who h
 With -o NAME.heapsnapshot, a core file becomes a snapshot that DevTools opens.`,
 		Example: `  heapspy convert Heap.20260101.heapprofile -o heap.pb.gz
   heapspy convert core -o crash.heapsnapshot`,
-		Args:    files(1, 1),
+		Args: files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			d, saved, err := command.Convert(cmd.Context(), args[0], output, o)
 			if err != nil {

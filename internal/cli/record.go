@@ -8,8 +8,6 @@ import (
 
 	"github.com/heapspy/heapspy/internal/command"
 	"github.com/heapspy/heapspy/internal/heap"
-	"github.com/heapspy/heapspy/internal/outfile"
-	"github.com/heapspy/heapspy/internal/report"
 )
 
 func recordCommand(a *app) *cobra.Command {
@@ -57,9 +55,4 @@ func (a *app) record(o command.RecordOptions) error {
 		return &exitError{result.ExitStatus, err}
 	}
 	return err
-}
-
-func (a *app) showSaved(profile *heap.Heap, dest *outfile.Dest) error {
-	a.note("heapspy: saved %s", dest.Path)
-	return a.show(report.Profile(profile, report.ProfileOptions{Path: dest.Path, Pprof: true}))
 }

@@ -50,9 +50,10 @@ func checkName(path, fallback string) error {
 		return nil
 	}
 	remedy := "give a name such as " + fallback
-	if promised == formats[".html"] {
+	switch promised {
+	case formats[".html"]:
 		remedy += ", and make the page with heapspy report FILE --html " + path
-	} else if promised == formats[".json"] {
+	case formats[".json"]:
 		remedy += ", or use --json > " + path
 	}
 	return NameError{fmt.Errorf("cannot write %s: that is the name of %s, and the result is %s; %s", path, promised, written, remedy)}

@@ -36,7 +36,8 @@ func WordFindings(f *leak.Findings) {
 		f.Reason += ": " + f.Unseen[0]
 	default:
 	}
-	if f.Verdict == leak.Inconclusive && f.CutShort != "" && f.Grounds.Code != leak.NoEvidence {
+	isSaid := f.Grounds.Code == leak.NoEvidence || f.Grounds.Code == f.CutShort
+	if f.Verdict == leak.Inconclusive && f.CutShort != "" && !isSaid {
 		f.Reason += " (" + WordReason(leak.Reason{Code: f.CutShort}) + ")"
 	}
 	f.Advice = wordAdvice(f)
@@ -51,6 +52,8 @@ func wordAdvice(f *leak.Findings) string {
 		return ""
 	case f.Grounds.Code == leak.NoEvidence:
 		return "run it again, to its end or until Ctrl-C"
+	case f.CutShort == leak.ActionFailed:
+		return "mend the action, and run it again"
 	case f.Grounds.Code == leak.PartUnseen:
 		return "reach that part too, or leave it out with --only"
 	case f.TestSuite && f.Cycles > 0:

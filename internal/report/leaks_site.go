@@ -84,6 +84,9 @@ func (r *LeaksJSON) factsOf(sites []leak.Site) Table {
 	}
 	row("but", s.Doubt)
 	row("fix", s.Fix)
+	if s.Fix != "" && len(s.OtherChains) > 0 {
+		row("and", "the objects stay until what is listed under And by lets go of them too")
+	}
 	if call := s.Adder(); call != nil {
 		row("function", call.Role)
 	}

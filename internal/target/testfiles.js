@@ -7,7 +7,7 @@
  */
 function holdBeforeTestFiles(require, agentID) {
   const globals = /** @type {Record<string | symbol, any>} */ (globalThis);
-  const vm = require("node:vm");
+  const vm = /** @type {Record<string, any>} */ (require("node:vm"));
   const jestEnvironment = /jest-environment|@jest[\\/]environment/;
   /** @type {string | undefined} */
   let lastFile;

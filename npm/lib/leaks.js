@@ -32,6 +32,16 @@ function runLeaks(target, recording, { cycles, args = [] }) {
 }
 
 /**
+ * The tables of readings do not help to fix a leak that was found, and would bury it in a test's output.
+ *
+ * @param {string} report
+ */
+function withoutReadings(report) {
+  const isTable = (/** @type {string} */ paragraph) => /^.*\n.* (VERDICT|PAUSED|MARK)\b/.test(paragraph);
+  return report.split("\n\n").filter((paragraph) => !isTable(paragraph)).join("\n\n");
+}
+
+/**
  * Throws unless the verdict was no-leak.
  *
  * @param {Result} result
@@ -47,7 +57,7 @@ function assertNoLeak({ status, output, errors }, failure) {
   const hint = status === INCONCLUSIVE ? "\n\nIn a test, give cycles as an option: expectNoLeak(action, { cycles: N })." : "";
   const frames = String(failure.stack).replace(/^.*/, "");
   failure.name = "LeakError";
-  failure.message = output.trim() + hint;
+  failure.message = (status === FOUND ? withoutReadings(output) : output).trim() + hint;
   failure.stack = `${failure.name}: ${failure.message}${frames}`;
   throw failure;
 }

@@ -312,6 +312,7 @@ func TestNoLeakMeansThatAllWasSeen(t *testing.T) {
 		"a worker is silent":    {func(e *Evidence) { e.Isolates = append(e.Isolates, &Isolate{Name: "worker", Number: 1}) }, Inconclusive, PartUnseen},
 		"a worker has ended":    {func(e *Evidence) { e.Isolates = append(e.Isolates, &Isolate{Number: 1, Ended: true}) }, NoLeak, NothingGrows},
 		"too few cycles":        {func(e *Evidence) { e.Run.Cycles = MinCycles - 1 }, Inconclusive, FewCycles},
+		"the action failed":     {func(e *Evidence) { e.Run.CutShort = ActionFailed }, Inconclusive, ActionFailed},
 		"the heap is full":      {func(e *Evidence) { e.Run.Cycles, e.Isolates[0].OutOfMemory = 3, true }, Leak, OutOfMemory},
 		"no holder explains the heap": {func(e *Evidence) {
 			addSeries(trend.JSHeap, 1<<20)(e)

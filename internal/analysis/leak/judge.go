@@ -206,6 +206,9 @@ func (f *Findings) decide(rulings []ruling, tooShort *Reason) {
 	if len(f.Unseen) > 0 {
 		grounds = append(grounds, ruling{Inconclusive, Reason{Code: PartUnseen}})
 	}
+	if f.CutShort == ActionFailed {
+		grounds = append(grounds, ruling{Inconclusive, Reason{Code: ActionFailed}})
+	}
 	grounds = append(grounds, ruling{NoLeak, Reason{Code: NothingGrows}})
 	gravity := []Verdict{Leak, Fragmentation, Inconclusive, NoLeak}
 	gravest := slices.MinFunc(grounds, func(a, b ruling) int { return slices.Index(gravity, a.verdict) - slices.Index(gravity, b.verdict) })

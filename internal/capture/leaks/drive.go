@@ -56,7 +56,9 @@ func (r *Run) Drive(caller context.Context, t *target.Target) error {
 }
 
 // Progressed reports whether the run got far enough to be worth a report if its action failed.
-func (r *Run) Progressed() bool { return r.cycles.Load() > 0 || r.elapsed() > loadTestAfter.Seconds() }
+func (r *Run) Progressed() bool {
+	return r.cycles.Load() > 0 || !r.inCycles.Load() && r.elapsed() > loadTestAfter.Seconds()
+}
 
 func (r *Run) drive(ctx context.Context) error {
 	plan := r.options.Plan
@@ -85,13 +87,14 @@ func (r *Run) drive(ctx context.Context) error {
 func (r *Run) repeat(ctx context.Context, action func(context.Context) error) error {
 	given := r.options.Plan.Cycles
 	cycles := cmp.Or(given, DefaultCycles)
+	mayBeLoadTest := given == 0 && len(r.options.Plan.Clicks) == 0
 	r.schedule = scheduleOfCycles(given)
 	stride := 1 + (cycles-1)/aimedReadings
 	r.advance(ctx, 0)
 	for cycle := 1; cycle <= cycles; cycle++ {
 		r.setStatus(fmt.Sprintf("cycle %d of %d", cycle, cycles))
 		run := action
-		if cycle == 1 && given == 0 {
+		if cycle == 1 && mayBeLoadTest {
 			run = func(ctx context.Context) error { return r.tryAction(ctx, action) }
 		}
 		if err := cmp.Or(run(ctx), context.Cause(ctx)); err != nil {

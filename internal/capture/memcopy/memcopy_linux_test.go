@@ -55,9 +55,10 @@ func TestTwoPassesCopyTheLastStateAndTouchNothing(t *testing.T) {
 		}
 		must(r, self.copy(t.Context(), pass{regions: regions, running: true}))
 		each(func(page []byte, fate byte) {
-			if fate == late {
+			switch fate {
+			case late:
 				page[1] = late
-			} else if fate == dropped {
+			case dropped:
 				must(r, unix.Madvise(page, unix.MADV_DONTNEED))
 			}
 		})

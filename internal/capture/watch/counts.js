@@ -44,10 +44,9 @@ function heapspyCounts() {
   }
 
   /** @type {Map<string, (result: any, argument: any) => void>} */
-  const notes = new Map([
-    ["createObjectURL", heapspyCreated],
-    ["revokeObjectURL", heapspyRevoked],
-  ]);
+  const notes = new Map();
+  notes.set("createObjectURL", heapspyCreated);
+  notes.set("revokeObjectURL", heapspyRevoked);
   const undo = [...notes.keys()].map((name) => heapspyWrapURL(name, new WeakRef(notes)));
   return {
     read: () => ({ objectURLs: blobOfURL.size, blobBytes, cssRules: globalThis.document ? countRules() : 0 }),

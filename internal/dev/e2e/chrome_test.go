@@ -197,7 +197,10 @@ func TestChromeClicks(t *testing.T) {
 		t.Errorf("the page got %q", clicks)
 	}
 	mu.Unlock()
-	startRecord(t, chrome.Address, "--click", "text=Orders", "--click", "#missing").Wait().Expect(1, `--click "#missing" matched nothing`)
+	missed := testkit.Heapspy(t, t.TempDir(), "leaks", chrome.Address, "--click", "text=Orders", "--click", "#missing")
+	if missed.Expect(1, `--click "#missing" matched nothing`).Stdout != "" {
+		t.Errorf("a run with no cycle has a verdict: %s", missed)
+	}
 	startRecord(t, chrome.Address, "--click", "##").Wait().Expect(1, "is not a selector")
 	startRecord(t, idleChurner(t).Address, "--click", "a").Wait().Expect(1, "needs a page")
 }

@@ -128,7 +128,8 @@ func (x *ChainIndex) nearest(nodes []Node) (best Node, held bool) {
 	}
 	for _, n := range nodes {
 		e, hasHolder := x.Via(n)
-		isEntry := members[n] && !(hasHolder && members[x.g.From(e)])
+		heldByMember := hasHolder && members[x.g.From(e)]
+		isEntry := members[n] && !heldByMember
 		if isEntry && (!held || x.entryOf[n] < x.entryOf[best]) {
 			best, held = n, true
 		}

@@ -257,10 +257,10 @@ func (g *Graph) addStores(stores map[Node]bool, n Node) {
 
 // ShownReference names a reference as the program would write it.
 func (g *Graph) ShownReference(r Reference) string {
-	switch {
-	case r.Kind == Element:
+	switch r.Kind {
+	case Element:
 		return "[" + g.ShownEdge(r.edge) + "]"
-	case r.Kind == Entry:
+	case Entry:
 		return g.entryName(r)
 	}
 	return g.ShownEdge(r.edge)

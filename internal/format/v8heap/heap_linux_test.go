@@ -49,7 +49,7 @@ func TestStackIsARootAndGarbageIsLeftOut(t *testing.T) {
 
 func TestNumbersAndPositions(t *testing.T) {
 	heap := newSpecimen(t).heap
-	cache := objectsNamed(heap.Graph, "Cache")[0]
+	cache := objectsNamed(heap.Graph, "Memo")[0]
 	entries, _ := heap.Graph.Child(cache, heapgraph.PropertyEdge, "entries")
 	got := []map[string]float64{heap.Numbers(cache), heap.Numbers(entries), heap.Numbers(heapgraph.Root)}
 	if diff := cmp.Diff([]map[string]float64{{"#max": 500, "ratio": 0.25, "é世🙂": 1}, {"length": 1}, {}}, got); diff != "" {

@@ -5,7 +5,7 @@ const { Session } = require("node:inspector");
 class Kept {}
 class Dropped {}
 class OnStack {}
-class Cache {
+class Memo {
   #max = 500;
   ratio = 0.25;
   "é世🙂" = 1;
@@ -22,7 +22,7 @@ const session = new Session();
 session.connect();
 session.post("HeapProfiler.startSampling", { samplingInterval: 64 });
 globalThis.kept = Array.from({ length: 500 }, keep);
-globalThis.cache = new Cache();
+globalThis.cache = new Memo();
 
 const ordinals = [];
 session.post("HeapProfiler.getSamplingProfile", (_, { profile }) => {
