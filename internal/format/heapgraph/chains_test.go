@@ -74,6 +74,17 @@ func TestALastingKeyIsNoWayIntoALeakedWeakMap(t *testing.T) {
 	expectWords(t, m.graph(t).Paths().Words(sandbox), "global → agent (Agent) → listeners (List) → sandbox (Sandbox)")
 }
 
+func TestAnExportedVariableHasItsName(t *testing.T) {
+	m, _, global := newRealm()
+	module := m.add(global, InternalEdge, "extension", Hidden, "system / SourceTextModule", 8)
+	cell := m.add(m.add(module, InternalEdge, "cells", Array, "", 8), InternalEdge, "0", Hidden, "system / Cell", 8)
+	names := m.add(module, InternalEdge, "names", Array, "", 8)
+	m.add(names, InternalEdge, "3", String, "bus", 8)
+	m.link(names, InternalEdge, "4", cell)
+	value := m.add(cell, InternalEdge, "value", Object, "Bus", 8)
+	expectWords(t, m.graph(t).Paths().Words(value), "global → bus (Bus)")
+}
+
 func TestDuplicates(t *testing.T) {
 	worst, wasted := heldSessions().graph(t).Analyze().Duplicates(5)
 	if len(worst) != 1 || worst[0].Text != "Mozilla" || worst[0].Copies != 8 || wasted != 7*24 {

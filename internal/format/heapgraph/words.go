@@ -1,6 +1,7 @@
 package heapgraph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,6 +85,9 @@ func (g *Graph) steps(path []Edge, nameless map[Edge]bool) (steps []step) {
 			label = shown[name]
 		}
 		to := g.edgeTo[e]
+		if i > 0 && g.Name(to) == "system / Cell" {
+			label = cmp.Or(g.exportName(g.From(path[i-1]), to), label)
+		}
 		fromVisible = i == len(path)-1 || !g.isPlumbing(to)
 		if fromVisible {
 			steps = append(steps, step{label, g.noun(to, label), to})
@@ -91,6 +95,23 @@ func (g *Graph) steps(path []Edge, nameless map[Edge]bool) (steps []step) {
 		}
 	}
 	return steps
+}
+
+// exportName is the name under which an ES module exports the variable that lives in cell, or "". Such a variable
+// is in no scope. The module has a table in which each name is followed by its cell.
+func (g *Graph) exportName(module, cell Node) string {
+	if g.Name(module) != "system / SourceTextModule" {
+		return ""
+	}
+	for table := range g.Edges(module) {
+		first, end := g.EdgeRange(g.edgeTo[table])
+		for e := first; e+1 < end; e++ {
+			if g.edgeTo[e+1] == cell && g.nodeType[g.edgeTo[e]] == String {
+				return g.Name(g.edgeTo[e])
+			}
+		}
+	}
+	return ""
 }
 
 // A step is one visible object of a chain, and the name under which it is held.
