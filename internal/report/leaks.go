@@ -149,7 +149,8 @@ func (r *LeaksJSON) allLeakBlocks() (blocks []Block) {
 	if len(list.Rows) > 1 {
 		blocks = slices.Insert(blocks, 0, Block(list))
 	}
-	if r.Verdict == leak.Leak && (len(r.Sites) == 0 || mayBeCache(r.Sites[0])) {
+	isProven := r.Grounds != nil && r.Grounds.Code == leak.OutOfMemory
+	if r.Verdict == leak.Leak && !isProven && (len(r.Sites) == 0 || mayBeCache(r.Sites[0])) {
 		const caveat = "A cache whose bound heapspy cannot see looks the same until it is full. If this may be one, run for longer."
 		blocks = append(blocks, Text{Lines: []string{caveat}})
 	}

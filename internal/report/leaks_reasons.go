@@ -52,6 +52,8 @@ func wordAdvice(f *leak.Findings) string {
 		return ""
 	case f.Grounds.Code == leak.NoEvidence:
 		return "run it again, to its end or until Ctrl-C"
+	case f.Grounds.Code == leak.Shrinks:
+		return "give the oldest first"
 	case f.CutShort == leak.ActionFailed:
 		return "mend the action, and run it again"
 	case f.Grounds.Code == leak.PartUnseen:
@@ -93,6 +95,8 @@ var plainReasons = map[leak.Code]string{
 	leak.TwoHeaps:     "two heaps cannot tell that from a single step",
 	leak.LibrarysOwn:  "a few tiny entries of a library's own",
 	leak.TestRecords:  "the test runner keeps that much of each file",
+	leak.MayWander:    "it gains too little, beside what it held already, to rule out chance",
+	leak.Shrinks:      "each snapshot is smaller than the one before",
 	leak.Stopped:      "grew, then stopped",
 	leak.Unsteady:     "grows a little, and not steadily",
 	leak.Freed:        "let go once the program was idle",

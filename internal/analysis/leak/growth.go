@@ -80,7 +80,8 @@ func (h *Heaps) gainOf(clock Clock, g *Growth) gain {
 	w := window{clock, h.Checkpoints}
 	found := gain{bytes: gainOf(g.Bytes)}
 	// The whole heap confirms a gain if it grows by enough to hold it, and not by far more.
-	confirmed := h.Rising && alike(found.bytes, gainOf(h.Program), sameOrder)
+	isRising := h.Rising || clock == Files && len(h.Program) >= MinHeaps && rises(h.Program)
+	confirmed := isRising && alike(found.bytes, gainOf(h.Program), sameOrder)
 	switch g.Measure {
 	case Entries:
 		found.entries = gainOf(g.Counts)

@@ -39,6 +39,16 @@ func examineHolders(j *judgement) {
 		}
 	}
 	j.checkUnexplainedGrowth(accounted)
+	j.checkOrder()
+}
+
+// checkOrder keeps files that were given newest first from clearing a leak.
+func (j *judgement) checkOrder() {
+	backward := slices.Clone(j.Heaps.Program)
+	slices.Reverse(backward)
+	if j.clock == Files && rises(backward) && gainOf(backward) >= doubtfulBytes {
+		j.rule(Inconclusive, Reason{Code: Shrinks})
+	}
 }
 
 // candidates has an entry for each growth, which is nil for one that does not count.
@@ -53,6 +63,12 @@ func (j *judgement) candidates() []*candidate {
 		}
 		if c.course == stopped && !g.evicts() && g.LongestGap >= burstPause {
 			c.course = steady
+		}
+		// Files have no samples that would tell a slow leak from a count that wanders.
+		mayWander := j.clock == Files && c.course == level && rises(g.Counts) && c.bytes >= doubtfulBytes
+		if mayWander {
+			c.course = steady
+			c.uncertain = &Reason{Code: MayWander}
 		}
 		isRuntimes := c.lead.Origin() >= symbol.Action && c.bytes < runtimeBytes && !g.isHeldByProgram()
 		counts := c.isMaterial(w) || c.hoards()

@@ -65,10 +65,15 @@ func (j *judgement) causeOf(group []*candidate, makers []Maker) Cause {
 		// An emitter only keeps what it is given.
 	case first.Package != "":
 		cause.HolderOwner = first.Package
-	case strings.HasPrefix(first.RetainedBy[0], "module node:") && first.kind.MayBeCache():
+	case strings.HasPrefix(first.RetainedBy[0], "module node:") && first.kind.MayBeCache() && !first.isInClosure():
 		cause.HolderOwner = NodeOwner
 	}
 	return cause
+}
+
+// isInClosure reports a holder that is reached through a function, such as a callback that the program gave to Node.
+func (g *Growth) isInClosure() bool {
+	return len(g.Steps) > 0 && slices.ContainsFunc(g.Steps[1:], func(s Step) bool { return s.Class == "Function" })
 }
 
 // owner goes by whose code adds to the holder. Node's emitters and timers only keep what they are given.

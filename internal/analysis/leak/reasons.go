@@ -41,6 +41,7 @@ const (
 	MallocFragmented Code = "malloc-fragmenting" // Target, Rate by the minute
 	PartRises        Code = "part-rises"         // Target, Subject is a part of RSS, Rate by the minute
 	PartUnseen       Code = "unseen"             // Findings.Unseen says what
+	Shrinks          Code = "shrinks"            // each file is smaller than the one before
 	NothingRead      Code = "nothing-read"
 	NoEvidence       Code = "no-evidence"  // the recording ends before the first checkpoint
 	FewCycles        Code = "few-cycles"   // Amount of Limit
@@ -50,6 +51,7 @@ const (
 // Why growth is uncertain.
 const (
 	Slowing      Code = "slowing"
+	MayWander    Code = "may-wander" // it gains little beside what it held already
 	BeganLate    Code = "began-late"
 	TooSmall     Code = "too-small"      // Amount entries of Bytes in all
 	Filling      Code = "filling"        // Subject has Amount of Limit, and Bytes when full. It can also dismiss

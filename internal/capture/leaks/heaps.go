@@ -39,7 +39,8 @@ func (r *Run) chooseWay(ctx context.Context) {
 	case r.schedule.open, r.copies, r.mayFragment():
 		options.MaxStall = time.Nanosecond
 	case !r.inCycles.Load():
-		options.MaxStall /= 2
+		// The heaps may grow, and those of a cluster are taken at once, on cores that they share.
+		options.MaxStall /= time.Duration(2 * max(len(r.allTrackers()), 1))
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

@@ -206,7 +206,7 @@ for (let id = 0; id < process.argv[2]; id++) {
 globalThis.count = () => sessions.size + recent.length;
 require("node:v8").writeHeapSnapshot(process.argv[3] + process.argv[2] + ".heapsnapshot");`)
 	// Each comes from a process of its own, as after a restart.
-	for _, args := range [][]string{{"300", "leak"}, {"900", "leak"}, {"1100", "leak"}, {"300", "ok"}, {"900", "ok"}} {
+	for _, args := range [][]string{{"300", "leak"}, {"900", "leak"}, {"1000", "leak"}, {"1100", "leak"}, {"300", "ok"}, {"900", "ok"}} {
 		testkit.Start(t, dir, "node", append([]string{script}, args...)...).Wait().Expect(0)
 	}
 	found := leaksOf(t, testkit.Heapspy(t, dir, "leaks", "--json", "leak300.heapsnapshot", "leak900.heapsnapshot", "leak1100.heapsnapshot"))
@@ -215,6 +215,9 @@ require("node:v8").writeHeapSnapshot(process.argv[3] + process.argv[2] + ".heaps
 		t.Errorf("got %+v", s)
 	}
 	testkit.Heapspy(t, dir, "leaks", "leak300.heapsnapshot", "leak900.heapsnapshot").Expect(3, "sessions (Map)")
+	// A holder that is large already gains little beside its size.
+	testkit.Heapspy(t, dir, "leaks", "leak900.heapsnapshot", "leak1000.heapsnapshot", "leak1100.heapsnapshot").Expect(3, "sessions (Map)")
+	testkit.Heapspy(t, dir, "leaks", "leak1100.heapsnapshot", "leak900.heapsnapshot", "leak300.heapsnapshot").Expect(4, "oldest first")
 	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot", "ok900.heapsnapshot").Expect(0, "No leak")
 	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot").Expect(2, "two or more")
 	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot", "ok900.heapsnapshot", "-d", "1").Expect(2, "--duration is for a running program")
