@@ -84,7 +84,9 @@ func (r *LeaksJSON) factsOf(sites []leak.Site) Table {
 	}
 	row("but", s.Doubt)
 	row("fix", s.Fix)
-	if s.Fix != "" && len(s.OtherChains) > 0 {
+	// A method that releases an object takes it from all its holders.
+	fixesOneHolder := s.Fix != "" && s.Release == nil && s.Counted == nil
+	if fixesOneHolder && len(s.OtherChains) > 0 {
 		row("and", "the objects stay until what is listed under And by lets go of them too")
 	}
 	if call := s.Adder(); call != nil {
