@@ -35,6 +35,23 @@ function join({ id, release }) {
 }
 
 /**
+ * Adds a listener to the process, and lets nothing else run. With an IPC channel, Node answers each new listener
+ * with process.nextTick. If that interrupts the end of Node's own run of ticks, no tick ever runs again.
+ *
+ * @param {string} event
+ * @param {(...args: any[]) => void} listener
+ */
+function listenFirst(event, listener) {
+  const emitter = /** @type {import("node:events").EventEmitter & {_events: Record<string, unknown>}} */ (globals.process);
+  const { newListener } = emitter._events;
+  if (newListener) emitter._events.newListener = undefined;
+  // One listener too many would make Node print a warning.
+  const limit = emitter.getMaxListeners();
+  emitter.setMaxListeners(0).prependListener(event, listener).setMaxListeners(limit);
+  if (newListener) emitter._events.newListener = newListener;
+}
+
+/**
  * Takes charge of an inspector that a heapspy has opened. All that are attached share it, and the last to leave closes it.
  *
  * @param {number} port The one to go back to.
@@ -52,7 +69,7 @@ function ownInspector(port) {
     if (message?.cmd === "NODE_DEBUG_ENABLED") message.cmd = "";
   };
   const events = /** @type {import("node:events").EventEmitter} */ (node);
-  events.prependListener("internalMessage", spareWorkers);
+  listenFirst("internalMessage", spareWorkers);
 
   function shut() {
     if (pendingSignals === 0) {
@@ -311,7 +328,5 @@ function addAgent(agents, id, release) {
   for (const other of agents.values()) other.noteNewcomer?.();
   agents.set(id, agent);
 
-  // One listener too many would make Node print a warning.
-  const limit = node.getMaxListeners();
-  node.setMaxListeners(0).prependListener("exit", onExit).setMaxListeners(limit);
+  listenFirst("exit", onExit);
 }

@@ -20,7 +20,7 @@ var safePointScript string
 //
 // In Node it can interrupt the program at any call or loop, also one inside Node's own library. So it
 // must not load a module, or set or clear a timer, unless it runs through EvalWithRequire or Install.
-// setImmediate is safe anywhere.
+// It must never cause a process.nextTick, as a new listener of process can. setImmediate is safe anywhere.
 type Evaluation struct {
 	Expression string
 	// ContextID picks a realm. 0 is the isolate's main one.

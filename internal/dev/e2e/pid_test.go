@@ -130,6 +130,19 @@ func TestNodePidReachesEveryWorkerOfACluster(t *testing.T) {
 	}
 }
 
+// A tick that heapspy caused could interrupt Node as it ends a run of them, and no tick would ever run again.
+func TestNodeAttachingSchedulesNoTick(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, "-e", `globalThis.ticks = 0;
+		process.on("newListener", () => process.nextTick(() => ticks++));
+		setInterval(() => {}, 10);
+		console.log("ready");`)
+	testkit.Heapspy(t, t.TempDir(), "watch", node.Address, "--eval", "1").Expect(0)
+	if ticks := node.Eval("ticks"); ticks != 0.0 {
+		t.Errorf("heapspy caused %v ticks", ticks)
+	}
+}
+
 func TestPidListsAChildThatIsOutOfReach(t *testing.T) {
 	t.Parallel()
 	node, _ := closedNode(t, `const source = "process.on('SIGUSR1', () => {}); console.log('child', process.pid); process.stdin.resume()";
