@@ -211,6 +211,10 @@ func (m *meter) finish(ctx context.Context, ending target.Ending) {
 	outOfMemory := ending == target.OutOfMemory
 	if !outOfMemory {
 		answered := m.isolate.Session.Err() == nil && m.readLast(ctx, ending)
+		if ending == target.Leaving && !answered && m.isolate.Session.Err() != nil {
+			// heapspy can learn of a command's death, and begin to leave, before it sees the socket close.
+			ending = target.Exited
+		}
 		diedAbruptly := ending == target.Exited && !answered && !m.signalled.Load()
 		outOfMemory = diedAbruptly && m.isolate.Kind.InNode() && m.fullness.isFull()
 	}
