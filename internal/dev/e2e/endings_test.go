@@ -60,7 +60,7 @@ func TestNodeOutOfMemory(t *testing.T) {
 }
 
 func TestNodeOutOfMemoryWhileAttached(t *testing.T) {
-	t.Parallel()
+	// Not parallel: a heapspy that is starved of CPU sees the heap near its limit too late.
 	node := testkit.Node(t, "--max-old-space-size=64", testkit.WriteFile(t, t.TempDir(), "app.js", `const kept = [];
 globalThis.hoard = function hoard() { for (let i = 0; i < 100; i++) kept.push(new Array(1022).fill(0)); setImmediate(hoard); };
 setInterval(() => {}, 1e6); console.log("ready");`))
