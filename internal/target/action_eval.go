@@ -42,7 +42,7 @@ func (t *Target) prepareEval(ctx context.Context, main *Isolate, source string) 
 }
 
 func (a evalAction) run(ctx context.Context) error {
-	err := Evaluate(a.host.Session, a.evaluation)(ctx, nil)
+	err := a.evaluate(ctx)
 	refusal, refused := errors.AsType[*cdpclient.Error](err)
 	switch {
 	case refused && refusal.Message == "Promise was collected" && a.host.Kind.InNode():
@@ -55,6 +55,19 @@ func (a evalAction) run(ctx context.Context) error {
 		a.host.awaitDocument(ctx)
 	}
 	return a.explain(err)
+}
+
+// evaluate tries again if the action has put itself off, as that of a busy program does at a bad moment.
+func (a evalAction) evaluate(ctx context.Context) error {
+	for {
+		var putOff bool
+		if err := Evaluate(a.host.Session, a.evaluation)(ctx, &putOff); err != nil || !putOff {
+			return err
+		}
+		if !sleep(ctx, bootPoll) {
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // awaitNever waits for a promise that nothing can settle. Whether V8 notices that must not change what happens.
@@ -117,7 +130,8 @@ func (i *Isolate) wrapAction(ctx context.Context, source string) (Evaluation, er
 	const origin = "\n//# sourceURL=" + symbol.ActionURL
 	withRequire := usesRequire.MatchString(source)
 	if i.busy {
-		return Evaluation{Expression: source + "\n;undefined" + origin, withRequire: withRequire}, nil
+		guarded := "if (" + atSafePoint() + ") {" + source + "\n;undefined} else true"
+		return Evaluation{Expression: guarded + origin, withRequire: withRequire}, nil
 	}
 	body, err := i.asyncBody(ctx, source)
 	if err != nil {

@@ -71,7 +71,7 @@ func (a agent) join(ctx context.Context) (*identity, error) {
 	}
 	for {
 		var self *identity
-		if err := a.isolate.Eval(ctx, Invocation(agentScript, "join", options), &self); err != nil {
+		if err := a.isolate.Eval(ctx, Invocation(InterruptScript+agentScript, "join", options), &self); err != nil {
 			return nil, err
 		}
 		if self != nil {

@@ -1,9 +1,8 @@
 // Runs on each thread of a Node process while heapspy is attached. It holds the thread still at the
 // moments when samples are about to be lost. The inspector is served during Atomics.wait, so
 // heapspy can read meanwhile, with no Debugger. Every wait ends by itself if heapspy is gone.
-//
-// heapspy's calls can interrupt Node in the middle of its timers, so these change only from the event loop.
 /* exported join */
+/* global listenOnProcess, startInterval */
 
 /** @typedef {{ask(reason: string): void, step(): boolean, isReleased(): boolean, isOrphan(): boolean, noteNewcomer?(): void}} Agent */
 /** @typedef {{reopened(): void, moveTo(port: number): void, close(): void}} OwnInspector */
@@ -35,23 +34,6 @@ function join({ id, release }) {
 }
 
 /**
- * Adds a listener to the process, and lets nothing else run. With an IPC channel, Node answers each new listener
- * with process.nextTick. If that interrupts the end of Node's own run of ticks, no tick ever runs again.
- *
- * @param {string} event
- * @param {(...args: any[]) => void} listener
- */
-function listenFirst(event, listener) {
-  const emitter = /** @type {import("node:events").EventEmitter & {_events: Record<string, unknown>}} */ (globals.process);
-  const { newListener } = emitter._events;
-  if (newListener) emitter._events.newListener = undefined;
-  // One listener too many would make Node print a warning.
-  const limit = emitter.getMaxListeners();
-  emitter.setMaxListeners(0).prependListener(event, listener).setMaxListeners(limit);
-  if (newListener) emitter._events.newListener = newListener;
-}
-
-/**
  * Takes charge of an inspector that a heapspy has opened. All that are attached share it, and the last to leave closes it.
  *
  * @param {number} port The one to go back to.
@@ -69,7 +51,7 @@ function ownInspector(port) {
     if (message?.cmd === "NODE_DEBUG_ENABLED") message.cmd = "";
   };
   const events = /** @type {import("node:events").EventEmitter} */ (node);
-  listenFirst("internalMessage", spareWorkers);
+  listenOnProcess("prependListener", "internalMessage", spareWorkers);
 
   function shut() {
     if (pendingSignals === 0) {
@@ -81,6 +63,7 @@ function ownInspector(port) {
   }
 
   function signalHandled() {
+    // eslint-disable-next-line no-restricted-syntax -- The event loop has called this.
     if (closed) setTimeout(closeAgain, RECLOSE_MS).unref();
     else pendingSignals--;
   }
@@ -159,8 +142,8 @@ function addAgent(agents, id, release) {
   let exiting = false;
   let left = false;
   let heapspyPid = 0;
-  /** @type {NodeJS.Timeout | undefined} */
-  let watchdog;
+  /** @type {(() => void) | undefined} */
+  let stopWatchdog;
   /** @type {NodeJS.Require | undefined} Set on a main thread that has workers. */
   let requireBuiltin;
   let unhookTerminate = () => {};
@@ -223,13 +206,10 @@ function addAgent(agents, id, release) {
   }
 
   function startWatchdog() {
-    setImmediate(() => {
-      if (!left) watchdog ??= setInterval(tick, TICK_MS).unref();
-    }).unref();
+    if (!left) stopWatchdog ??= startInterval({ setImmediate, setInterval, clearInterval }, tick, TICK_MS);
   }
 
   function tick() {
-    if (left) return clearInterval(watchdog);
     if (requireBuiltin) ticks--;
     if (isOrphan()) abandon();
   }
@@ -246,6 +226,7 @@ function addAgent(agents, id, release) {
 
   function remove() {
     left = true;
+    stopWatchdog?.();
     node.removeListener("exit", onExit);
     unhookTerminate();
     agents.delete(id);
@@ -328,5 +309,5 @@ function addAgent(agents, id, release) {
   for (const other of agents.values()) other.noteNewcomer?.();
   agents.set(id, agent);
 
-  listenFirst("exit", onExit);
+  listenOnProcess("prependListener", "exit", onExit);
 }

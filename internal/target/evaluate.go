@@ -16,11 +16,16 @@ import (
 //go:embed safepoint.js
 var safePointScript string
 
+// InterruptScript goes before a script that needs a timer, or a listener on Node's process.
+//
+//go:embed interrupt.js
+var InterruptScript string
+
 // Evaluation is JavaScript to run in a target.
 //
 // In Node it can interrupt the program at any call or loop, also one inside Node's own library. So it
-// must not load a module, or set or clear a timer, unless it runs through EvalWithRequire or Install.
-// It must never cause a process.nextTick, as a new listener of process can. setImmediate is safe anywhere.
+// must not load a module unless it runs through EvalWithRequire or Install, and it gets timers and
+// listeners only through InterruptScript. setImmediate is safe anywhere.
 type Evaluation struct {
 	Expression string
 	// ContextID picks a realm. 0 is the isolate's main one.
@@ -140,8 +145,8 @@ func (i *Isolate) Await(ctx context.Context, expression string, result any) erro
 	return Evaluate(i.Session, Evaluation{Expression: expression, Await: true})(ctx, result)
 }
 
-// EvalWithRequire is Eval for an expression that loads Node's builtin modules through require, or that
-// sets or clears timers. It waits for a moment at which Node is doing neither itself.
+// EvalWithRequire is Eval for an expression that loads Node's builtin modules through require.
+// It waits for a moment at which Node is loading none itself.
 func (i *Isolate) EvalWithRequire(ctx context.Context, expression string, result any) error {
 	// Node 20 crashes if the command line API is asked of a worker that has just stopped.
 	useCommandLineAPI := i.Kind == Process && !i.hasGetBuiltin
@@ -149,9 +154,8 @@ func (i *Isolate) EvalWithRequire(ctx context.Context, expression string, result
 	if useCommandLineAPI {
 		loader = "require"
 	}
-	isSafe := "(() => {" + safePointScript + "\nreturn isSafePoint(); })()"
 	guarded := fmt.Sprintf("%s ? { value: ((require) => (%s\n))(%s) } : null\n//# sourceURL=%sinstall",
-		isSafe, expression, loader, symbol.OwnScheme)
+		atSafePoint(), expression, loader, symbol.OwnScheme)
 	for {
 		var outcome *struct{ Value json.RawMessage }
 		if err := Evaluate(i.Session, Evaluation{Expression: guarded, withRequire: useCommandLineAPI})(ctx, &outcome); err != nil {
@@ -168,6 +172,9 @@ func (i *Isolate) EvalWithRequire(ctx context.Context, expression string, result
 		}
 	}
 }
+
+// atSafePoint is an expression that is true where an interrupt may load a module, or run the program's own code.
+func atSafePoint() string { return "(() => {" + safePointScript + "\nreturn isSafePoint(); })()" }
 
 // Invocation makes the expression that calls one function of an embedded script, with its
 // arguments as JSON. The script's declarations stay out of the target's globals.

@@ -1,10 +1,10 @@
-// Runs in Node before an evaluation that loads a module or touches a timer.
+// Runs in Node before an evaluation that loads a module, or that runs the user's action in a program that is busy.
 /* exported isSafePoint */
 
 /**
  * An evaluation interrupts the program wherever it is. If that is inside Node's loader, a module that heapspy loads
  * gets the exports of one that is half loaded, and stays broken: the program's next performance.mark throws, say.
- * If it is inside Node's queue of timers, a new timer would be put into a heap that is half sorted.
+ * If it is inside Node's queue of timers or of ticks, the action's own would be put into one that is half changed.
  *
  * @returns {boolean} Whether the interrupted code is outside both.
  */
@@ -25,6 +25,6 @@ function isSafePoint() {
 
   // A timer's callback has the timers' frames below it too, so only the innermost frame with a file counts.
   const innermost = stack.split("\n").find((frame) => /[/\\]|\(node:|^node:|\[eval\]/.test(frame)) ?? "";
-  const inTimers = /node:(internal\/)?timers/.test(innermost) || /node:internal\/(priority_queue|linkedlist)/.test(stack);
-  return !inTimers && !stack.includes("compileForInternalLoader");
+  const inQueue = /node:(internal\/)?(timers|fixed_queue|process\/task_queues)/.test(innermost);
+  return !inQueue && !/node:internal\/(priority_queue|linkedlist)/.test(stack) && !stack.includes("compileForInternalLoader");
 }

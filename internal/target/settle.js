@@ -13,6 +13,7 @@ async function entryHasRun() {
   const isLoading = (/** @type {string} */ resource) => /^(FSReq|FileHandle|CloseReq|MessagePort)/.test(resource);
   await new Promise((resolve) => setImmediate(resolve));
   for (let quiet = 0; quiet < QUIET_TURNS && process.uptime() < YOUNG_SECONDS; ) {
+    // eslint-disable-next-line no-restricted-syntax -- The event loop has resumed this.
     await new Promise((resolve) => setTimeout(resolve, 5).unref());
     quiet = process.getActiveResourcesInfo().some(isLoading) ? 0 : quiet + 1;
   }
@@ -21,6 +22,7 @@ async function entryHasRun() {
 /** @returns {Promise<void>} Resolves after the page's own load listeners. */
 async function pageHasLoaded() {
   if (globalThis.document && document.readyState !== "complete") {
+    // eslint-disable-next-line no-restricted-syntax -- A page is never interrupted.
     await new Promise((resolve) => addEventListener("load", () => setTimeout(resolve), { once: true }));
   }
 }

@@ -116,7 +116,7 @@ func (w *Watch) watch(ctx context.Context, number int, found objects) string {
 	var reply struct{ Result remoteObject }
 	err := w.isolate.Session.Call(ctx, "Runtime.callFunctionOn", map[string]any{
 		"objectId": found.holder.ObjectID, "objectGroup": w.id, "silent": true,
-		"functionDeclaration": declaration(watchScript + "\nreturn heapspyWatch.apply(this, arguments);"),
+		"functionDeclaration": declaration(target.InterruptScript + watchScript + "\nreturn heapspyWatch.apply(this, arguments);"),
 		"arguments":           []any{map[string]any{"value": request}, found.owner, found.callback},
 	}, &reply)
 	if err != nil {

@@ -1,6 +1,7 @@
 // Watches a growing holder for one cycle, and has the inspector take the stack of each insertion.
 // It puts everything back when it is stopped, or when its lease is no longer renewed.
 /* exported heapspyWatch */
+/* global startInterval */
 
 /**
  * @typedef {object} WatchRequest
@@ -62,11 +63,6 @@ function heapspyWatcher({ id, leaseMS, markerBytes }) {
   const marker = [];
   let watching = true;
   let renewed = true;
-  /** @type {any} */
-  let timer;
-
-  /** @param {() => unknown} work This may have interrupted Node inside its queue of timers. */
-  const outsideTimers = (work) => (realm.process?.versions?.node ? realm.setImmediate(work) : work());
 
   function stop() {
     watching = false;
@@ -78,17 +74,14 @@ function heapspyWatcher({ id, leaseMS, markerBytes }) {
       }
     }
     delete realm[Symbol.for(id)];
-    outsideTimers(() => clearInterval(timer));
+    stopLease();
   }
 
-  outsideTimers(() => {
-    if (!watching) return;
-    timer = setInterval(() => {
-      if (!renewed) stop();
-      renewed = false;
-    }, leaseMS);
-    timer.unref?.();
-  });
+  function checkLease() {
+    if (!renewed) stop();
+    renewed = false;
+  }
+  const stopLease = startInterval(realm, checkLease, leaseMS);
 
   return {
     stop,

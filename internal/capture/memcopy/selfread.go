@@ -105,7 +105,7 @@ func (s *selfReader) prepare(ctx context.Context) error {
 	if platform != "linux" {
 		return ErrSystem
 	}
-	installed, err := s.isolate.Install(ctx, target.Invocation(selfReadScript, "prepare", map[string]any{"id": s.id, "piece": pieceSize}))
+	installed, err := s.isolate.Install(ctx, target.Invocation(target.InterruptScript+selfReadScript, "prepare", map[string]any{"id": s.id, "piece": pieceSize}))
 	if err != nil {
 		return fmt.Errorf("the process cannot read its own memory: %w", err)
 	}

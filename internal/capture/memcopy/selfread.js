@@ -1,6 +1,7 @@
 // Runs on one thread of a Node process, which reads its own memory into a file that has no name.
 // The thread runs nothing else meanwhile, so its heap stands still, except for what this code does to it.
 /* exported prepare */
+/* global startInterval */
 
 /**
  * @param {object} options
@@ -260,19 +261,20 @@ function prepare({ id, piece }) {
 
     close() {
       delete globals[Symbol.for(id)];
-      // An evaluation can interrupt Node's own timer queue, so the timer is left to end itself.
+      // Destroying the deflater causes a tick, so that is left to the watchdog.
       asked = false;
       for (const descriptor of opened.splice(0)) fs.closeSync(descriptor);
     },
   };
 
   // If heapspy is killed, the file's space must come back.
-  const watchdog = setInterval(() => {
+  function closeIfIdle() {
     if (asked) return void (asked = false);
-    clearInterval(watchdog);
+    stopWatchdog();
     deflater.destroy();
     reader.close();
-  }, IDLE_MS).unref();
+  }
+  const stopWatchdog = startInterval(require("node:timers"), closeIfIdle, IDLE_MS);
   Object.defineProperty(globals, Symbol.for(id), { value: reader, configurable: true });
   memory = open("/proc/self/mem", "r");
   pagemap = open("/proc/self/pagemap", "r");

@@ -1,5 +1,6 @@
 // Runs in a Node process's main thread. It loads the helper, passes on its samples, and stops it if heapspy is gone.
 /* exported heapspyNativeStart */
+/* global startInterval */
 
 /**
  * @typedef {object} NativeHelper The addon's functions, which helper/addon.c describes.
@@ -20,7 +21,6 @@
  */
 function heapspyNativeStart({ id, helperID, binary, interval, allowance, leaseSeconds }) {
   const { readFileSync } = require("node:fs");
-  const { setInterval, clearInterval, setImmediate } = require("node:timers");
   const holder = /** @type {Record<symbol, any>} */ (/** @type {unknown} */ (process));
   const key = Symbol.for(id);
   const helperKey = Symbol.for(helperID);
@@ -33,8 +33,7 @@ function heapspyNativeStart({ id, helperID, binary, interval, allowance, leaseSe
     helper.stop();
     helper.leave = undefined;
     delete holder[key];
-    // This call may have interrupted Node inside its queue of timers.
-    setImmediate(clearInterval, timer);
+    stopLease();
   }
 
   function heapspyNativeRead() {
@@ -48,7 +47,7 @@ function heapspyNativeStart({ id, helperID, binary, interval, allowance, leaseSe
   helper.leave?.();
   helper.start(interval, allowance);
   helper.leave = leave;
-  const timer = setInterval(() => ++unreadSeconds > leaseSeconds && helper.leave === leave && leave(), 1000).unref();
+  const stopLease = startInterval(require("node:timers"), () => ++unreadSeconds > leaseSeconds && leave(), 1000);
   Object.defineProperty(holder, key, { value: { read: heapspyNativeRead, leave }, configurable: true });
 }
 

@@ -43,7 +43,7 @@ func load(ctx context.Context, process *target.Isolate, id string, options Optio
 	if err != nil {
 		return fmt.Errorf("it runs on %s, and the helper needs Linux on x64 or arm64", platform)
 	}
-	installed, err := process.Install(ctx, target.Invocation(agentScript, "heapspyNativeStart", map[string]any{
+	installed, err := process.Install(ctx, target.Invocation(target.InterruptScript+agentScript, "heapspyNativeStart", map[string]any{
 		"id": id, "helperID": fmt.Sprintf("heapspy.native.helper.%.8x", sha256.Sum256(binary)),
 		"binary": binary, "interval": options.Interval, "allowance": max(options.Allowance, 1), "leaseSeconds": leaseSeconds,
 	}))

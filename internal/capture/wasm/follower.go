@@ -24,6 +24,7 @@ var agentFiles embed.FS
 
 var agentScript = sync.OnceValue(func() string {
 	var script strings.Builder
+	script.WriteString(target.InterruptScript)
 	for _, name := range []string{"link", "hooks", "sampler", "heap", "agent"} {
 		text, _ := agentFiles.ReadFile("agent/" + name + ".js")
 		script.Write(text)

@@ -69,7 +69,7 @@ func (p *probe) install(ctx context.Context, options Options) (err error) {
 		stay = manualLease
 	}
 	p.known = p.read
-	p.installed, err = p.isolate.Install(ctx, target.Invocation(probeScript+countsScript, "heapspyProbe", map[string]any{
+	p.installed, err = p.isolate.Install(ctx, target.Invocation(target.InterruptScript+probeScript+countsScript, "heapspyProbe", map[string]any{
 		"id": p.id, "inNode": p.isolate.Kind.InNode(), "events": !options.NoEvents, "leaseMS": stay.Milliseconds(),
 	}))
 	return err

@@ -1,7 +1,7 @@
 // Runs in each watched isolate. It tells what the protocol does not: Node's own figures, the heap's
 // limit, marks and collections. What it keeps is bounded, and it removes itself if heapspy is gone.
 /* exported heapspyProbe */
-/* global heapspyCounts */
+/* global heapspyCounts, startInterval */
 
 /**
  * @param {object} options
@@ -23,7 +23,7 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
 
   // The program may replace the globals, with fake timers for one.
   const { performance, PerformanceObserver } = inNode ? require("node:perf_hooks") : globals;
-  const { setInterval, clearInterval, setImmediate } = inNode ? require("node:timers") : globals;
+  const timers = inNode ? require("node:timers") : globals;
   const now = performance.now.bind(performance);
   const limit = inNode ? heapspyHeapLimit() : performance.memory?.jsHeapSizeLimit;
   const memoryUsage = inNode ? process.memoryUsage : undefined;
@@ -67,18 +67,16 @@ function heapspyProbe({ id, inNode, events, leaseMS }) {
   marks?.observe({ type: "mark", buffered: true });
   collections?.observe({ type: "gc" });
 
-  const timer = setInterval(() => {
+  function tick() {
     lastTick = now();
     if (stalled) collections?.observe({ type: "gc" });
     stalled = false;
     if (lastTick - lastRead > leaseMS) leave();
-  }, TICK_MS);
-  timer.unref?.();
+  }
+  const stopTicking = startInterval(timers, tick, TICK_MS);
 
   function leave() {
-    // This call may have interrupted Node inside its queue of timers.
-    if (inNode) setImmediate(clearInterval, timer);
-    else clearInterval(timer);
+    stopTicking();
     marks?.disconnect();
     collections?.disconnect();
     counts?.leave();

@@ -179,6 +179,20 @@ func TestNodeSurvivesAnAttachWhileItLoadsABuiltin(t *testing.T) {
 	node.Wait().Expect(0, "marked")
 }
 
+// A timer that is set or cleared in an interrupt can corrupt Node's queue, and a tick can stall all later ones.
+func TestNodeTimersAreLeftAloneInAnInterrupt(t *testing.T) {
+	t.Parallel()
+	script := lifecycle("interrupted.js")
+	launched := testkit.Heapspy(t, t.TempDir(), "leaks", "--eval", "action()", "--cycles", "10", "--", "node", script).Expect(3, "kept")
+	node := testkit.Node(t, script)
+	for _, job := range [][]string{{"watch", "-d", "1s"}, {"record", "--native", "--wasm", "-d", "1s"}, {"snapshot", "--via", "copy"}} {
+		testkit.Heapspy(t, t.TempDir(), append(job, node.Address)...).Expect(0)
+	}
+	if output := launched.Stdout + launched.Stderr + node.Stdout(); strings.Contains(output, "harmed") || !node.Running() {
+		t.Errorf("%s\n%s", output, node.Stderr())
+	}
+}
+
 func TestNodeEvaluationCannotPause(t *testing.T) {
 	t.Parallel()
 	node := idleChurner(t)

@@ -2,7 +2,7 @@
 // there and tells heapspy of them. The files of this folder run as one script, which ends by calling startAgent.
 /* exported startAgent */
 /* global HeapspyLink, HeapspySampler, HeapspyStacks, NodeBuffer, PAGE_BYTES, STACK_DEPTH, callSites, fingerprint, hookWebAssembly,
-   inferLayout, maximumOf, nativeWasm, stackPeak, timers, toBase64, walkHeap */
+   inferLayout, listenOnProcess, maximumOf, nativeWasm, stackPeak, startInterval, timers, toBase64, walkHeap */
 
 /**
  * @typedef {object} WasmConfig
@@ -101,8 +101,8 @@ class HeapspyAgent {
     this.flushing = false;
     this.hidesExports = false;
     this.stopped = false;
-    /** @type {any} */
-    this.watchdog = undefined;
+    /** @type {(() => void) | undefined} */
+    this.stopWatchdog = undefined;
     /** @type {WebAssembly.Module | undefined} */
     this.trampoline = undefined;
     this.atEnd = () => void this.poll({ settle: true });
@@ -368,23 +368,20 @@ class HeapspyAgent {
 
   /** Starts what only a realm with Wasm needs: a last report when it ends, and stopping if heapspy is gone. */
   startWatchdog() {
-    if (this.watchdog || this.stopped) return;
+    if (this.stopWatchdog || this.stopped) return;
     const host = /** @type {any} */ (globalThis);
-    if (NodeBuffer) {
-      // One listener too many would make Node print a warning.
-      const limit = host.process.getMaxListeners();
-      host.process.setMaxListeners(0).on("exit", this.atEnd).setMaxListeners(limit);
-    } else host.addEventListener?.("pagehide", this.atEnd);
+    if (NodeBuffer) listenOnProcess("addListener", "exit", this.atEnd);
+    else host.addEventListener?.("pagehide", this.atEnd);
     let { heard } = this.link;
     let silentTicks = 0;
     // Ticks, not the clock: a target that is busy or suspended cannot hear heapspy.
-    this.watchdog = timers.setInterval(() => {
+    const tick = () => {
       silentTicks = heard === this.link.heard ? silentTicks + 1 : 0;
       heard = this.link.heard;
       if (silentTicks >= LONGEST_SILENCE) this.stop();
       else if (silentTicks > 1) this.link.post({});
-    }, TICK_MS);
-    this.watchdog.unref?.();
+    };
+    this.stopWatchdog = startInterval(timers, tick, TICK_MS);
   }
 
   stop() {
@@ -393,7 +390,7 @@ class HeapspyAgent {
     const host = /** @type {any} */ (globalThis);
     host.process?.off?.("exit", this.atEnd);
     host.removeEventListener?.("pagehide", this.atEnd);
-    timers.clearInterval(this.watchdog);
+    this.stopWatchdog?.();
     for (const question of this.link.waiting.keys()) this.link.answer(question, "");
     for (const heap of this.heaps) {
       const memory = heap.memory.deref();

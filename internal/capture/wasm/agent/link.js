@@ -1,10 +1,11 @@
 // The agent's line to heapspy. Nothing here waits without a limit: heapspy may be gone at any moment.
 /* exported HeapspyLink, NodeBuffer, fingerprint, timers, toBase64 */
+/* global startInterval */
 
 /**
  * A global function from before the program could replace it with a fake. A worker that is held at
  * its start has none of these yet.
- * @template {"setInterval" | "clearInterval" | "queueMicrotask"} Name
+ * @template {"setImmediate" | "setInterval" | "clearInterval" | "queueMicrotask"} Name
  * @param {Name} name
  * @returns {(typeof globalThis)[Name]}
  */
@@ -14,6 +15,7 @@ function early(name) {
 }
 
 const timers = {
+  setImmediate: early("setImmediate"),
   setInterval: early("setInterval"),
   clearInterval: early("clearInterval"),
   queueMicrotask: early("queueMicrotask"),
@@ -133,9 +135,9 @@ class HeapspyLink {
   rewrite(module) {
     return new Promise((resolve) => {
       // The timer also keeps Node alive, as the compilation that it stands for would.
-      const timer = timers.setInterval(() => check(), TIMER_STEP_MS);
+      const stopChecking = startInterval(timers, () => check(), TIMER_STEP_MS, { keepsAlive: true });
       const check = this.ask(module, TIMER_STEP_MS, (result) => {
-        timers.clearInterval(timer);
+        stopChecking();
         resolve(result);
       });
     });
