@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/heapspy/heapspy/internal/analysis/nativeheap"
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -300,6 +301,18 @@ func TestNoLeakMeansThatAllWasSeen(t *testing.T) {
 			}
 		}
 	}
+	addFilePages := func(mappedStep int64) func(*Evidence) {
+		return func(e *Evidence) {
+			for k := range 30 {
+				resident := 50<<20 + float64(k<<20)
+				rss := trend.Value{Metric: trend.RSS, Value: resident, Parts: []trend.Part{{Name: trend.PartFiles, Bytes: resident}}}
+				event := trend.Event{Type: trend.TypeReading, Second: float64(k), Target: "main"}
+				_, _ = e.History.Append(event, trend.Reading{Values: []trend.Value{rss}})
+				event.Type = nativeheap.TypeMappedFiles
+				_, _ = e.History.Append(event, nativeheap.Tally{Count: 100<<20 + int64(k)*mappedStep})
+			}
+		}
+	}
 	for name, c := range map[string]struct {
 		change  func(*Evidence)
 		verdict Verdict
@@ -307,6 +320,8 @@ func TestNoLeakMeansThatAllWasSeen(t *testing.T) {
 	}{
 		"all is level":          {addSeries(trend.RSS, 0), NoLeak, NothingGrows},
 		"RSS rises":             {addSeries(trend.RSS, 1<<20), Inconclusive, GrowsOutside},
+		"code is paged in":      {addFilePages(0), NoLeak, NothingGrows},
+		"more files are mapped": {addFilePages(1 << 20), Leak, PartRises},
 		"external memory rises": {addSeries(trend.External, 1<<20), Inconclusive, NoHolder},
 		"a process is unseen":   {func(e *Evidence) { e.Run.Unseen = []string{"child process 7"} }, Inconclusive, PartUnseen},
 		"a worker is silent":    {func(e *Evidence) { e.Isolates = append(e.Isolates, &Isolate{Name: "worker", Number: 1}) }, Inconclusive, PartUnseen},

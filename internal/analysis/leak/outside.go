@@ -53,7 +53,7 @@ func (j *judgement) fragmenting(inUse, free *trend.Series) []trend.Point {
 	grows := j.risesSteadily(size, free.Last, fragmentsPerStep) && j.keepsRising(size) && j.outgrowsWarmUp(size)
 	if !grows {
 		stretch = j.undisturbed(size)
-		holes := nativeheap.HolesOf(j.history, j.Name)
+		holes := nativeheap.TalliesOf(j.history, nativeheap.TypeHoles, j.Name)
 		holes = holes[min(len(stretch), len(holes)):]
 		keepsCutting := len(holes) >= minSteps/2 && j.usualRise(holes) >= holesPerStep
 		grows = keepsCutting && j.usualRise(stretch) >= fragmentsPerStep && j.outgrowsWarmUp(stretch)
@@ -116,12 +116,18 @@ func (j *judgement) examinePart(part *trend.Series, knowsMalloc bool) {
 			j.rule(Inconclusive, reason)
 		}
 	case !rises || !slices.Contains([]string{trend.PartOther, trend.PartStacks, trend.PartFiles}, part.Instance):
-	// The pages of a file come in as it is read, and the kernel takes them back when it needs them.
-	case part.Instance == trend.PartFiles || !j.keepsRising(part.Floor):
+	// The pages of a file come in as it is used, as Node's own do in any warm-up. Only new mappings have no bound.
+	case part.Instance == trend.PartFiles && !j.keepsMappingFiles():
+	case !j.keepsRising(part.Floor):
 		j.rule(Inconclusive, reason)
 	default:
 		j.rule(Leak, reason)
 	}
+}
+
+func (j *judgement) keepsMappingFiles() bool {
+	mapped := nativeheap.TalliesOf(j.history, nativeheap.TypeMappedFiles, j.Name)
+	return len(mapped) > minSteps && j.risesSteadily(mapped, lastOf(mapped).Value, outsidePerStep)
 }
 
 func (j *judgement) seriesOf(metric string) *trend.Series {

@@ -16,22 +16,27 @@ type Unknown struct {
 	Reason string `json:"reason"`
 }
 
-// TypeHoles is the event that counts malloc's free blocks of over a page. Its body is Holes.
-const TypeHoles = "malloc_holes"
+// The events whose body is a Tally.
+const (
+	// TypeHoles counts malloc's free blocks of over a page. A snapshot leaves much free space, which a program that
+	// fragments then cuts up without the heap growing. The count still rises.
+	TypeHoles = "malloc_holes"
+	// TypeMappedFiles counts the bytes of all mappings of files. Their pages come in as they are used, up to that bound.
+	TypeMappedFiles = "mapped_files"
+)
 
-// Holes is the body of TypeHoles. A snapshot leaves much free space, which a program that fragments then
-// cuts up without the heap growing. The count still rises.
-type Holes struct {
-	Count int `json:"count"`
+// Tally is a figure that goes with a reading, and is no series of its own.
+type Tally struct {
+	Count int64 `json:"count"`
 }
 
-// HolesOf gives a target's count of holes over time.
-func HolesOf(history *trend.History, target string) (points []trend.Point) {
-	events, _ := history.Events(TypeHoles)
+// TalliesOf gives a target's events of one type over time.
+func TalliesOf(history *trend.History, eventType, target string) (points []trend.Point) {
+	events, _ := history.Events(eventType)
 	for _, event := range events {
-		var holes Holes
-		if event.Target == target && event.Decode(&holes) == nil {
-			points = append(points, trend.Point{Second: event.Second, Value: float64(holes.Count)})
+		var tally Tally
+		if event.Target == target && event.Decode(&tally) == nil {
+			points = append(points, trend.Point{Second: event.Second, Value: float64(tally.Count)})
 		}
 	}
 	return points

@@ -28,7 +28,9 @@ type Split struct {
 	// what it has got back and keeps resident. Both hold only if Unknown is nil.
 	MallocInUse, MallocFree float64
 	// Holes counts the free blocks of over a page.
-	Holes int
+	Holes int64
+	// MappedFiles is the size of the mappings of files, resident or not.
+	MappedFiles int64
 	// Unknown is why malloc's memory could not be told from the rest.
 	Unknown error
 }
@@ -120,8 +122,12 @@ func split(known Known, mappings []mapping, malloc mallocTotals, unknown error) 
 	resident := map[use]float64{}
 	s := Split{Unknown: unknown}
 	for i, m := range mappings {
-		resident[useOf(mappings, i)] += float64(m.resident)
+		use := useOf(mappings, i)
+		resident[use] += float64(m.resident)
 		s.Total += float64(m.resident)
+		if use == useFile {
+			s.MappedFiles += int64(m.size())
+		}
 	}
 	// A Node that was built without the mark on V8's pages has only V8's own figure.
 	if resident[useV8] == 0 {
@@ -132,7 +138,7 @@ func split(known Known, mappings []mapping, malloc mallocTotals, unknown error) 
 		s.Total += float64(malloc.resident()) - float64(malloc.listed)
 		s.MallocInUse = max(float64(malloc.allocated)-known.Buffers, 0)
 		s.MallocFree = float64(malloc.residentFree)
-		s.Holes = int(malloc.holes)
+		s.Holes = int64(malloc.holes)
 		// Buffers come from malloc, and have their share of what was never touched of its large blocks.
 		share := min(known.Buffers/float64(max(malloc.allocatedLarge, 1)), 1)
 		buffers = min(math.Round(known.Buffers-share*float64(malloc.untouchedLarge)), float64(malloc.residentInUse))

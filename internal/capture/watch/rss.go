@@ -39,9 +39,10 @@ func (m *meter) addRSSParts(ctx context.Context, found *measurement, reading *tr
 		reading.Values = append(reading.Values,
 			trend.Value{Metric: trend.MallocInUse, Method: byMallocWalk, Value: split.MallocInUse, BeforeGC: !found.collected},
 			trend.Value{Metric: trend.MallocFree, Method: byMallocWalk, Value: split.MallocFree, BeforeGC: !found.collected})
-		if m.options.Manual {
-			m.recorder.Add(nativeheap.TypeHoles, m.name, nativeheap.Holes{Count: split.Holes})
-		}
+	}
+	if m.options.Manual {
+		m.recorder.Add(nativeheap.TypeHoles, m.name, nativeheap.Tally{Count: split.Holes})
+		m.recorder.Add(nativeheap.TypeMappedFiles, m.name, nativeheap.Tally{Count: split.MappedFiles})
 	}
 	// The kernel's figure of a moment later replaces the one that Node read, so that the parts sum to it.
 	total := &reading.Values[slices.IndexFunc(reading.Values, func(v trend.Value) bool { return v.Metric == trend.RSS })]
