@@ -71,7 +71,7 @@ In place of WHAT, two or more saved snapshots, the oldest first, get a verdict w
 
 // namesFiles tells saved heaps from the one address of a target.
 func namesFiles(cmd *cobra.Command, args []string) bool {
-	if cmd.ArgsLenAtDash() >= 0 || len(args) == 0 {
+	if cmd.ArgsLenAtDash() >= 0 || len(args) == 0 || isScript(args[0]) {
 		return false
 	}
 	_, err := os.Stat(args[0])

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -58,6 +59,9 @@ func (a *app) completeSpec(cmd *cobra.Command, args []string, spec *target.Spec)
 	if len(args) == 1 {
 		spec.Address = args[0]
 	}
+	if isScript(spec.Address) {
+		return fmt.Errorf("%[1]s is a script; to launch it, end the command with -- node %[1]s", spec.Address)
+	}
 	emptyURL := cmd.Flags().Changed("open") && spec.URL == ""
 	if emptyURL || slices.Contains(args, "") {
 		return errors.New("the target is empty; give an address or a URL")
@@ -71,6 +75,11 @@ func (a *app) completeSpec(cmd *cobra.Command, args []string, spec *target.Spec)
 		spec.Wire = a.stderr
 	}
 	return checkSpec(spec)
+}
+
+// isScript reports an argument that stands where an address should, and is meant to be run.
+func isScript(arg string) bool {
+	return slices.Contains([]string{".js", ".cjs", ".mjs", ".ts"}, filepath.Ext(arg)) && !strings.Contains(arg, "://")
 }
 
 // checkSpec refuses flags that do not go together.

@@ -40,8 +40,13 @@ func LeaksOf(findings *leak.Findings, history *trend.History, warnings ...string
 	d.Headline, d.Tone = result.verdictLine()
 	result.adoptFindings()
 	explainSeries(result.Series, findings.Explained)
+	var warmUp leak.Checkpoint
+	if evidence, err := leak.ReadEvidence(history); err == nil {
+		warmUp = evidence.WarmUp()
+		result.cycles = cycleClockOf(evidence.Run, warmUp)
+	}
 	shown := result.withoutLeakedWorkers()
-	readings := slices.Concat(shown.seriesTables(), leakCharts(shown, history), result.nativeBlocks())
+	readings := slices.Concat(shown.seriesTables(), leakCharts(shown, history, warmUp), result.nativeBlocks())
 	if len(result.Wasm) > 0 {
 		// A page's breakdown says nothing here without a second side.
 		readings = append(readings, result.wasmBlocks(history)...)

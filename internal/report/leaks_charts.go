@@ -31,66 +31,73 @@ func (r *LeaksJSON) withoutLeakedWorkers() *WatchJSON {
 }
 
 // leakCharts marks the warm-up. A run in cycles is drawn by them, since snapshots would bend a line that goes by time.
-func leakCharts(r *WatchJSON, history *trend.History) (blocks []Block) {
+func leakCharts(r *WatchJSON, history *trend.History, warmUp leak.Checkpoint) (blocks []Block) {
 	marks, _ := history.Marks()
-	evidence, err := leak.ReadEvidence(history)
-	if err != nil {
-		return r.charts(marks)
-	}
-	warmUp := evidence.WarmUp()
 	for _, s := range r.Series {
 		if len(blocks) == shownCharts || s.Peak == 0 {
 			continue
 		}
-		chart := chartOf(s)
+		chart := chartWithMarks(s, marks)
 		chart.WarmUp = warmUp.Second
-		for _, mark := range marks {
-			if mark.Target == s.Target {
-				chart.Marks = append(chart.Marks, Mark{mark.Second, mark.Name})
-			}
-		}
-		if evidence.Run.Clock == leak.Cycles && len(evidence.Run.CycleEnds) > 0 {
-			chart = inCycles(chart, evidence.Run.CycleEnds, warmUp.At)
-			chart.captionByCycle(s)
+		if r.cycles != nil {
+			r.cycles.redraw(&chart, s)
 		}
 		blocks = append(blocks, PageOnly{chart})
 	}
 	return blocks
 }
 
-// inCycles keeps the last reading of each cycle. Marks lie within cycles, and are left to their table.
-func inCycles(chart Chart, ends []leak.CycleEnd, warmUp float64) Chart {
-	var points []Point
-	rest := chart.Points
-	for _, end := range ends {
+// cycleClock turns the seconds of a recording into cycles.
+type cycleClock struct {
+	ends   []leak.CycleEnd
+	warmUp float64
+}
+
+func cycleClockOf(run leak.Run, warmUp leak.Checkpoint) *cycleClock {
+	if run.Clock != leak.Cycles || len(run.CycleEnds) == 0 {
+		return nil
+	}
+	return &cycleClock{run.CycleEnds, warmUp.At}
+}
+
+// byCycle keeps the last reading of each cycle, with the cycle's number in place of its second.
+func (c *cycleClock) byCycle(readings []trend.Point) (points []Point) {
+	for _, end := range c.ends {
 		taken := 0
-		for taken < len(rest) && rest[taken].Second <= end.Second {
+		for taken < len(readings) && readings[taken].Second <= end.Second {
 			taken++
 		}
 		if taken > 0 {
-			points = append(points, Point{float64(end.Cycle), rest[taken-1].Value})
+			points = append(points, Point{float64(end.Cycle), readings[taken-1].Value})
 		}
-		rest = rest[taken:]
+		readings = readings[taken:]
 	}
-	chart.Points = points
-	chart.Marks = nil
-	chart.InCycles = true
-	chart.WarmUp = warmUp
-	return chart
+	return points
 }
 
-// captionByCycle gives the pace after the warm-up, for a series that grows or had too few readings to say.
-func (c *Chart) captionByCycle(s trend.Series) {
-	settled := slices.IndexFunc(c.Points, func(p Point) bool { return p.Second >= c.WarmUp })
-	if settled < 0 || settled == len(c.Points)-1 {
-		return
+// slopeOf gives the pace after the warm-up, for a series that grows or had too few readings to say.
+func (c *cycleClock) slopeOf(s trend.Series) string {
+	points := slices.DeleteFunc(c.byCycle(s.Floor), func(p Point) bool { return p.Second < c.warmUp })
+	isTelling := s.Verdict == trend.Growing || s.Reason == trend.TooFewReadings
+	if len(points) < 2 || !isTelling {
+		return noSlope
 	}
-	first, last := c.Points[settled], c.Points[len(c.Points)-1]
-	pace := signed(c.Format, (last.Value-first.Value)/(last.Second-first.Second)) + " a cycle"
-	if s.Verdict == trend.Growing {
-		c.Caption = "growing, " + pace
-	} else if s.Reason == trend.TooFewReadings {
-		c.Caption = pace
-		c.Tone = Neutral
+	first, last := points[0], points[len(points)-1]
+	return signed(formatOf(s), (last.Value-first.Value)/(last.Second-first.Second))
+}
+
+// redraw drops the marks, which lie within cycles and are left to their table.
+func (c *cycleClock) redraw(chart *Chart, s trend.Series) {
+	chart.Points = c.byCycle(s.Outline)
+	chart.Marks = nil
+	chart.InCycles = true
+	chart.WarmUp = c.warmUp
+	switch slope := c.slopeOf(s); {
+	case slope == noSlope:
+	case s.Verdict == trend.Growing:
+		chart.Caption = "growing, " + slope + " a cycle"
+	default:
+		chart.Caption = slope + " a cycle"
+		chart.Tone = Neutral
 	}
 }

@@ -58,6 +58,9 @@ func titleOf(s leak.Site) string {
 	if !s.IsLeak() {
 		word = "Suspect"
 	}
+	if s.File == "" && s.Holder != "" && s.Name == leak.UnknownName {
+		return fmt.Sprintf("%s %d: %s, from an unknown function", word, s.Leak, s.Holder)
+	}
 	return fmt.Sprintf("%s %d: %s  %s", word, s.Leak, s.Name, placeOf(s))
 }
 

@@ -94,7 +94,7 @@ func (r *WatchJSON) nativeBlocks() (blocks []Block) {
 
 func (r *WatchJSON) partBlocks(target string) []Block {
 	table := Table{Title: "What the RSS of " + target + " is made of", Columns: []Column{
-		{Name: "part"}, {Name: "last", Numeric: true}, {Name: "per minute", Numeric: true},
+		{Name: "part"}, {Name: "last", Numeric: true}, r.slopeColumn(),
 		{Name: "trend", TextOnly: true}, {Name: "verdict"}, {Name: "what it is", Optional: true},
 	}}
 	var charts []Block
@@ -103,7 +103,7 @@ func (r *WatchJSON) partBlocks(target string) []Block {
 			continue
 		}
 		table.Rows = append(table.Rows, []string{
-			part.Name, units.Bytes(part.Bytes), slopeOf(part.Series), trendLine(part.Series), string(part.Verdict), r.meaningOf(part),
+			part.Name, units.Bytes(part.Bytes), r.slopeOf(part.Series), trendLine(part.Series), string(part.Verdict), r.meaningOf(part),
 		})
 		if part.Verdict == trend.Growing {
 			charts = append(charts, PageOnly{chartOf(part.Series)})

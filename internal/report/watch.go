@@ -26,6 +26,9 @@ type WatchJSON struct {
 	RSSParts      []nativeheap.Part   `json:"rss_parts"`
 	// GrowingSide is javascript, wasm, both, neither or inconclusive. It is set for a page, and wherever there is Wasm.
 	GrowingSide string `json:"growing_side,omitempty"`
+
+	// cycles is set for a run that went by them.
+	cycles *cycleClock
 }
 
 // HeldBy is what one function allocated in one target while it was watched, and is still alive.

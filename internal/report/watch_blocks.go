@@ -23,6 +23,8 @@ const (
 	shortestForSlope = 20
 )
 
+const noSlope = "-"
+
 func seriesName(s trend.Series) string {
 	name := s.Metric
 	if s.Instance != "" {
@@ -67,13 +69,13 @@ func (r *WatchJSON) seriesTables() (blocks []Block) {
 	for _, name := range names[:min(len(names), shownTargets)] {
 		table := Table{Title: r.describe(name), Columns: []Column{
 			{Name: "metric"}, {Name: "last", Numeric: true}, {Name: "peak", Numeric: true, Optional: true},
-			{Name: "per minute", Numeric: true}, {Name: "trend", TextOnly: true}, {Name: "verdict"},
+			r.slopeColumn(), {Name: "trend", TextOnly: true}, {Name: "verdict"},
 		}}
 		slices.SortStableFunc(byTarget[name], byMetric)
 		for _, s := range byTarget[name] {
 			format := formatOf(s)
 			table.Rows = append(table.Rows,
-				[]string{seriesName(s), format(s.Last), format(s.Peak), slopeOf(s), trendLine(s), verdictOf(s)})
+				[]string{seriesName(s), format(s.Last), format(s.Peak), r.slopeOf(s), trendLine(s), r.verdictOf(s)})
 		}
 		blocks = append(blocks, table)
 	}
@@ -83,11 +85,22 @@ func (r *WatchJSON) seriesTables() (blocks []Block) {
 	return blocks
 }
 
+// slopeColumn is not by the minute in a run of cycles, whose pace is heapspy's and not the program's.
+func (r *WatchJSON) slopeColumn() Column {
+	if r.cycles != nil {
+		return Column{Name: "per cycle", Numeric: true}
+	}
+	return Column{Name: "per minute", Numeric: true}
+}
+
 // slopeOf leaves out a few seconds of noise, which scaled up to a minute would contradict the verdict beside it.
-func slopeOf(s trend.Series) string {
+func (r *WatchJSON) slopeOf(s trend.Series) string {
+	if r.cycles != nil {
+		return r.cycles.slopeOf(s)
+	}
 	telling := s.Verdict == trend.Growing || s.Seconds >= shortestForSlope || s.PerMinute == 0
 	if s.Readings < 3 || !telling {
-		return "-"
+		return noSlope
 	}
 	return signed(formatOf(s), s.PerMinute)
 }
@@ -109,9 +122,9 @@ func (r *WatchJSON) describe(name string) string {
 }
 
 // verdictOf adds the reason where that says more than the verdict does.
-func verdictOf(s trend.Series) string {
+func (r *WatchJSON) verdictOf(s trend.Series) string {
 	switch {
-	case s.SecondsToLimit != nil:
+	case s.SecondsToLimit != nil && r.cycles == nil:
 		return fmt.Sprintf("%s: limit in %s", s.Verdict, roughly(*s.SecondsToLimit))
 	case slices.Contains([]string{trend.Level, trend.RisesSteadily, trend.TooFewReadings}, s.Reason):
 		return string(s.Verdict)
@@ -134,15 +147,19 @@ func (r *WatchJSON) charts(marks []trend.MarkEvent) (blocks []Block) {
 		if len(blocks) == shownCharts || s.Peak == 0 {
 			continue
 		}
-		chart := chartOf(s)
-		for _, mark := range marks {
-			if mark.Target == s.Target {
-				chart.Marks = append(chart.Marks, Mark{mark.Second, mark.Name})
-			}
-		}
-		blocks = append(blocks, PageOnly{chart})
+		blocks = append(blocks, PageOnly{chartWithMarks(s, marks)})
 	}
 	return blocks
+}
+
+func chartWithMarks(s trend.Series, marks []trend.MarkEvent) Chart {
+	chart := chartOf(s)
+	for _, mark := range marks {
+		if mark.Target == s.Target {
+			chart.Marks = append(chart.Marks, Mark{mark.Second, mark.Name})
+		}
+	}
+	return chart
 }
 
 func chartOf(s trend.Series) Chart {

@@ -19,6 +19,8 @@ type Description struct {
 	OtherChains [][]string `json:"other_chains,omitempty"`
 	HolderID    uint32     `json:"holder_id,omitempty"`
 	ObjectID    uint32     `json:"object_id,omitempty"`
+	// Length is that of the holder, if it is a Map: its keys may be objects too.
+	Length float64 `json:"length,omitempty"`
 	// Steps lead up from one entry, which is the first.
 	Steps []Step `json:"steps"`
 	// Rule is the id of one that its chain runs through.
@@ -187,6 +189,9 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 		}
 	}
 	c.trace(g, &found)
+	if len(found.holders) > 0 && graph.Name(found.holders[0]) == "Map" && h.objects[found.entry].role != store {
+		g.Length = float64(graph.MapSize(found.holders[0]))
+	}
 	holder := h.holderOf(g.Measure, found.entry)
 	weighsMostItself := h.objects[shown].depth <= h.objects[holder].depth
 	if g.Measure == Entries && (weighsMostItself || g.Realms >= minGain) {

@@ -137,7 +137,10 @@ type Function struct {
 	Package string `json:"package,omitempty"`
 }
 
-var unknownFunction = Function{Name: "unknown"}
+// UnknownName is that of a site for which no function was found.
+const UnknownName = "unknown"
+
+var unknownFunction = Function{Name: UnknownName}
 
 // Origin tells whose code it is.
 func (f Function) Origin() symbol.Origin { return symbol.OriginOf(symbol.Function(f)) }

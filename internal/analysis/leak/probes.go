@@ -11,8 +11,6 @@ import (
 
 // Probed is what the small numbers in a Growth's objects, and the source around them, say of its end.
 type Probed struct {
-	// Length is that of the holder, if it is a Map: its keys may be objects too.
-	Length  float64  `json:"length,omitempty"`
 	Bound   *Bound   `json:"bound,omitempty"`
 	Timeout *Timeout `json:"timeout,omitempty"`
 	// Lifetime is the seconds until a time that an entry carries. Swept is set if the source removes entries by the clock.
@@ -83,7 +81,6 @@ func (c *Comparison) Questions(onlyLengths bool) (questions []Question) {
 		if onlyLengths || !c.isClear(g) || isRuntimes {
 			continue
 		}
-		ask(c.mapOf(found), false)
 		ask(c.timeoutOf(found), true)
 		for _, owner := range c.owners(found) {
 			ask(owner, true)
@@ -111,7 +108,6 @@ func (c *Comparison) Answer(answers map[heapgraph.Node]Numbers, now float64) {
 			g.Lengths[c.last()] = answers[owner][Length]
 			c.heap.lengths[c.heap.objects[owner].path] = answers[owner][Length]
 		}
-		g.Length = answers[c.mapOf(*found)][Length]
 		if timer, asked := answers[c.timeoutOf(*found)]; asked {
 			fields := numbers(c.timeoutOf(*found))
 			g.Timeout = &Timeout{Seconds: fields["idletimeout"] / milliseconds, Repeats: fields["repeat"] > 0, Gone: timer == nil}
@@ -171,14 +167,6 @@ func (c *Comparison) hasFields(n heapgraph.Node) bool {
 		}
 	}
 	return true
-}
-
-// mapOf is the holder if that is a Map, and else Root.
-func (c *Comparison) mapOf(found example) heapgraph.Node {
-	if len(found.holders) > 0 && c.heap.Graph.Name(found.holders[0]) == "Map" && c.heap.objects[found.entry].role != store {
-		return found.holders[0]
-	}
-	return heapgraph.Root
 }
 
 // timeoutOf is one of Node's timers that is the entry or near above it, and else Root.

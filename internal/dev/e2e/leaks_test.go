@@ -194,13 +194,13 @@ func TestLeaksLeftRunning(t *testing.T) {
 	testkit.Heapspy(t, t.TempDir(), "report", killed).Expect(0, "Leak: map_beside_cache.recordVisit", "auditTrail (Map)")
 }
 
-func TestLeaksInSavedSnapshots(t *testing.T) {
+func TestNodeLeaksInSavedSnapshots(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	script := testkit.WriteFile(t, dir, "app.js", `const sessions = new Map(), recent = [];
 class Session { scores = new Array(100).fill(0); }
 for (let id = 0; id < process.argv[2]; id++) {
-  if (process.argv[3] === "leak") sessions.set(id, new Session());
+  if (process.argv[3] === "leak") sessions.set("user" + id, new Session());
   recent[id % 100] = new Session();
 }
 globalThis.count = () => sessions.size + recent.length;
@@ -219,6 +219,7 @@ require("node:v8").writeHeapSnapshot(process.argv[3] + process.argv[2] + ".heaps
 	testkit.Heapspy(t, dir, "leaks", "leak900.heapsnapshot", "leak1000.heapsnapshot", "leak1100.heapsnapshot").Expect(3, "sessions (Map)")
 	testkit.Heapspy(t, dir, "leaks", "leak1100.heapsnapshot", "leak900.heapsnapshot", "leak300.heapsnapshot").Expect(4, "oldest first")
 	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot", "ok900.heapsnapshot").Expect(0, "No leak")
+	testkit.Heapspy(t, dir, "leaks", "app.js").Expect(2, "-- node app.js")
 	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot").Expect(2, "two or more")
 	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot", "ok900.heapsnapshot", "-d", "1").Expect(2, "--duration is for a running program")
 }

@@ -97,6 +97,23 @@ func (g *Graph) table(n Node) (Node, bool) {
 	return table, ok && g.isStore(table)
 }
 
+// MapSize counts the entries of a Map, but for those whose key and value are both small numbers, which have no edges.
+// Its table has three slots for each entry, so the keys have one place in three, and the values another.
+func (g *Graph) MapSize(n Node) int {
+	table, ok := g.table(n)
+	if !ok {
+		return 0
+	}
+	var inPlace [3]int
+	for e := range g.Edges(table) {
+		slot, err := strconv.ParseUint(g.EdgeName(e), 10, 32)
+		if err == nil && !g.isPlumbing(g.edgeTo[e]) {
+			inPlace[slot%3]++
+		}
+	}
+	return slices.Max(inPlace[:])
+}
+
 func (g *Graph) entry(collection Node, e Edge) Reference {
 	if g.edgeType[e] == WeakEdge || g.tableEdges.has(uint32(e)) {
 		return Reference{collection, g.edgeTo[e], Weak, e}

@@ -113,7 +113,6 @@ func (s *specimen) move(image *memimage.Image, pointers []uint64) {
 }
 
 func TestTornCopyIsNeverAccepted(t *testing.T) {
-	t.Parallel()
 	s := newSpecimen(t)
 	values := s.values()
 	rapid.Check(t, func(t *rapid.T) {
@@ -135,7 +134,6 @@ func TestTornCopyIsNeverAccepted(t *testing.T) {
 }
 
 func TestCoreFromInsideACollectionGivesTheSameHeap(t *testing.T) {
-	t.Parallel()
 	s := newSpecimen(t)
 	want := census(s.heap.Graph)
 	var movable []uint64
@@ -212,7 +210,6 @@ func (s *specimen) expectSurvives(t interface{ Fatalf(string, ...any) }, damages
 }
 
 func TestDamagedHeapGivesAGraphOrAnError(t *testing.T) {
-	t.Parallel()
 	s := newSpecimen(t)
 	rapid.Check(t, func(t *rapid.T) {
 		s.expectSurvives(t, rapid.SliceOfN(rapid.Make[damage](), 1, 8).Draw(t, "damages"), rapid.Bool().Draw(t, "frozen"))

@@ -17,6 +17,7 @@ import (
 )
 
 // A specimen is the memory of testdata/sampled.js under the node on PATH. Tests that change it take a clone.
+// They share its walker, and so do not run in parallel.
 type specimen struct {
 	isolate  *Isolate
 	symbols  Symbols
