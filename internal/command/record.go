@@ -190,7 +190,7 @@ func (r *recorder) runPlan(ctx context.Context, t *target.Target, draft *outfile
 	stop := r.caller.progress(Progress{Verb: "recording", Target: t, Plan: r.Plan, Status: func() string { return r.status(t) }})
 	defer stop()
 	if r.sampling != nil && !draft.IsStream() {
-		stopDrafts := saveDrafts(r.sampling, draft, r.MapDirs)
+		stopDrafts := r.saveDrafts(draft)
 		defer stopDrafts()
 	}
 	began := time.Now()
@@ -200,13 +200,17 @@ func (r *recorder) runPlan(ctx context.Context, t *target.Target, draft *outfile
 	return cycles > 0 || longExec, err
 }
 
-func (r *recorder) status(t *target.Target) string {
-	var bytes int64
+// bytes is the total that has been read so far.
+func (r *recorder) bytes() (total int64) {
 	for _, source := range r.sources {
-		bytes += source.Bytes()
+		total += source.Bytes()
 	}
+	return total
+}
+
+func (r *recorder) status(t *target.Target) string {
 	elapsed := time.Since(r.run.Start()).Round(time.Second)
-	return fmt.Sprintf("%s  %s read so far from %s", elapsed, units.Bytes(bytes), units.Plural(len(t.Isolates()), "isolate"))
+	return fmt.Sprintf("%s  %s read so far from %s", elapsed, units.Bytes(r.bytes()), units.Plural(len(t.Isolates()), "isolate"))
 }
 
 // collect reads the target for the last time, and names what was read.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/heapspy/heapspy/convert"
-	"github.com/heapspy/heapspy/internal/capture/record"
 	"github.com/heapspy/heapspy/internal/outfile"
 )
 
@@ -19,7 +18,7 @@ const (
 )
 
 // saveDrafts writes the profile so far whenever more has been read, so that killing heapspy does not lose it.
-func saveDrafts(sampling *record.Sampling, dest *outfile.Dest, mapDirs []string) (stop func()) {
+func (r *recorder) saveDrafts(dest *outfile.Dest) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var saving sync.WaitGroup
 	saving.Go(func() {
@@ -31,9 +30,9 @@ func saveDrafts(sampling *record.Sampling, dest *outfile.Dest, mapDirs []string)
 				return
 			}
 			began := time.Now()
-			if bytes := sampling.Bytes(); bytes != savedBytes {
+			if bytes := r.bytes(); bytes != savedBytes {
 				savedBytes = bytes
-				profile := sampling.Draft(ctx, mapDirs)
+				profile := r.sampling.Draft(ctx, r.sources, r.MapDirs)
 				profile.Warnings = []string{draftWarning}
 				// If the disk fails, the last write will say so.
 				_ = dest.Write(func(w io.Writer) error { return convert.WritePprof(w, profile) })

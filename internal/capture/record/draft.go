@@ -8,12 +8,13 @@ import (
 
 	"github.com/heapspy/heapspy/internal/heap"
 	"github.com/heapspy/heapspy/internal/symbol"
+	"github.com/heapspy/heapspy/internal/symbol/stacks"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
-// Draft returns all that has been read so far, while the run goes on. It asks nothing of the target, so it
-// has no source map that only the target can fetch.
-func (s *Sampling) Draft(ctx context.Context, mapDirs []string) *heap.Heap {
+// Draft returns all that V8's sampler and the other sources have read so far, while the run goes on.
+// It asks nothing of the target, so it has no source map that only the target can fetch.
+func (s *Sampling) Draft(ctx context.Context, sources []Source, mapDirs []string) *heap.Heap {
 	// Holding the lock keeps an isolate that ends now from being in neither place.
 	s.mu.Lock()
 	set := s.run.Set.Clone()
@@ -22,6 +23,11 @@ func (s *Sampling) Draft(ctx context.Context, mapDirs []string) *heap.Heap {
 	}
 	isolates := slices.Collect(maps.Keys(s.active))
 	s.mu.Unlock()
+	for _, source := range sources {
+		if tracker, ok := source.(interface{ AddTo(*stacks.Set) }); ok {
+			tracker.AddTo(set)
+		}
+	}
 
 	profile := set.Profile(s.run.Mode, func(frames []symbol.Frame) symbol.Result {
 		return symbol.Resolve(ctx, detached(frames, isolates), symbol.Options{MapDirs: mapDirs})

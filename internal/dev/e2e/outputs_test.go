@@ -86,3 +86,21 @@ func TestAKilledRecordLeavesItsProfileAndTheSampler(t *testing.T) {
 		testkit.Heapspy(t, dir, "report", "heap.pb.gz").Expect(0, "hoard", "unfinished")
 	}
 }
+
+func TestAKilledRecordLeavesItsNativeAndWasmSamples(t *testing.T) {
+	t.Parallel()
+	const keepActing = "require(process.argv[1]); setInterval(() => globalThis.action?.(), 300)"
+	for function, args := range map[string][]string{
+		"decode_image": {"--native", "--", "node", "-e", keepActing, thumbsProgram, testkit.Addon(t, "thumbs.c"), "leak"},
+		"remember":     {"--wasm", "--", "node", "-e", keepActing, testkit.Data("wasm", "leak-rust.js")},
+	} {
+		dir := t.TempDir()
+		heapspy := testkit.Start(t, dir, testkit.Binary, append([]string{"record"}, args...)...)
+		testkit.Eventually(t, "a draft with "+function, func() bool {
+			draft := testkit.Heapspy(t, dir, "report", "heap.pb.gz")
+			return strings.Contains(draft.Stdout, function) && strings.Contains(draft.Stdout+draft.Stderr, "unfinished")
+		})
+		heapspy.Kill()
+		testkit.Heapspy(t, dir, "report", "heap.pb.gz").Expect(0, function, "unfinished")
+	}
+}
