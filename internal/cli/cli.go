@@ -83,6 +83,7 @@ func Main(args []string) int {
 	if target.Main(args) {
 		return 0
 	}
+	endWithParent()
 	a := &app{args: args, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(args)

@@ -17,6 +17,9 @@ func LeaksInFiles(ctx context.Context, paths []string, o FileOptions) (*LeaksRes
 	if len(paths) < 2 {
 		return nil, Usagef("a verdict takes two or more snapshots, the oldest first; heapspy report reads a single one")
 	}
+	if len(slices.Compact(slices.Sorted(slices.Values(paths)))) < len(paths) {
+		return nil, Usagef("a snapshot is given twice, and shows no growth beside itself; give ones that were taken some time apart")
+	}
 	var summaries []*leak.Summary
 	var last *leak.Heap
 	var warnings []string

@@ -121,7 +121,7 @@ func TestRandomTokensAreHidden(t *testing.T) {
 		{upper + "234567", 20, 10},
 		{lower + upper, 24, 0},
 		{lower, 32, 4},
-		{lower + digits, 11, 100}, // Math.random().toString(36)
+		{lower + digits, 11, 40}, // Math.random().toString(36)
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, family := range families {

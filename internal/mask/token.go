@@ -18,6 +18,7 @@ const (
 
 	// The bits for what pairBits does not cover.
 	firstDigitBits   = 9
+	secondNumberBits = 15
 	nextDigitBits    = 5
 	afterDigitBits   = 3
 	afterAcronymBits = 4
@@ -158,6 +159,8 @@ func bitsAt(text string, i int) int {
 	}
 	followsAcronym := i > 1 && isUpper(text[i-2]) && isUpper(previous)
 	switch {
+	case isDigit(current) && isLower(previous) && followsNumber(text[:i]):
+		return secondNumberBits
 	case isDigit(current) && isLetter(previous):
 		return firstDigitBits
 	case isDigit(current):
@@ -172,6 +175,12 @@ func bitsAt(text string, i int) int {
 		return afterAcronymBits + pair(previous, current)
 	}
 	return pair(previous, current)
+}
+
+// followsNumber reports a text whose last word has a digit before it. A name has one number in a word at most.
+func followsNumber(text string) bool {
+	before := strings.TrimRight(text, "abcdefghijklmnopqrstuvwxyz")
+	return before != "" && isDigit(before[len(before)-1])
 }
 
 func pair(first, second byte) int {

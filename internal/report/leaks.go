@@ -65,7 +65,7 @@ func (r *LeaksJSON) effort() string {
 		text = units.Plural(r.Cycles, cycleNoun(r.Findings)) + " in " + text
 	}
 	if r.Via == "copy" {
-		return fmt.Sprintf("%s, %d copies of its heap, longest pause %s", text, r.Snapshots, milliseconds(r.LongestPause*1000))
+		return fmt.Sprintf("%s, %d copies of its heap that paused it for up to %s", text, r.Snapshots, milliseconds(r.LongestPause*1000))
 	}
 	text += ", " + units.Plural(r.Snapshots, "snapshot")
 	if r.LongestPause >= 1 {
@@ -146,6 +146,12 @@ func (r *LeaksJSON) allLeakBlocks() (blocks []Block) {
 				block = PageOnly{block}
 			}
 			blocks = append(blocks, block)
+		}
+	}
+	if slices.ContainsFunc(r.leaks(), func(sites []leak.Site) bool { return sites[0].Target != r.Sites[0].Target }) {
+		list.Columns = append(list.Columns, Column{Name: "in"})
+		for i, sites := range r.leaks() {
+			list.Rows[i] = append(list.Rows[i], sites[0].Target)
 		}
 	}
 	if len(list.Rows) > shownLeaks {

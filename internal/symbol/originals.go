@@ -34,20 +34,25 @@ type mention struct {
 	own, nested     []string
 }
 
-// FindOriginals reads the source maps of the frames' scripts. Libraries and Node's own code keep their names.
+// FindOriginals reads the source maps of the frames' scripts. Node's own code keeps its names, and so does a
+// library unless it is minified.
 func FindOriginals(ctx context.Context, frames []Frame, options Options) *Originals {
 	ctx, cancel := context.WithTimeout(ctx, fetchBudget)
 	defer cancel()
 	units, unitOf := gather(frames)
 	o := &Originals{units: unitOf, maps: map[*unit]*mapping{}, functions: map[Frame]Function{}, mentions: map[scope]map[string]*mention{}}
+	// Nobody writes a function this far into a line.
+	const minifiedColumn = 1000
+	minified := map[*unit]bool{}
 	for _, f := range frames {
 		if u := unitOf[f.Script]; u != nil {
+			minified[u] = minified[u] || f.Column > minifiedColumn
 			u.add(f)
 			u.at = locate(u.URL)
 		}
 	}
 	units = slices.DeleteFunc(units, func(u *unit) bool {
-		return isEvaluated(u.URL) || strings.HasPrefix(u.URL, nodeScheme) || isLibrary(u.at.path)
+		return isEvaluated(u.URL) || strings.HasPrefix(u.URL, nodeScheme) || isLibrary(u.at.path) && !minified[u]
 	})
 	noteSameNamed(units)
 	index, warnings := indexMaps(options.MapDirs)
@@ -67,6 +72,7 @@ func FindOriginals(ctx context.Context, frames []Frame, options Options) *Origin
 			}
 		}
 	}
+	units = slices.DeleteFunc(units, func(u *unit) bool { return isLibrary(u.at.path) })
 	o.Warnings = summarize(units, warnings, options.MapDirs)
 	return o
 }
@@ -105,22 +111,24 @@ func (o *Originals) scopeOf(f Frame) (scope, bool) {
 
 func (s scope) parent() scope { return scope{s.unit, s.code.funcs[s.index].Parent} }
 
-// Field returns the name of a private field, such as #e, of the class that has this constructor, or "".
-func (o *Originals) Field(constructor Frame, name string) string {
+// Fields gives the original names of the private fields, such as #e, of the class that has this constructor.
+func (o *Originals) Fields(constructor Frame) map[string]string {
 	s, found := o.scopeOf(constructor)
 	if found && s.code.funcs[s.index].Constructor {
 		s = s.parent()
 	}
 	if !found || s.index < 0 || !s.code.funcs[s.index].Class {
-		return ""
+		return nil
 	}
-	m := o.mentionsIn(s)[name]
-	if m == nil {
-		return ""
+	fields := map[string]string{}
+	for word, m := range o.mentionsIn(s) {
+		if strings.HasPrefix(word, "#") {
+			names := slices.Concat(m.own, m.nested)
+			slices.Sort(names)
+			fields[word] = only(slices.Compact(names))
+		}
 	}
-	names := slices.Concat(m.own, m.nested)
-	slices.Sort(names)
-	return only(slices.Compact(names))
+	return fields
 }
 
 // Variables names the variables that a closure has around it. contexts lists them as V8 keeps them, the

@@ -19,7 +19,9 @@ const definitionTimeout = 5 * time.Second
 var (
 	// calledGlobal matches the global that an action such as work() or app.reload() starts with.
 	calledGlobal = regexp.MustCompile(`^(?:await\s+)?(?:globalThis\.|window\.|global\.)?([A-Za-z_$][\w$]*)[.(]`)
-	usesRequire  = regexp.MustCompile(`\brequire\b`)
+	// mayBeFunction matches a bare name and a function's literal. Only their form tells them from a call that returns a function.
+	mayBeFunction = regexp.MustCompile(`(?s)^(?:[\w$.]+$|(?:async\s*)?(?:\([^()]*\)|[\w$]+)\s*=>|(?:async\s+)?function\b.*}$)`)
+	usesRequire   = regexp.MustCompile(`\brequire\b`)
 )
 
 // evalAction is the action of --eval.
@@ -33,12 +35,25 @@ type evalAction struct {
 func (t *Target) prepareEval(ctx context.Context, main *Isolate, source string) (func(context.Context) error, error) {
 	source = strings.TrimRight(strings.TrimSpace(source), ";")
 	action := evalAction{host: t.hostOf(ctx, main, source), flag: fmt.Sprintf("--eval %q", t.spec.Mask.Text(source))}
+	if mayBeFunction.MatchString(source) {
+		source = action.host.callIfFunction(ctx, source)
+	}
 	var err error
 	action.evaluation, err = action.host.wrapAction(ctx, source)
 	if err != nil {
 		return nil, action.explain(err)
 	}
 	return action.run, nil
+}
+
+// callIfFunction turns work and () => work() into calls. As they stand they would do nothing, and be cleared.
+func (i *Isolate) callIfFunction(ctx context.Context, source string) string {
+	var kind string
+	_ = i.Eval(ctx, "typeof ("+source+"\n)\n//# sourceURL="+symbol.OwnScheme+"parse", &kind)
+	if kind == "function" {
+		return "(" + source + "\n)()"
+	}
+	return source
 }
 
 func (a evalAction) run(ctx context.Context) error {

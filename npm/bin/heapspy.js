@@ -25,7 +25,9 @@ function fail(error) {
 }
 
 function main() {
-  const child = spawn(binaryPath(), process.argv.slice(2), { stdio: "inherit" });
+  // SIGKILL cannot be passed on, so heapspy watches for this process's end.
+  const env = { ...process.env, HEAPSPY_PARENT: String(process.pid) };
+  const child = spawn(binaryPath(), process.argv.slice(2), { stdio: "inherit", env });
   for (const signal of PASSED_SIGNALS) {
     process.on(signal, () => reachesBoth(signal) || child.kill(signal));
   }

@@ -14,7 +14,11 @@ const (
 	mostHolders = 10
 
 	unpaired = "the snapshots do not share their object ids: they are copies, from different processes, or an inspector's client left between them. "
-	pairing  = "; heapspy snapshot --via v8 --count takes several that do"
+	mixed    = "one heap is a copy and the other V8's snapshot. They count compiled code and the runtime's own objects differently, " +
+		"so compare the program's own classes, and not the totals; give heapspy snapshot the same --via each time"
+	// mixedNoise is more than one of Node's own holders differs by between a copy and V8's snapshot.
+	mixedNoise = 32 << 10
+	pairing    = "; heapspy snapshot --via v8 --count takes several that do"
 )
 
 // Classes is a comparison of heap snapshots.
@@ -31,6 +35,9 @@ type Classes struct {
 	Budget     Budget
 	OverBudget bool
 	Warnings   []string
+
+	// isMixed is set for a copy beside V8's snapshot.
+	isMixed bool
 }
 
 // GrownHolder is an object of the last heap that holds more than it did.
@@ -42,7 +49,11 @@ type GrownHolder struct {
 // AddHolders finds the holders that grew. It goes by chains and counts, so the heaps need share no ids.
 func (c *Classes) AddHolders(old *heapgraph.ChainTree, next *heapgraph.Graph) {
 	for _, holder := range next.IndexChains().GrownHolders(old, mostHolders) {
-		c.Holders = append(c.Holders, GrownHolder{holder, next.ID(holder.Node)})
+		isRoot := next.Type(holder.Node) == heapgraph.Synthetic
+		mayBeNoise := isRoot || holder.Bytes < mixedNoise
+		if !c.isMixed || !mayBeNoise {
+			c.Holders = append(c.Holders, GrownHolder{holder, next.ID(holder.Node)})
+		}
 	}
 }
 
@@ -60,7 +71,10 @@ func Snapshots(old, next *heapgraph.Inventory, budget Budget) *Classes {
 	changes, paired := heapgraph.Compare(old, next)
 	result := &Classes{Old: old.Bytes, New: next.Bytes, Paired: paired, Budget: budget}
 	result.OverBudget = budget.Exceeded(float64(old.Bytes), float64(next.Bytes))
-	if !paired {
+	result.isMixed = old.IsCopy != next.IsCopy
+	if result.isMixed {
+		result.Warnings = []string{mixed}
+	} else if !paired {
 		result.Warnings = []string{unpaired + "The totals of each holder and class are exact, but which objects are new or deleted is unknown" + pairing}
 	}
 	for _, c := range changes {

@@ -277,6 +277,24 @@ func TestAChainThatChangesHidesNoLeakAndMakesNone(t *testing.T) {
 	}
 }
 
+func TestFieldsWithDigitsAreHoldersOfTheirOwn(t *testing.T) {
+	f := Judge(evidenceOf(t, "", func(cycle int) []ref {
+		caches := instance("Object", 16, ref{"top10", list(0, 10*cycle, session)}, ref{"s3Jobs", list(5000, 5000+5*cycle, session)})
+		byUser := instance("Object", 16)
+		for number := range cycle {
+			byUser.refs = append(byUser.refs, ref{fmt.Sprint("user", 10+number), session(9000 + number)})
+		}
+		return []ref{{"caches", caches}, {"byUser", byUser}}
+	}))
+	var told []string
+	for _, s := range f.Sites {
+		told = append(told, fmt.Sprint(s.Holder, " ", s.Entries))
+	}
+	if want := []string{"top10 (Array) 180", "s3Jobs (Array) 90", "byUser (Object) 18"}; !slices.Equal(told, want) {
+		t.Errorf("got %q, want %q", told, want)
+	}
+}
+
 func TestKeysAreOneHolderAndAreMasked(t *testing.T) {
 	f := Judge(evidenceOf(t, "", func(cycle int) []ref {
 		inboxes := instance("Object", 16)

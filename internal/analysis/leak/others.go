@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
 )
@@ -64,7 +65,9 @@ func (c *Comparison) crossings() map[crossing]*crossed {
 			target := graph.To(e)
 			to := c.pathOf(target)
 			crosses := bulk[to] && c.owner[to] != c.owner[from]
-			if !crosses || !graph.Holds(e) || c.isAbove(from, to) {
+			// Node lists its own C++ objects in order to clean them up, which keeps none alive.
+			isListed := crosses && strings.HasPrefix(graph.Name(n), "Node / ") && graph.Type(target) == heapgraph.Native
+			if !crosses || isListed || !graph.Holds(e) || c.isAbove(from, to) {
 				continue
 			}
 			key := crossing{from, c.owner[to]}

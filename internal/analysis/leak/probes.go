@@ -98,7 +98,7 @@ func (c *Comparison) Answer(answers map[heapgraph.Node]Numbers, now float64) {
 	numbers := func(n heapgraph.Node) Numbers {
 		fields := Numbers{}
 		for name, number := range answers[n] {
-			fields[fieldName(name)] = number
+			fields[fieldName(c.heap.Graph.OriginalField(n, name))] = number
 		}
 		return fields
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/mask"
 )
 
 // Summary is what is kept of one heap: how many objects and bytes lie at each retaining path. Without object
@@ -44,11 +45,13 @@ type Heap struct {
 	samples Samples
 	// ruleOf has the objects at which a rule cuts the chain.
 	ruleOf map[heapgraph.Node]*Rule
+	// isWord says of the names that were asked about whether they are no data.
+	isWord map[string]bool
 }
 
 // Summarize sorts the objects of a heap by retaining path.
 func Summarize(g *heapgraph.Graph, runtime Runtime) *Heap {
-	h := &Heap{Graph: g, objects: make([]object, g.NodeCount()), ruleOf: applyRules(g, runtime)}
+	h := &Heap{Graph: g, objects: make([]object, g.NodeCount()), ruleOf: applyRules(g, runtime), isWord: map[string]bool{}}
 	h.Summary = &Summary{tree: newPathTree(), counts: []float64{0}, bytes: []float64{0}, lengths: map[path]float64{}}
 	avoided := map[heapgraph.Node]bool{}
 	for n := range h.ruleOf {
@@ -143,7 +146,7 @@ func (h *Heap) labelOf(holder heapgraph.Node, e heapgraph.Edge, inDictionary boo
 	}
 	switch g.EdgeType(e) {
 	case heapgraph.PropertyEdge:
-		if inDictionary || looksLikeKey(g.EdgeName(e)) {
+		if inDictionary || looksLikeKey(g.EdgeName(e)) && !h.isNumberedField(holder, e) {
 			return anyKey
 		}
 		return labelOf(g.EdgeName(e)) | isProperty
@@ -167,6 +170,32 @@ func (h *Heap) labelOf(holder heapgraph.Node, e heapgraph.Edge, inDictionary boo
 // looksLikeKey allows a field one digit at its end, as in md5.
 func looksLikeKey(name string) bool {
 	return startsWithDigit(name) || strings.ContainsAny(name[:len(name)-1], digits)
+}
+
+// isNumberedField reports a name such as top10 or s3Client: one of a few properties, which reads like a word,
+// and which no other differs from only by its number.
+func (h *Heap) isNumberedField(holder heapgraph.Node, e heapgraph.Edge) bool {
+	const fewProperties = 32
+	g, name := h.Graph, h.Graph.EdgeName(e)
+	first, end := g.EdgeRange(holder)
+	if end-first > fewProperties || g.Type(g.To(e)) != heapgraph.Object || startsWithDigit(name) {
+		return false
+	}
+	stem := name[:strings.IndexAny(name, digits)]
+	for other := first; other < end; other++ {
+		if other == e || g.EdgeType(other) != heapgraph.PropertyEdge {
+			continue
+		}
+		if rest, alike := strings.CutPrefix(g.EdgeName(other), stem); alike && rest != "" && startsWithDigit(rest) {
+			return false
+		}
+	}
+	isWord, known := h.isWord[name]
+	if !known {
+		isWord = mask.Policy{}.Key(name) == name
+		h.isWord[name] = isWord
+	}
+	return isWord
 }
 
 func startsWithDigit(name string) bool { return name == "" || strings.ContainsAny(name[:1], digits) }

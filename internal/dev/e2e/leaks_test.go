@@ -165,6 +165,32 @@ func checkLeaksRecording(t *testing.T, dir, file, printed string) {
 	testkit.Heapspy(t, dir, "report", "cut.jsonl").Expect(0, "Inconclusive: the recording ends before its first checkpoint")
 }
 
+func TestLeaksFindsTheBoundOfAMinifiedCache(t *testing.T) {
+	t.Parallel()
+	library := testkit.Path("node_modules", "lru-cache", "dist", "commonjs", "index.min.js")
+	script := testkit.WriteFile(t, t.TempDir(), "app.js", `const cache = new (require(process.argv[2]).LRUCache)({ max: 1000 });
+		let key = 0;
+		globalThis.action = () => { for (let i = 0; i < 10; i++) cache.set("key " + key++, new Array(100).fill(key)); };
+		setInterval(() => {}, 1e6);`)
+	found := leaksOf(t, startLeaks(t, "--eval", "action()", "--cycles", "15", "--", "node", script, library).Wait().Expect(0))
+	if !slices.ContainsFunc(found.Dismissed, func(d leak.Dismissed) bool { return d.Code == leak.Filling && d.Limit == 1000 }) {
+		t.Errorf("dismissed: %+v", found.Dismissed)
+	}
+}
+
+// Evaluated as they stand, the first three would do nothing, and a leak would be cleared.
+func TestAnActionThatIsAFunctionIsCalled(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, "-e", `globalThis.app = { calls: 0, subscribe() { this.calls++; return () => this.calls--; } };
+		setInterval(() => {}, 1e6); console.log("ready")`)
+	for i, action := range []string{"app.subscribe", "() => app.subscribe()", "async function () { app.subscribe() }", "app.subscribe()"} {
+		testkit.Heapspy(t, t.TempDir(), "record", node.Address, "--eval", action).Expect(0)
+		if calls := node.Eval("app.calls"); calls != float64(i+1) {
+			t.Fatalf("%v calls after %s", calls, action)
+		}
+	}
+}
+
 func TestLeaksByPidWithExec(t *testing.T) {
 	t.Parallel()
 	node, pid := closedNode(t, `const kept = [];
@@ -219,6 +245,7 @@ require("node:v8").writeHeapSnapshot(process.argv[3] + process.argv[2] + ".heaps
 	testkit.Heapspy(t, dir, "leaks", "leak900.heapsnapshot", "leak1000.heapsnapshot", "leak1100.heapsnapshot").Expect(3, "sessions (Map)")
 	testkit.Heapspy(t, dir, "leaks", "leak1100.heapsnapshot", "leak900.heapsnapshot", "leak300.heapsnapshot").Expect(4, "oldest first")
 	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot", "ok900.heapsnapshot").Expect(0, "No leak")
+	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot", "ok300.heapsnapshot").Expect(2, "given twice")
 	testkit.Heapspy(t, dir, "leaks", "app.js").Expect(2, "-- node app.js")
 	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot").Expect(2, "two or more")
 	testkit.Heapspy(t, dir, "leaks", "ok300.heapsnapshot", "ok900.heapsnapshot", "-d", "1").Expect(2, "--duration is for a running program")

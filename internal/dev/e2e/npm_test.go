@@ -52,6 +52,11 @@ func launcherPassesSignals(t *testing.T, project testkit.Project) {
 		recording.Signal(signal)
 		recording.Wait().Expect(0, "saved")
 	}
+	output := filepath.Join(t.TempDir(), "killed.pb.gz")
+	killed := project.Start(t, false, "node", launcher, "record", idleChurner(t).Address, "-o", output)
+	killed.Await("recording")
+	killed.KillAlone()
+	testkit.Eventually(t, "heapspy to end with its launcher", func() bool { return strings.Contains(killed.Stderr(), "saved") })
 	project.Start(t, false, "node", launcher, "record", "-o", "status.pb.gz", "--", "node", "-e", "process.exit(7)").Wait().Expect(7)
 }
 

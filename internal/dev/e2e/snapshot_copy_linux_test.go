@@ -243,3 +243,27 @@ func TestLeaksSparesATargetAtItsLimit(t *testing.T) {
 	}
 	expectAnswer(t, ledger, "spared")
 }
+
+// In a copy the global object dominates every module, and V8's roots have strings that a snapshot puts elsewhere.
+func TestACopyShowsTheProgramsHoldersAndNotTheRuntimes(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	node := testkit.Node(t, testkit.WriteFile(t, dir, "app.js", `
+		// Two holders share these, so that neither retains them.
+		process.rows = Array.from({ length: 600 }, () => new Array(1000).fill(0));
+		require("node:os").rows = [...process.rows];
+		const orders = [];
+		require("node:process").on("SIGHUP", () => orders);
+		globalThis.order = () => { for (let i = 0; i < 1000; i++) orders.push(new Array(100).fill(i)); };
+		order(); setInterval(() => {}, 1e6); console.log("ready");`))
+	testkit.Heapspy(t, dir, "snapshot", node.Address, "--via", "v8", "-o", "v8.heapsnapshot").Expect(0)
+	node.Eval("order()")
+	copied := testkit.Heapspy(t, dir, "snapshot", node.Address, "--via", "copy", "-o", "copy.heapsnapshot").Expect(0)
+	if headline, _, _ := strings.Cut(copied.Stdout, "\n\n"); !strings.Contains(headline, "orders") {
+		t.Errorf("the headline is %q", headline)
+	}
+	compared := testkit.Heapspy(t, dir, "diff", "v8.heapsnapshot", "copy.heapsnapshot").Expect(0, "orders", "one heap is a copy")
+	if holders, _, _ := strings.Cut(compared.Stdout, "Classes"); strings.Contains(holders, "root list") {
+		t.Errorf("got %s", holders)
+	}
+}

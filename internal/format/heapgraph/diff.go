@@ -10,7 +10,9 @@ import (
 // and class. It is a fraction of a Graph, and does not keep one alive.
 type Inventory struct {
 	// Bytes is the size of the heap, as in Analysis.
-	Bytes      uint64
+	Bytes uint64
+	// IsCopy is set for a heap that was read from memory, and is not V8's own snapshot.
+	IsCopy     bool
 	breeds     []breed
 	shapes     []shapeName
 	items      []item
@@ -26,7 +28,7 @@ type item struct {
 func (g *Graph) Inventory() *Inventory {
 	c := g.takeCensus(newColumn[uint32](g.NodeCount()))
 	owners := g.findOwners(newColumn[uint32](g.NodeCount()))
-	inventory := &Inventory{Bytes: g.extraNative, breeds: c.breeds, shapes: commonShapes(c.breeds, g.Mask)}
+	inventory := &Inventory{Bytes: g.extraNative, IsCopy: g.unstableIDs, breeds: c.breeds, shapes: commonShapes(c.breeds, g.Mask)}
 	items := make([]item, g.NodeCount())
 	for n := range Node(g.NodeCount()) {
 		items[owners.of(n)].size += g.SelfSize(n)

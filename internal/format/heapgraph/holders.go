@@ -41,7 +41,7 @@ func (a *Analysis) Holders(limit int) []Holder {
 			found = append(found, s)
 			continue
 		}
-		if float64(bytes) < explained*float64(a.retained(s)) && !a.isBareGlobal(s, bytes) {
+		if float64(bytes) < explained*float64(a.retained(s)) && !a.isBareGlobal(s, below) {
 			found = append(found, s)
 		}
 		pending = append(pending, below...)
@@ -68,13 +68,25 @@ func (a *Analysis) Holders(limit int) []Holder {
 	return holders
 }
 
-// isBareGlobal reports whether s is a global object that, besides the bytes of
-// the holders below it, has no more than the runtime's own.
-func (a *Analysis) isBareGlobal(s slot, below uint64) bool {
+// isBareGlobal reports whether s is a global object whose own properties, besides the holders below it, have no more
+// than the runtime's. In a copied heap it also dominates every module, since Node's C++ objects are not there to share them.
+func (a *Analysis) isBareGlobal(s slot, below []slot) bool {
 	const runtimeBytes = 4 << 20
 	n := a.nodeAt[s]
-	isGlobal := a.g.Anchors()[n] != "" && !a.g.IsScope(n)
-	return isGlobal && below > 0 && a.retained(s)-below < runtimeBytes
+	if isGlobal := a.g.Anchors()[n] != "" && !a.g.IsScope(n); !isGlobal || len(below) == 0 {
+		return false
+	}
+	values := map[Node]bool{}
+	for e := range a.g.Edges(n) {
+		values[a.g.edgeTo[e]] = a.g.edgeType[e] == PropertyEdge || a.g.edgeType[e] == ElementEdge
+	}
+	var bytes uint64
+	for child := range a.children(s) {
+		if values[a.nodeAt[child]] && !slices.Contains(below, child) {
+			bytes += a.retained(child)
+		}
+	}
+	return bytes < runtimeBytes
 }
 
 // largeBelow returns the nearest objects under top that a program can see and

@@ -12,6 +12,7 @@ import (
 type originals struct {
 	functions map[uint32]originalFunction // by place
 	edges     map[edgeKey]string
+	fields    map[uint32]map[string]string // the private ones of a class, by its place
 }
 
 type originalFunction struct {
@@ -47,7 +48,7 @@ func (g *Graph) RestoreNames(ctx context.Context, options symbol.Options, script
 		frames = append(frames, frame)
 	}
 	found := symbol.FindOriginals(ctx, frames, options)
-	g.originals = originals{functions: map[uint32]originalFunction{}, edges: map[edgeKey]string{}}
+	g.originals = originals{functions: map[uint32]originalFunction{}, edges: map[edgeKey]string{}, fields: map[uint32]map[string]string{}}
 	for place, frame := range frameAt {
 		if function, ok := found.Function(frame); ok {
 			g.originals.functions[place] = originalFunction{frame.Name, function}
@@ -122,12 +123,20 @@ func (g *Graph) restoreFields(found *symbol.Originals, frameAt map[uint32]symbol
 				continue
 			}
 			g.originals.edges[key] = ""
+			if _, known := g.originals.fields[g.place(n)]; !known {
+				g.originals.fields[g.place(n)] = found.Fields(frameAt[g.place(n)])
+			}
 			// A class and its base may each have a field of this name, and nothing tells which is which.
 			if g.countEdgesLike(n, e) == 1 {
-				g.originals.edges[key] = found.Field(frameAt[g.place(n)], g.EdgeName(e))
+				g.originals.edges[key] = g.OriginalField(n, g.EdgeName(e))
 			}
 		}
 	}
+}
+
+// OriginalField is the name of an object's field as the source spells it. A field that holds a small number has no edge.
+func (g *Graph) OriginalField(n Node, name string) string {
+	return cmp.Or(g.originals.fields[g.place(n)][name], name)
 }
 
 func (g *Graph) countEdgesLike(from Node, e Edge) (count int) {

@@ -50,7 +50,10 @@ func kindOfJSON(head []byte) (Kind, error) {
 		}
 		switch token {
 		case "heapspy":
-			return Recording, nil
+			// A package.json may have it too.
+			if bytes.Contains(head, []byte(`"recording"`)) {
+				return Recording, nil
+			}
 		case "head", "selfSize", "ordinal":
 			return HeapProfile, nil
 		case "snapshot", "edges", "node_fields", "strings":
