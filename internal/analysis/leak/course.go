@@ -133,6 +133,21 @@ func (w window) mayBeSlowing(amounts []float64) bool {
 	return zScore > slowdownPossible && pace < slowingPace
 }
 
+// inBursts divides counts by the largest number that all their steps are multiples of. Chance goes by the bursts, and
+// not by the entries in each.
+func inBursts(counts []float64) (bursts []float64) {
+	burst := 0.0
+	for k := 1; k < len(counts); k++ {
+		for step := math.Abs(counts[k] - counts[k-1]); step > 0; {
+			burst, step = step, math.Mod(burst, step)
+		}
+	}
+	for _, count := range counts {
+		bursts = append(bursts, count/max(burst, 1))
+	}
+	return bursts
+}
+
 // isStraight reports amounts that rise at nearly one pace between all of three or more checkpoints.
 func (w window) isStraight(amounts []float64) bool {
 	overall, at := gainOf(amounts)/w.span(), w.at()

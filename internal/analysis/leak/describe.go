@@ -200,6 +200,10 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 		g.Class = ""
 	}
 	g.Class = cmp.Or(g.Class, strings.Clone(graph.Class(shown)))
+	if graph.Type(shown) == heapgraph.Synthetic {
+		// One of Node's open handles is a root, and has no class.
+		g.Class = strings.Clone(graph.Name(shown))
+	}
 	found.constructor = cmp.Or(c.functionOf(found.entry), c.functionOf(shown))
 	g.RetainedBy = h.words(shown)
 	g.Holder = g.RetainedBy[min(len(h.words(holder)), len(g.RetainedBy))-1]

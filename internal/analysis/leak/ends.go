@@ -97,7 +97,11 @@ func spanOf(clock Clock, length float64) *Span {
 }
 
 func weighCourse(c *candidate, w window) {
-	mayBeSlowing := c.Measure == Entries && w.mayBeSlowing(c.Counts)
+	counts := c.Counts
+	if c.pauses {
+		counts = inBursts(counts)
+	}
+	mayBeSlowing := c.Measure == Entries && w.mayBeSlowing(counts)
 	switch {
 	case (c.course != steady || mayBeSlowing) && c.bytes < doubtfulBytes:
 		c.dismissed = &Reason{Code: Unsteady}

@@ -185,6 +185,14 @@ func TestVerdictsOnBuiltHeaps(t *testing.T) {
 	}
 }
 
+func TestALeakInBurstsIsNotSlowing(t *testing.T) {
+	e := evidenceOf(t, "", func(cycle int) []ref { return []ref{{"sessions", list(0, 100*((cycle+4)/5), session)}} })
+	e.Isolates[0].Heaps.Growths[0].LongestGap = 1
+	if f := Judge(e); f.Verdict != Leak {
+		t.Errorf("got %+v", f)
+	}
+}
+
 func TestALeakIsToldInFull(t *testing.T) {
 	f := Judge(evidenceOf(t, "function keep(s) {\n  sessions.push(s);\n}", growing))
 	got, want := f.Sites[0], []string{"global", "sessions (Array)", "Session"}

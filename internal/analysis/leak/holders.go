@@ -18,6 +18,8 @@ type candidate struct {
 	lead Maker
 	// dismissed says why it is no leak, and uncertain why it may be none.
 	dismissed, uncertain, remark *Reason
+	// pauses is set if it stands still at the end, as it has done before.
+	pauses bool
 	// rest is the seconds for which to let the program idle, before it counts as a leak.
 	rest float64
 }
@@ -63,6 +65,7 @@ func (j *judgement) candidates() []*candidate {
 		}
 		if c.course == stopped && !g.evicts() && g.LongestGap >= burstPause {
 			c.course = steady
+			c.pauses = true
 		}
 		// Files have no samples that would tell a slow leak from a count that wanders.
 		mayWander := j.clock == Files && c.course == level && rises(g.Counts) && c.bytes >= doubtfulBytes
@@ -70,7 +73,9 @@ func (j *judgement) candidates() []*candidate {
 			c.course = steady
 			c.uncertain = &Reason{Code: MayWander}
 		}
-		isRuntimes := c.lead.Origin() >= symbol.Action && c.bytes < runtimeBytes && !g.isHeldByProgram()
+		// Node makes the sockets that a server accepts, and it is the program that leaves them open.
+		staysOpen := j.Runtime == Node && c.exact && c.kind == Handle
+		isRuntimes := c.lead.Origin() >= symbol.Action && c.bytes < runtimeBytes && !g.isHeldByProgram() && !staysOpen
 		counts := c.isMaterial(w) || c.hoards()
 		if c.course != level && !isRuntimes && counts {
 			candidates[i] = c

@@ -65,9 +65,7 @@ func (c *Comparison) crossings() map[crossing]*crossed {
 			target := graph.To(e)
 			to := c.pathOf(target)
 			crosses := bulk[to] && c.owner[to] != c.owner[from]
-			// Node lists its own C++ objects in order to clean them up, which keeps none alive.
-			isListed := crosses && strings.HasPrefix(graph.Name(n), "Node / ") && graph.Type(target) == heapgraph.Native
-			if !crosses || isListed || !graph.Holds(e) || c.isAbove(from, to) {
+			if !crosses || !graph.Holds(e) || c.isNodesBookkeeping(n, target) || c.isAbove(from, to) {
 				continue
 			}
 			key := crossing{from, c.owner[to]}
@@ -85,6 +83,19 @@ func (c *Comparison) crossings() map[crossing]*crossed {
 		}
 	}
 	return crossings
+}
+
+// isNodesBookkeeping reports a reference that ends with the C++ object it leads to: Node's list of those to clean up,
+// or that object's handle on its own wrapper.
+func (c *Comparison) isNodesBookkeeping(from, to heapgraph.Node) bool {
+	graph := c.heap.Graph
+	isNodes := func(n heapgraph.Node) bool {
+		return strings.HasPrefix(strings.TrimPrefix(graph.Name(n), "Detached "), "Node / ")
+	}
+	if graph.Type(from) == heapgraph.Synthetic && isNodes(c.heap.objects[to].holder) {
+		return true
+	}
+	return isNodes(from) && isNodes(to)
 }
 
 // bulk marks the paths that have most of their growth's gain under them.

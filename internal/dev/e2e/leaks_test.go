@@ -165,6 +165,12 @@ func checkLeaksRecording(t *testing.T, dir, file, printed string) {
 	testkit.Heapspy(t, dir, "report", "cut.jsonl").Expect(0, "Inconclusive: the recording ends before its first checkpoint")
 }
 
+// The worker's sockets are accepted and made by Node alone.
+func TestLeaksCountsSocketsThatAServerLeavesOpen(t *testing.T) {
+	t.Parallel()
+	checkLeakPrograms(t, "", "sockets.js")
+}
+
 func TestLeaksFindsTheBoundOfAMinifiedCache(t *testing.T) {
 	t.Parallel()
 	library := testkit.Path("node_modules", "lru-cache", "dist", "commonjs", "index.min.js")
