@@ -25,9 +25,13 @@ func benchRunners(b *bench) {
 			fixed := project.Start(b, false, "node", testkit.Runners[runner]...)
 			if result := leaking.Wait(); result.Status == 1 && strings.Contains(result.Stdout+result.Stderr, "Leak: ") {
 				failed++
+			} else {
+				fmt.Printf("MISSED, the leak in %s: %s\n", runner, result)
 			}
-			if fixed.Wait().Status == 0 {
+			if result := fixed.Wait(); result.Status == 0 {
 				passed++
+			} else {
+				fmt.Printf("MISSED, the twin in %s: %s\n", runner, result)
 			}
 			seconds = append(seconds, time.Since(began).Seconds())
 		}
