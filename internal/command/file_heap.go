@@ -64,8 +64,8 @@ func readHeap(ctx context.Context, file *load.File, o FileOptions) (*HeapFile, e
 	return opened, nil
 }
 
-// hasTraces tells a timeline from a snapshot, which only the whole file does for sure.
-func (f *HeapFile) hasTraces() bool { return len(f.Graph.Trace().Calls) > 0 }
+// hasTraces tells a timeline from a snapshot, which only the whole file does for sure. A copy has the stacks of a few objects only.
+func (f *HeapFile) hasTraces() bool { return len(f.Graph.Trace().Calls) > 0 && f.Graph.HasStableIDs() }
 
 // profile has the allocation stacks of a timeline, and the chains of dominators of any other heap.
 func (f *HeapFile) profile(ctx context.Context, o FileOptions) *heap.Heap {

@@ -208,7 +208,7 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 	g.RetainedBy = h.words(shown)
 	g.Holder = g.RetainedBy[min(len(h.words(holder)), len(g.RetainedBy))-1]
 	g.HolderID = graph.ID(holder)
-	g.ObjectID = graph.ID(shown)
+	g.ObjectID = graph.ID(h.sampledLike(shown))
 	g.Watched = h.watched(g.Measure, found.entry, sum.closure)
 	found.keeper = c.keeperOf(holder)
 	g.Release = releaseOfObject(graph, found.entry)

@@ -1,6 +1,7 @@
 package leak
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -73,6 +74,37 @@ func (h *Heap) SetSamples(samples Samples) {
 			h.sampled[s.Ordinal] = sampledObject{h.objects[n].path, s.Size, s.Size * samples.Interval}
 		}
 	}
+}
+
+// SampledStacks lists the objects that are tied to a sample, each with the stack that allocated it.
+func (h *Heap) SampledStacks(names *Names) iter.Seq2[heapgraph.Node, []symbol.Function] {
+	return func(yield func(heapgraph.Node, []symbol.Function) bool) {
+		for _, s := range h.samples.Live {
+			n, tied := h.samples.Objects[s.Ordinal]
+			var stack []symbol.Function
+			for _, f := range names.frames(s.Stack) {
+				stack = append(stack, symbol.Function(f))
+			}
+			if tied && !yield(n, stack) {
+				return
+			}
+		}
+	}
+}
+
+// sampledLike returns the newest sampled object that has n's chain, since its stack can be shown. It is n if there is none.
+func (h *Heap) sampledLike(n heapgraph.Node) heapgraph.Node {
+	for _, s := range slices.Backward(h.samples.Live) {
+		other, tied := h.samples.Objects[s.Ordinal]
+		if !tied || h.objects[other].path != h.objects[n].path {
+			continue
+		}
+		if slices.Equal(h.paths.Words(other), h.paths.Words(n)) {
+			return other
+		}
+		break
+	}
+	return n
 }
 
 // chance is that of an allocation of size bytes to be sampled.

@@ -261,9 +261,13 @@ func (t *tracker) compare(ctx context.Context, heap *leak.Heap, taken *snapshot.
 	comparison.Blame(t.resolve(ctx), tied)
 	t.heaps = comparison.Heaps
 	t.canFindObjects = taken.Via == snapshot.V8 && (t.runtime() == leak.Node || !hasWasmTable(heap.Graph))
-	if t.run.options.OnHeap != nil {
-		t.run.options.OnHeap(t.isolate.Name(), heap.Graph)
+	if t.run.options.OnHeap == nil {
+		return
 	}
+	if taken.Via == snapshot.Copy {
+		heap.Graph.SetStacks(heap.SampledStacks(t.resolve(ctx)))
+	}
+	t.run.options.OnHeap(t.isolate.Name(), heap.Graph)
 }
 
 // copyForBlame adds a copy to V8's snapshots, since only that says which object each sample is. It is nil if none can be had.

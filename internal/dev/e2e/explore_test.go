@@ -139,6 +139,21 @@ func TestExplorerLeadsFromAVerdictToAnObjectAndBack(t *testing.T) {
 	}
 }
 
+func TestASavedCopyHasTheStackOfALeakedObject(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shop := testkit.Path("examples", "shop", "main.js")
+	run := testkit.Heapspy(t, dir, "leaks", "--via", "copy", "--save-heap", "leak.heapsnapshot", "--json", "--eval", "browse()", "--", "node", shop)
+	found := testkit.Decode[struct {
+		Sites []struct {
+			ID uint32 `json:"object_id"`
+		}
+	}](t, run.Expect(3).Stdout)
+	object := testkit.Heapspy(t, dir, "report", "leak.heapsnapshot", "--object", fmt.Sprint("@", found.Sites[0].ID))
+	object.Expect(0, "Allocated by", "followStock")
+	testkit.Heapspy(t, dir, "report", "leak.heapsnapshot", "--json").Expect(0, `"kind": "snapshot"`)
+}
+
 func TestAnAssistantFindsTheHolderOfALeak(t *testing.T) {
 	t.Parallel()
 	testkit.Start(t, t.TempDir(), "node", testkit.Data("snapshots", "assistant.mjs"), testkit.Binary).Wait().Expect(0)

@@ -3,11 +3,14 @@ package heapgraph
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"strconv"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/heapspy/heapspy/internal/heap"
 )
 
 func listNodesAndEdges(g *Graph) (lines []string) {
@@ -43,6 +46,12 @@ func TestBuiltGraphIsWhatWasAddedAndSurvivesAFile(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		stacks := rapid.MapOf(rapid.Custom(func(t *rapid.T) Node { return Node(rapid.IntRange(0, nodes-1).Draw(t, "sampled")) }),
+			rapid.SliceOfN(rapid.SampledFrom([]heap.Function{{Name: "a", File: "a.js", Line: 1}, {Name: "b", File: "é.js", Line: 7}, {Name: "c"}}), 1, 4),
+		).Draw(t, "stacks")
+		if len(stacks) > 0 {
+			built.SetStacks(maps.All(stacks))
+		}
 		var file bytes.Buffer
 		if err := built.Write(&file); err != nil {
 			t.Fatal(err)
@@ -54,6 +63,11 @@ func TestBuiltGraphIsWhatWasAddedAndSurvivesAFile(t *testing.T) {
 		for _, g := range []*Graph{built, read} {
 			if diff := cmp.Diff(want, listNodesAndEdges(g)); diff != "" || g.HasStableIDs() {
 				t.Fatalf("stable ids: %t\n%s", g.HasStableIDs(), diff)
+			}
+			for n := range Node(nodes) {
+				if diff := cmp.Diff(stacks[n], g.Stack(n)); diff != "" {
+					t.Fatalf("the stack of node %d:\n%s", n, diff)
+				}
 			}
 		}
 	})

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/heapspy/heapspy/internal/heap"
 )
 
 // A Trace is what V8 adds to a snapshot while it tracks allocations.
@@ -48,23 +46,6 @@ func (g *Graph) TraceID(n Node) uint32 {
 		return 0
 	}
 	return g.traceID[n]
-}
-
-// Stack returns the functions that allocated n, the innermost first, if the heap has a trace of it.
-func (g *Graph) Stack(n Node) (stack []heap.Function) {
-	id := g.TraceID(n)
-	at := slices.IndexFunc(g.trace.Calls, func(call TraceCall) bool { return id != 0 && call.ID == id })
-	// The outermost call is V8's own root.
-	for ; at >= 0 && g.trace.Calls[at].Parent >= 0; at = g.trace.Calls[at].Parent {
-		f := g.trace.Functions[g.trace.Calls[at].Function]
-		function := heap.Function{Name: f.Name, File: g.shownScript(f.Script), Line: int(f.Line)}
-		place := slices.Index(g.locations, Location{f.ScriptID, f.Line - 1, f.Column - 1}) + 1
-		if original, ok := g.originals.functions[uint32(place)]; ok {
-			function = original.Function
-		}
-		stack = append(stack, function)
-	}
-	return stack
 }
 
 type rawFunction struct{ name, script, scriptID, line, column uint32 }

@@ -10,9 +10,9 @@ import (
 	"unicode/utf16"
 )
 
-var writtenNodeFields = []string{"type", "name", "id", "self_size", "edge_count", "detachedness"}
+var writtenNodeFields = []string{"type", "name", "id", "self_size", "edge_count", "detachedness", "trace_node_id"}
 
-// Write saves g as a .heapsnapshot that DevTools opens. A timeline's allocation stacks are left out.
+// Write saves g as a .heapsnapshot that DevTools opens. A timeline's allocation stacks are left out, and those of SetStacks are kept.
 func (g *Graph) Write(destination io.Writer) error {
 	header, err := json.Marshal(g.writtenHeader())
 	if err != nil {
@@ -23,9 +23,9 @@ func (g *Graph) Write(destination io.Writer) error {
 	w.text(`{"snapshot":` + string(header))
 	w.list("nodes", g.writeNodes)
 	w.list("edges", g.writeEdges)
-	for _, name := range []string{"trace_function_infos", "trace_tree", "samples"} {
-		w.list(name, func(*rowWriter) {})
-	}
+	w.list("trace_function_infos", g.writeTraceFunctions)
+	w.list("trace_tree", g.writeTraceTree)
+	w.list("samples", func(*rowWriter) {})
 	w.list("locations", g.writeLocations)
 	w.list("strings", g.writeStrings)
 	w.text("}\n")
@@ -34,6 +34,7 @@ func (g *Graph) Write(destination io.Writer) error {
 
 func (g *Graph) writtenHeader() any {
 	// DevTools and heapspy tell a snapshot by its start, so the order of the fields matters.
+	// Functions stays 0, since any other count would make the file a timeline to them.
 	return struct {
 		Meta        map[string]any `json:"meta"`
 		NodeCount   int            `json:"node_count"`
@@ -43,8 +44,8 @@ func (g *Graph) writtenHeader() any {
 		UnstableIDs bool           `json:"heapspy_unstable_ids,omitempty"`
 	}{
 		Meta: map[string]any{
-			"node_fields":                writtenNodeFields,
-			"node_types":                 []any{g.typeNames, "string", "number", "number", "number", "number"},
+			"node_fields":                writtenNodeFields[:g.writtenWidth()],
+			"node_types":                 []any{g.typeNames, "string", "number", "number", "number", "number", "number"}[:g.writtenWidth()],
 			"edge_fields":                []string{"type", "name_or_index", "to_node"},
 			"edge_types":                 []any{edgeTypeNames, "string_or_number", "node"},
 			"location_fields":            []string{"object_index", "script_id", "line", "column"},
@@ -59,25 +60,70 @@ func (g *Graph) writtenHeader() any {
 	}
 }
 
-func writtenOffset(n Node) uint64 { return uint64(n) * uint64(len(writtenNodeFields)) }
+// sampledTrace is the trace that SetStacks made, or an empty one.
+func (g *Graph) sampledTrace() Trace {
+	if g.HasStableIDs() {
+		return Trace{}
+	}
+	return g.trace
+}
+
+// writtenWidth leaves out a node's last field where it would be all zeros.
+func (g *Graph) writtenWidth() int {
+	return len(writtenNodeFields) - oneIf(len(g.sampledTrace().Calls) == 0)
+}
 
 func (g *Graph) writeNodes(w *rowWriter) {
+	width := g.writtenWidth()
 	for n := range Node(g.NodeCount()) {
 		first, end := g.EdgeRange(n)
-		w.numbers(uint64(g.nodeType[n]), uint64(g.nodeName[n]), uint64(g.nodeID[n]), g.SelfSize(n), uint64(end-first), uint64(g.state(n)))
+		row := [...]uint64{
+			uint64(g.nodeType[n]), uint64(g.nodeName[n]), uint64(g.nodeID[n]), g.SelfSize(n), uint64(end - first),
+			uint64(g.state(n)), uint64(g.TraceID(n)),
+		}
+		w.numbers(row[:width]...)
 	}
 }
 
 func (g *Graph) writeEdges(w *rowWriter) {
+	width := uint64(g.writtenWidth())
 	for e, to := range g.edgeTo {
-		w.numbers(uint64(g.edgeType[e]), uint64(g.edgeName[e]), writtenOffset(to))
+		w.numbers(uint64(g.edgeType[e]), uint64(g.edgeName[e]), uint64(to)*width)
 	}
+}
+
+// writeTraceFunctions refers to the strings that writeStrings adds after the graph's own.
+func (g *Graph) writeTraceFunctions(w *rowWriter) {
+	for i, f := range g.sampledTrace().Functions {
+		name := uint64(g.strings.count() + 2*i)
+		w.numbers(uint64(i), name, name+1, uint64(f.ScriptID), uint64(f.Line), uint64(f.Column))
+	}
+}
+
+func (g *Graph) writeTraceTree(w *rowWriter) {
+	calls := g.sampledTrace().Calls
+	callees := map[int][]int{}
+	for i, call := range calls {
+		callees[call.Parent] = append(callees[call.Parent], i)
+	}
+	var writeCallees func(parent int)
+	writeCallees = func(parent int) {
+		for _, i := range callees[parent] {
+			w.numbers(uint64(calls[i].ID), uint64(calls[i].Function), calls[i].Objects, calls[i].Bytes)
+			w.text(",[")
+			w.hasRows = false
+			writeCallees(i)
+			w.text("]")
+			w.hasRows = true
+		}
+	}
+	writeCallees(-1)
 }
 
 func (g *Graph) writeLocations(w *rowWriter) {
 	for n := range Node(g.NodeCount()) {
 		if at, ok := g.Location(n); ok {
-			w.numbers(writtenOffset(n), uint64(at.ScriptID), uint64(at.Line), uint64(at.Column))
+			w.numbers(uint64(n)*uint64(g.writtenWidth()), uint64(at.ScriptID), uint64(at.Line), uint64(at.Column))
 		}
 	}
 }
@@ -85,6 +131,10 @@ func (g *Graph) writeLocations(w *rowWriter) {
 func (g *Graph) writeStrings(w *rowWriter) {
 	for i := range uint32(g.strings.count()) {
 		w.endRow(appendASCIIString(w.startRow(), g.strings.at(i)))
+	}
+	for _, f := range g.sampledTrace().Functions {
+		w.endRow(appendASCIIString(w.startRow(), f.Name))
+		w.endRow(appendASCIIString(w.startRow(), f.Script))
 	}
 }
 
