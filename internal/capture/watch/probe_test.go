@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/heapspy/heapspy/internal/dev/testkit"
+	"github.com/heapspy/heapspy/internal/target"
 )
 
 // V8 serves the inspector on entry to a builtin. Here slice stands for such an entry.
@@ -24,8 +25,9 @@ func TestACallThatInterruptsTheProbeLosesNoMark(t *testing.T) {
 			return slice.apply(this, range);
 		};
 		performance.mark("step");`
+	script := target.InterruptScript + probeScript + program
 	for _, call := range []string{"read", "leave"} {
-		if got := testkit.Start(t, t.TempDir(), "node", "-e", probeScript+program, call).Wait().Expect(0).Stdout; got != "marks: 1\n" {
+		if got := testkit.Start(t, t.TempDir(), "node", "-e", script, call).Wait().Expect(0).Stdout; got != "marks: 1\n" {
 			t.Errorf("one mark was made, and with an interrupting %s the probe gives %q", call, got)
 		}
 	}
