@@ -128,21 +128,27 @@ func (s *specimen) clone() *memimage.Image {
 	return &image
 }
 
-// values returns the objects that a property, an element or a variable holds.
+// values returns the objects that a property, an element or a variable holds for sure. A word on the stack or in a hidden
+// field may be stale, so damage to what only such a word leads to cannot be told from garbage.
 func (s *specimen) values() (pointers []uint64) {
 	g := s.heap.Graph
-	var nodes []heapgraph.Node
-	for e := range heapgraph.Edge(g.EdgeCount()) {
-		// A few properties hold one of V8's maps, and writing that over another map makes a valid object.
-		isVisible := !slices.Contains([]heapgraph.NodeType{heapgraph.Hidden, heapgraph.Synthetic, heapgraph.Native}, g.Type(g.To(e)))
-		isVisible = isVisible && !s.heap.walker.object(s.heap.walker.pointerTo(g.To(e))).is("Map")
-		if g.EdgeType(e) <= heapgraph.PropertyEdge && isVisible {
-			nodes = append(nodes, g.To(e))
+	seen := map[heapgraph.Node]bool{}
+	for pending := []heapgraph.Node{heapgraph.Root}; len(pending) > 0; pending = pending[1:] {
+		for e := range g.Edges(pending[0]) {
+			to, kind := g.To(e), g.EdgeType(e)
+			isSure := kind != heapgraph.HiddenEdge && kind != heapgraph.WeakEdge && g.Name(to) != "(Stack roots)"
+			if !isSure || seen[to] {
+				continue
+			}
+			seen[to] = true
+			pending = append(pending, to)
+			isVisible := !slices.Contains([]heapgraph.NodeType{heapgraph.Hidden, heapgraph.Synthetic, heapgraph.Native}, g.Type(to))
+			pointer := s.heap.walker.pointerTo(to)
+			// A few properties hold one of V8's maps, and writing that over another map makes a valid object.
+			if kind <= heapgraph.PropertyEdge && isVisible && !s.heap.walker.object(pointer).is("Map") {
+				pointers = append(pointers, pointer)
+			}
 		}
-	}
-	slices.Sort(nodes)
-	for _, n := range slices.Compact(nodes) {
-		pointers = append(pointers, s.heap.walker.pointerTo(n))
 	}
 	return pointers
 }
