@@ -147,6 +147,8 @@ function addAgent(agents, id, release) {
   /** @type {NodeJS.Require | undefined} Set on a main thread that has workers. */
   let requireBuiltin;
   let unhookTerminate = () => {};
+  /** @type {Set<string>} The ids of the workers that this thread has started, and that still run. */
+  const workers = new Set();
 
   // Set if heapspy was gone before the next one came. That one waits for the workers' samplers, and has none of them yet.
   let wasOrphanFirst = false;
@@ -205,6 +207,13 @@ function addAgent(agents, id, release) {
     };
   }
 
+  /** @param {import("node:worker_threads").Worker} worker */
+  function noteWorker(worker) {
+    const threadId = String(worker.threadId);
+    workers.add(threadId);
+    worker.once("exit", () => workers.delete(threadId));
+  }
+
   function startWatchdog() {
     if (!left) stopWatchdog ??= startInterval({ setImmediate, setInterval, clearInterval }, tick, TICK_MS);
   }
@@ -228,6 +237,7 @@ function addAgent(agents, id, release) {
     left = true;
     stopWatchdog?.();
     node.removeListener("exit", onExit);
+    node.removeListener("worker", noteWorker);
     unhookTerminate();
     agents.delete(id);
     if (agents.size === 0) delete globals[AGENTS];
@@ -283,6 +293,7 @@ function addAgent(agents, id, release) {
     },
     /** The pids of the Node processes that this one has started. */
     children: () => (node._getActiveHandles?.() ?? []).filter((handle) => handle.spawnfile === node.execPath).map((child) => child.pid),
+    workers: () => [...workers],
     /** Requiring a module that is loaded already is safe at any moment. */
     knowsWorkers: () => node.moduleLoadList?.includes("NativeModule worker_threads"),
     /**
@@ -310,4 +321,5 @@ function addAgent(agents, id, release) {
   agents.set(id, agent);
 
   listenOnProcess("prependListener", "exit", onExit);
+  listenOnProcess("addListener", "worker", noteWorker);
 }

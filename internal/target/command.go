@@ -54,7 +54,14 @@ func start(cmd *exec.Cmd) (*command, error) {
 	return c, nil
 }
 
-func (c *command) running() bool { return !isClosed(c.exited) }
+func (c *command) running() bool {
+	select {
+	case <-c.exited:
+		return false
+	default:
+		return true
+	}
+}
 
 func (c *command) status() (int, bool) {
 	if c.running() || c.stopped.Load() {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/target/scripts"
@@ -62,6 +63,8 @@ type Isolate struct {
 	// busy is set, once settled, for a Node process whose event loop does not turn.
 	settled sync.Once
 	busy    bool
+	// isFull is set while a worker's heap is near its limit, and endsByChoice once the program has begun to end it.
+	isFull, endsByChoice atomic.Bool
 
 	// target.mu guards these.
 	name, url     string

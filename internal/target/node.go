@@ -59,8 +59,6 @@ type process struct {
 	mu      sync.Mutex
 	exiting bool
 	threads []*thread
-	// starting has a channel for each new worker, which is closed once it is set up.
-	starting []chan struct{}
 }
 
 // attachNode follows a process whose address was given, with what can be reached of its children.
@@ -175,7 +173,7 @@ func (p *process) listWorkers(ctx context.Context) {
 		p.target.noteUnseen("any worker of "+p.String(), errSilent)
 	}
 	close(p.listed)
-	p.awaitWorkers()
+	p.awaitWorkers(p.liveThreads())
 }
 
 // noteRemoteChildren asks a process on another machine for its children, since no address leads to them.
@@ -215,13 +213,9 @@ func (p *process) whileHeld(held *thread, reason string) {
 	case verb == "test-file":
 		p.beforeTestFile(held)
 	case verb == "terminate":
-		for _, th := range p.liveThreads() {
-			if th.id == subject {
-				p.awaitEnd(th)
-			}
-		}
+		p.target.within(p.target.killDelay(), func() { p.readBeforeEnd(subject) })
 	case held != nil:
-		p.awaitEnd(held)
+		p.readBeforeEnd(held.id)
 	default:
 		threads := p.lastThreads()
 		p.target.end(Exiting, append(isolatesOf(threads), p.Isolate)...)
@@ -237,8 +231,11 @@ func (p *process) beforeKill(pidText string) {
 	}
 	wholeGroup := pid <= 0
 	signalled := p.target.filter(func(i *Isolate) bool { return wholeGroup || i.PID == pid })
-	p.target.endWithin(max(signalDelay, p.target.spec.SignalPatience), Signalled, signalled...)
+	p.target.endWithin(p.target.killDelay(), Signalled, signalled...)
 }
+
+// killDelay is the longest that reading may hold up a program that ends a process or a worker.
+func (t *Target) killDelay() time.Duration { return max(signalDelay, t.spec.SignalPatience) }
 
 // readLast reads the process for the last time. It ends only once the socket is closed.
 func (p *process) readLast(ending Ending) {

@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -71,25 +72,26 @@ func (p *process) awaitFullHeap(safe func()) {
 	}
 }
 
-// guardHeap arms a worker while its heap is near its limit. Node ends the worker there, and the process runs on.
+// guardHeap has a worker read as its heap nears its limit. Node ends the worker there with no notice, and the process runs on.
 func (th *thread) guardHeap(limit float64) {
+	// Each reading collects, and V8 gives up on a nearly full heap after a few collections in a row.
+	shares := []float64{1.0 / 2, 3.0 / 4, 7.0 / 8}
 	every := heapPoll
 	if limit < safeHeadroom {
 		every = settlePoll
 	}
-	disarm := func() {}
-	for sleep(th.target.ctx, every) {
+	for passed := 0; sleep(th.target.ctx, every); {
 		used, err := th.usedHeap()
 		if err != nil {
 			return
 		}
-		full := used > limit/2
-		wasFull := th.full.Swap(full)
-		switch {
-		case full && !wasFull:
-			_, disarm = th.arm()
-		case wasFull && !full:
-			disarm()
+		th.isFull.Store(used > limit*shares[0])
+		reached, _ := slices.BinarySearch(shares, used/limit)
+		if reached > passed {
+			passed = reached
+			th.target.end(Filling, th.Isolate)
+		} else if used < limit*shares[0]/2 {
+			passed = 0
 		}
 	}
 }

@@ -74,12 +74,14 @@ const (
 	Signalled Ending = iota
 	// Navigating comes before a tab or a frame leaves its document. Its frames and workers get it too.
 	Navigating
+	// Filling comes as a worker's heap nears its limit.
+	Filling
 	// Exiting comes as a Node process starts on its exit listeners. JavaScript still runs, and
-	// Exited follows. Its workers get both at once.
+	// Exited follows. A worker gets both at once, just before its end.
 	Exiting
 	// Exited is final: the isolate has run its last line, and JavaScript may no longer run.
 	Exited
-	// OutOfMemory is final: the isolate is paused at its heap limit.
+	// OutOfMemory is final: the process is paused at its heap limit, or Node has ended the worker there.
 	OutOfMemory
 	// Leaving is final: heapspy is done, and the isolate runs on.
 	Leaving

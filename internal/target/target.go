@@ -259,17 +259,14 @@ func (t *Target) uniqueName(name string) string {
 	return name
 }
 
-// admitOrWarn admits an isolate that the run can do without.
-func (t *Target) admitOrWarn(i *Isolate) {
-	if err := t.admit(t.ctx, i); err != nil {
-		t.noteUnseen(i.String(), err)
-	}
-}
-
 func (t *Target) retire(i *Isolate) {
 	i.hookMu.Lock()
 	defer i.hookMu.Unlock()
+	diedFull := i.isFull.Load() && !i.endsByChoice.Load() && !i.finished && i.Parent.Session.Err() == nil
 	for _, hooks := range i.entered {
+		if hooks.Ending != nil && diedFull {
+			hooks.Ending(t.ctx, i, OutOfMemory)
+		}
 		if hooks.Gone != nil {
 			hooks.Gone(i)
 		}
@@ -304,10 +301,15 @@ func (t *Target) end(ending Ending, isolates ...*Isolate) {
 
 // endWithin is end for a caller that may not be kept waiting for longer than limit.
 func (t *Target) endWithin(limit time.Duration, ending Ending, isolates ...*Isolate) {
+	t.within(limit, func() { t.end(ending, isolates...) })
+}
+
+// within waits for work until limit has passed, and then leaves it to go on.
+func (t *Target) within(limit time.Duration, work func()) {
 	ended := make(chan struct{})
 	t.spawn(func() {
 		defer close(ended)
-		t.end(ending, isolates...)
+		work()
 	})
 	select {
 	case <-ended:

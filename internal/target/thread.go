@@ -8,14 +8,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/heapspy/heapspy/cdpclient"
 	"github.com/heapspy/heapspy/internal/target/scripts"
 )
-
-// endTimeout is how long a worker that is about to end may take to do so.
-const endTimeout = 3 * time.Second
 
 type workerAttached struct {
 	SessionID  string
@@ -28,28 +25,14 @@ var threadID = regexp.MustCompile(`\d+`)
 // thread follows one worker thread.
 //
 // Node can make an ending worker wait to be read. But it keeps the worker sessions of a client that
-// has vanished, so after a killed heapspy that wait would never end. It is therefore armed only for
-// the moments in which the worker is about to end.
+// has vanished, so after a killed heapspy that wait would never end. A worker is therefore read just
+// before its end, while an agent holds it or its parent.
 type thread struct {
 	*Isolate
 	agent agent
 	id    string
-	// leaving is set once the thread is known to end by choice, and full while its heap is near the limit.
-	leaving, full atomic.Bool
-
-	armMu sync.Mutex
-	arms  int
-}
-
-// arm makes the thread wait at its end until disarm is called.
-func (th *thread) arm() (armed func(context.Context, any) error, disarm func()) {
-	change := func(by int) func(context.Context, any) error {
-		th.armMu.Lock()
-		defer th.armMu.Unlock()
-		th.arms += by
-		return th.Session.Send("NodeRuntime.notifyWhenWaitingForDisconnect", map[string]bool{"enabled": th.arms > 0})
-	}
-	return change(1), func() { change(-1) }
+	// ready is closed once it is set up.
+	ready chan struct{}
 }
 
 // workerStarted follows a worker thread. Nested ones are announced on the main session too.
@@ -62,18 +45,13 @@ func (p *process) workerStarted(event workerAttached) {
 		return
 	}
 	p.threads = append(slices.DeleteFunc(p.threads, func(other *thread) bool { return other.Session.Err() != nil }), th)
-	ready := make(chan struct{})
-	p.starting = append(slices.DeleteFunc(p.starting, isClosed), ready)
-	th.readAtEnd(ready)
-	_, disarm := th.arm()
 	p.target.spawn(func() {
 		p.guarded.Do(p.guardWorkers)
 		<-p.listed
 		p.nameWorkers()
 		th.setUp()
-		disarm()
 		th.agent.serve()
-		close(ready)
+		close(th.ready)
 		limit := th.agent.guardWorkers(p.target.ctx)
 		if limit > 0 && p.target.spec.Rescue {
 			th.guardHeap(limit)
@@ -83,7 +61,7 @@ func (p *process) workerStarted(event workerAttached) {
 
 func (p *process) newThread(event workerAttached) *thread {
 	session := p.Session.Child(event.SessionID)
-	th := &thread{id: threadID.FindString(event.WorkerInfo.Title), Isolate: &Isolate{
+	th := &thread{id: threadID.FindString(event.WorkerInfo.Title), ready: make(chan struct{}), Isolate: &Isolate{
 		Session:    session,
 		Scripts:    scripts.New(session, scripts.Options{NoDebugger: p.target.spec.NoDebugger}),
 		Kind:       Thread,
@@ -100,21 +78,6 @@ func (p *process) newThread(event workerAttached) *thread {
 	p.locateFiles(th.Scripts)
 	th.agent = newAgent(th.Isolate, func(reason string) { p.whileHeld(th, reason) })
 	return th
-}
-
-// readAtEnd reads an armed thread as it ends, but not before it is ready.
-func (th *thread) readAtEnd(ready <-chan struct{}) {
-	onEvent(th.Session, "NodeRuntime.waitingForDisconnect", func(struct{}) {
-		ending := Exited
-		if th.full.Load() && !th.leaving.Load() {
-			ending = OutOfMemory
-		}
-		th.target.spawn(func() {
-			<-ready
-			th.target.end(ending, th.Isolate)
-			_ = th.Session.Close()
-		})
-	})
 }
 
 // guardWorkers prepares the main thread for having workers.
@@ -141,37 +104,46 @@ func (th *thread) setUp() {
 	if th.target.rescues() {
 		th.learnEntry()
 	}
-	if _, err := th.agent.bindAndJoin(th.target.ctx); err != nil {
-		th.target.noteUnseen(th.String(), err)
+	_, err := th.agent.bindAndJoin(th.target.ctx)
+	if err == nil {
+		err = th.target.admit(th.target.ctx, th.Isolate)
+	}
+	if err == nil {
 		return
 	}
-	th.target.admitOrWarn(th.Isolate)
+	// A call fails in many ways in a worker that is ending.
+	select {
+	case <-th.Session.Done():
+		err = cdpclient.ErrClosed
+	case <-time.After(leaveTimeout):
+	}
+	th.target.noteUnseen(th.String(), err)
 }
 
-// awaitEnd arms every worker while one ends, since it takes those with it that it has started.
-func (p *process) awaitEnd(ending *thread) {
-	ending.leaving.Store(true)
-	ctx, cancel := context.WithTimeout(p.target.ctx, endTimeout)
-	armed, disarm := ending.arm()
-	disarms := []func(){disarm}
-	for _, th := range p.liveThreads() {
-		_, disarm := th.arm()
-		disarms = append(disarms, disarm)
+// readBeforeEnd reads a worker that is about to end, and those that it has started, which end with it.
+func (p *process) readBeforeEnd(id string) {
+	threads := p.liveThreads()
+	at := slices.IndexFunc(threads, func(th *thread) bool { return th.id == id })
+	if at < 0 {
+		return
 	}
+	th := threads[at]
+	th.endsByChoice.Store(true)
 	// A worker that is blocked in native code does not answer, and must not hold up its parent.
-	waiting, stop := context.WithTimeout(ctx, heartbeat)
-	_ = armed(waiting, nil)
-	stop()
-	p.target.spawn(func() {
-		defer cancel()
-		select {
-		case <-ending.Session.Done():
-		case <-ctx.Done():
-		}
-		for _, disarm := range disarms {
-			disarm()
-		}
-	})
+	ctx, cancel := context.WithTimeout(p.target.ctx, leaveTimeout)
+	defer cancel()
+	var started []string
+	if th.agent.call("workers")(ctx, &started) != nil {
+		return
+	}
+	var nested sync.WaitGroup
+	defer nested.Wait()
+	for _, id := range started {
+		nested.Go(func() { p.readBeforeEnd(id) })
+	}
+	<-th.ready
+	p.target.end(Exiting, th.Isolate)
+	p.target.end(Exited, th.Isolate)
 }
 
 func (p *process) liveThreads() []*thread {
@@ -180,14 +152,11 @@ func (p *process) liveThreads() []*thread {
 	return slices.Clone(p.threads)
 }
 
-// awaitWorkers waits until the workers that have been announced are set up.
-func (p *process) awaitWorkers() {
-	p.mu.Lock()
-	starting := slices.Clone(p.starting)
-	p.mu.Unlock()
-	for _, ready := range starting {
+// awaitWorkers waits until they are set up.
+func (p *process) awaitWorkers(threads []*thread) {
+	for _, th := range threads {
 		select {
-		case <-ready:
+		case <-th.ready:
 		case <-p.Session.Done():
 		}
 	}
@@ -200,7 +169,7 @@ func (p *process) lastThreads() []*thread {
 	p.threads = nil
 	p.exiting = true
 	p.mu.Unlock()
-	p.awaitWorkers()
+	p.awaitWorkers(threads)
 	return threads
 }
 
@@ -226,15 +195,6 @@ func isolatesOf(threads []*thread) (isolates []*Isolate) {
 		isolates = append(isolates, th.Isolate)
 	}
 	return isolates
-}
-
-func isClosed(c chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 // fileLabel shortens a script's URL to what stays the same from run to run.

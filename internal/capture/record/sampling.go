@@ -130,6 +130,8 @@ func (s *Sampling) ending(ctx context.Context, i *target.Isolate, ending target.
 	case ending == target.Signalled:
 		recording.Save(ctx)
 		recording.saved = time.Now()
+	case ending == target.Filling:
+		recording.Save(ctx)
 	case ending == target.Navigating:
 		recording.Restart(ctx)
 		recording.saved = time.Now()

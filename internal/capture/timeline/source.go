@@ -176,7 +176,8 @@ func (s *Source) finish(ctx context.Context, i *target.Isolate, f *followed) {
 
 func (s *Source) ending(ctx context.Context, i *target.Isolate, ending target.Ending) {
 	f := s.following(i)
-	if f == nil {
+	// Reading would end the timeline of a worker that may well run on.
+	if f == nil || ending == target.Filling {
 		return
 	}
 	if ending == target.Exiting {

@@ -51,6 +51,29 @@ func TestNodeOutlivesAKilledHeapspy(t *testing.T) {
 	node.Wait().Expect(4)
 }
 
+func TestNodeWorkersThatAreEndingOutliveAKilledHeapspy(t *testing.T) {
+	t.Parallel()
+	node, pid := closedNode(t, `const { Worker } = require("node:worker_threads"), { once } = require("node:events");
+const start = (code) => new Worker(code, { eval: true }), idle = "setInterval(() => {}, 1e6)";
+const jobs = [
+  () => once(start("setTimeout(() => {}, 50)"), "exit"),
+  (worker = start(idle)) => once(worker, "online").then(() => worker.terminate()),
+];
+let stopped = false, done = 0;
+process.stdin.on("end", () => (stopped = true)).resume();
+Promise.all(jobs.map(async (job) => {
+  while (!stopped) {
+    await job();
+    if (Symbol.for("heapspy.agents") in globalThis && ++done === 8) console.log("under way");
+  }
+})).then(() => process.exit(4))`)
+	heapspy := startRecord(t, "--pid", pid)
+	node.Await("under way")
+	heapspy.KillAlone()
+	node.Stdin.Close()
+	node.Wait().Expect(4)
+}
+
 func TestNodeLaunchedOutlivesAKilledHeapspy(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
