@@ -59,6 +59,8 @@ type process struct {
 	mu      sync.Mutex
 	exiting bool
 	threads []*thread
+	// terminated has the ids of the workers that the program ended before they were announced.
+	terminated map[string]bool
 }
 
 // attachNode follows a process whose address was given, with what can be reached of its children.
@@ -86,6 +88,8 @@ func (t *Target) join(ctx context.Context, session *cdpclient.Session, how arriv
 		Isolate: &Isolate{Session: session, Kind: Process, Held: how.Held, target: t},
 		arrival: how,
 		listed:  make(chan struct{}),
+
+		terminated: map[string]bool{},
 	}
 	p.agent = newAgent(p.Isolate, func(reason string) { p.whileHeld(nil, reason) })
 	p.Scripts = scripts.New(session, scripts.Options{NoDebugger: t.spec.NoDebugger})
@@ -213,9 +217,9 @@ func (p *process) whileHeld(held *thread, reason string) {
 	case verb == "test-file":
 		p.beforeTestFile(held)
 	case verb == "terminate":
-		p.target.within(p.target.killDelay(), func() { p.readBeforeEnd(subject) })
+		p.target.within(p.target.killDelay(), func() { p.beforeTerminate(subject) })
 	case held != nil:
-		p.readBeforeEnd(held.id)
+		p.readBeforeEnd(held)
 	default:
 		threads := p.lastThreads()
 		p.target.end(Exiting, append(isolatesOf(threads), p.Isolate)...)

@@ -40,7 +40,8 @@ func (p *process) workerStarted(event workerAttached) {
 	th := p.newThread(event)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.exiting {
+	if p.exiting || p.terminated[th.id] {
+		delete(p.terminated, th.id)
 		_ = th.Session.Close()
 		return
 	}
@@ -120,30 +121,49 @@ func (th *thread) setUp() {
 	th.target.noteUnseen(th.String(), err)
 }
 
-// readBeforeEnd reads a worker that is about to end, and those that it has started, which end with it.
-func (p *process) readBeforeEnd(id string) {
-	threads := p.liveThreads()
-	at := slices.IndexFunc(threads, func(th *thread) bool { return th.id == id })
+// beforeTerminate reads and detaches a worker. Node 20 crashes if it terminates one that is in the middle of an evaluation.
+func (p *process) beforeTerminate(id string) {
+	p.mu.Lock()
+	at := slices.IndexFunc(p.threads, func(th *thread) bool { return th.id == id })
 	if at < 0 {
+		p.terminated[id] = true
+		p.mu.Unlock()
 		return
 	}
-	th := threads[at]
+	th := p.threads[at]
+	p.mu.Unlock()
+	if p.readBeforeEnd(th) {
+		th.detach()
+	}
+}
+
+// readBeforeEnd also reads the workers that th has started, which end with it. It reports whether th answered.
+func (p *process) readBeforeEnd(th *thread) bool {
 	th.endsByChoice.Store(true)
 	// A worker that is blocked in native code does not answer, and must not hold up its parent.
 	ctx, cancel := context.WithTimeout(p.target.ctx, leaveTimeout)
 	defer cancel()
 	var started []string
-	if th.agent.call("workers")(ctx, &started) != nil {
-		return
+	if err := th.agent.call("workers")(ctx, &started); err != nil {
+		return false
 	}
 	var nested sync.WaitGroup
 	defer nested.Wait()
 	for _, id := range started {
-		nested.Go(func() { p.readBeforeEnd(id) })
+		nested.Go(func() { p.beforeTerminate(id) })
 	}
 	<-th.ready
 	p.target.end(Exiting, th.Isolate)
 	p.target.end(Exited, th.Isolate)
+	return true
+}
+
+func (th *thread) detach() {
+	ctx, cancel := context.WithTimeout(th.target.ctx, leaveTimeout)
+	defer cancel()
+	// Node relays a worker's reply even after the detach, and crashes if the socket is closing then.
+	_ = th.agent.call("leave")(ctx, nil)
+	_ = th.Session.Close()
 }
 
 func (p *process) liveThreads() []*thread {
@@ -176,15 +196,9 @@ func (p *process) lastThreads() []*thread {
 // dropThreads reads and detaches the workers. Closing the socket would not detach them.
 func (p *process) dropThreads(threads []*thread) {
 	p.target.end(Exited, isolatesOf(threads)...)
-	ctx, cancel := context.WithTimeout(p.target.ctx, leaveTimeout)
-	defer cancel()
 	var left sync.WaitGroup
 	for _, th := range threads {
-		left.Go(func() {
-			// Node relays a worker's reply even after the detach, and crashes if the socket is closing then.
-			_ = th.agent.call("leave")(ctx, nil)
-			_ = th.Session.Close()
-		})
+		left.Go(th.detach)
 	}
 	left.Wait()
 	p.Session.Send("NodeWorker.disable", nil)
