@@ -47,10 +47,7 @@ func (t Trace) release() *Release {
 		return nil
 	}
 	line := t.Frames[own].line()
-	variable := ""
-	if match := assignment.FindStringSubmatch(line); match != nil {
-		variable = match[1]
-	}
+	variable := assignedVariable(line)
 	keepsResult := variable != "" || strings.Contains(line, "new ") || strings.Contains(line, "return ")
 	for i := own - 1; keepsResult && i >= max(own-nearFrames, 0); i-- {
 		made := t.Frames[i].Call
@@ -73,8 +70,19 @@ func (t Trace) release() *Release {
 	return nil
 }
 
-// assignment finds the variable in const chart = new Chart(…).
-var assignment = regexp.MustCompile(`^\s*(?:(?:const|let|var)\s+)?([\w$.#]+)\s*(?::[^=]+)?=[^=>]`)
+var (
+	assignment    = regexp.MustCompile(`^\s*(?:(?:const|let|var)\s+)?([\w$.#]+)\s*(?::[^=]+)?=([^=>].*)`)
+	functionStart = regexp.MustCompile(`^\s*(?:async\b|function\b|(?:\([^)]*\)|[\w$]+)\s*(?::[^=]+)?=>)`)
+)
+
+// assignedVariable finds chart in const chart = new Chart(…), and nothing in const draw = () => new Chart(…).
+func assignedVariable(line string) string {
+	match := assignment.FindStringSubmatch(line)
+	if match == nil || functionStart.MatchString(match[2]) {
+		return ""
+	}
+	return match[1]
+}
 
 func (f TracedFrame) line() string {
 	if at := f.Call.Line - f.Call.FirstLine; at >= 0 && at < len(f.Call.Lines) {

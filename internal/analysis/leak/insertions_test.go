@@ -32,6 +32,10 @@ func TestReleaseNamesOnlyAMethodThatEndsWhatTheProgramHas(t *testing.T) {
 			[]TracedFrame{libraryCall("constructor", "update", "close"), libraryCall("connect"), ownCallAt("f", "const client = connect();")},
 			&Release{Method: "close", Variable: "client"},
 		},
+		"a function of one line": {
+			[]TracedFrame{libraryCall("constructor", "close"), ownCallAt("open", "const open = (url) => new Client(url);")},
+			&Release{Method: "close"},
+		},
 		"an inverse": {
 			[]TracedFrame{libraryCall("addHook", "removeHook"), ownCallAt("f", "app.addHook(g);")},
 			&Release{Method: "removeHook", Undoes: "addHook"},

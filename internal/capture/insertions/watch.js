@@ -317,6 +317,12 @@ function heapspyWatchCount(watcher, note, metric) {
   if (metric === "object_urls") {
     watcher.wrap(URL, "createObjectURL", (_, __, url) => note(() => !released.has(url)));
     watcher.wrap(URL, "revokeObjectURL", (_, [url]) => released.add(String(url)));
+  } else if (metric === "workers" && !realm.Worker) {
+    // Node's constructor publishes each worker here. One that has ended has the id -1.
+    const channel = realm.process.getBuiltinModule("node:diagnostics_channel").channel("worker_threads");
+    const started = (/** @type {any} */ { worker }) => note(() => worker.threadId !== -1);
+    channel.subscribe(started);
+    watcher.atStop(() => channel.unsubscribe(started));
   } else if (metric === "workers") {
     watcher.wrap(realm.Worker?.prototype, "terminate", (worker) => released.add(worker));
     watcher.wrap(realm, "Worker", (_, __, worker) => note(() => !released.has(worker)));

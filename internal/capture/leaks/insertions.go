@@ -115,7 +115,7 @@ func (t *tracker) toWatch(subjects []leak.Subject) (all []leak.Watched) {
 	for _, subject := range subjects {
 		var watched leak.Watched
 		switch {
-		case subject.Metric != "" && t.runtime() == leak.Browser:
+		case subject.Metric != "":
 		case subject.Metric == "" && t.run.action != nil && t.canFindObjects:
 			watched = t.heaps.Growths[subject.Growth].Watched
 		default:

@@ -51,6 +51,24 @@ func TestNodeLeaksLeadWithTheLineThatAddsToEachKindOfHolder(t *testing.T) {
 	testkit.Heapspy(t, dir, "report", "run.jsonl", "--rejudge", "--json").Expect(0, "added_at", "intoDictionary")
 }
 
+func TestLeaksNamesWhatStartsWorkersInNode(t *testing.T) {
+	t.Parallel()
+	node := testkit.Node(t, testkit.WriteFile(t, t.TempDir(), "app.js", `const { Worker } = require("node:worker_threads");
+globalThis.action = function startIndexer() {
+  const indexer = new Worker("setInterval(() => {}, 1e6)", { eval: true });
+  return require("node:events").once(indexer, "online");
+};
+setInterval(() => {}, 1e6);
+console.log("ready");`))
+	found := leaksOf(t, startLeaks(t, node.Address, "--eval", "action()", "--cycles", "12").Wait())
+	if s := leakAddedBy(t, found.Sites, "startIndexer", "new Worker"); s.Leak != 1 || s.Kind != leak.Worker {
+		t.Errorf("the workers should be the first leak: %+v", s)
+	}
+	if node.Eval(`process.getBuiltinModule("node:diagnostics_channel").hasSubscribers("worker_threads")`) != false {
+		t.Error("the channel of workers is still watched")
+	}
+}
+
 func TestLeaksPutsHoldersBackWhenItIsKilled(t *testing.T) {
 	t.Parallel()
 	node := testkit.Node(t, testkit.Data("insertions", "holders.js"), "hang")
