@@ -31,7 +31,8 @@ function startInterval({ setImmediate, setInterval, clearInterval }, tick, perio
   });
   return () => {
     stopped = true;
-    if (timer !== undefined) onEventLoop(() => clearInterval(timer));
+    // Even with no timer yet: this may have interrupted the call that sets it.
+    onEventLoop(() => clearInterval(timer));
   };
 }
 

@@ -125,3 +125,16 @@ func TestStopGivesUpOnACommandThatDoesNotEnd(t *testing.T) {
 	}
 	<-started.exited
 }
+
+// heapspy's answer interrupts the program anywhere, also while the timer that waits for that answer is being set.
+func TestAnIntervalThatIsStoppedAsItStartsLetsNodeEnd(t *testing.T) {
+	const program = `
+		let fired = 0;
+		function interruptedSetInterval(tick, periodMS) {
+			stop();
+			return setInterval(() => (++fired > 5 ? process.exit(1) : tick()), periodMS);
+		}
+		const timers = { setImmediate, setInterval: interruptedSetInterval, clearInterval };
+		const stop = startInterval(timers, () => process.exit(2), 1, { keepsAlive: true });`
+	testkit.Start(t, "", "node", "-e", InterruptScript+program).Wait().Expect(0)
+}
