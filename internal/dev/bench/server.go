@@ -22,7 +22,7 @@ const (
 	servedFor   = 2 * scrapeEvery
 	servedPairs = 2
 	// ballast brings the heap to 50 MB with small objects, which cost a collection the most.
-	ballast = `globalThis.ballast = Array.from({ length: 420000 }, (_, n) => ({ n, name: "item " + n, next: { n } })); 0`
+	ballast = `void (globalThis.ballast = Array.from({ length: 420000 }, (_, n) => ({ n, name: "item " + n, next: { n } })))`
 )
 
 // benchServe runs a served and an unprofiled process side by side on one core, so that both meet the same noise.
