@@ -48,6 +48,24 @@ static void *deepenStack(void *, void *) {
   return nullptr;
 }
 
+// Maps the page at which the main heap would grow, as V8 now and then does.
+static void *blockHeap(void *, void *) {
+  last = mmap(sbrk(0), 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+  return nullptr;
+}
+
+// A block of 40 MiB with what looks like a thread's guard below it, as where the kernel has joined it with a stack.
+static void *takeAboveGuard(void *, void *) {
+  const size_t page = getpagesize();
+  for (;;) {
+    char *block = static_cast<char *>(malloc(40 * MiB));
+    void *below = block - reinterpret_cast<size_t>(block) % page - page;
+    if (mmap(below, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED) continue;
+    keep(block, 40 * MiB);
+    return nullptr;
+  }
+}
+
 static void *inUse(void *env, void *) {
   struct mallinfo2 info = mallinfo2();
   void *value;
@@ -120,6 +138,8 @@ extern "C" void *napi_register_module_v1(void *env, void *exports) {
   publish("takeFromMalloc", takeFromMalloc);
   publish("mapMiB", mapMiB);
   publish("deepenStack", deepenStack);
+  publish("blockHeap", blockHeap);
+  publish("takeAboveGuard", takeAboveGuard);
   publish("inUse", inUse);
   publish("isHooked", isHooked);
   publish("callEachAllocator", callEachAllocator);

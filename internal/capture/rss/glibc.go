@@ -43,6 +43,8 @@ type mallocTotals struct {
 	residentFree, holes            uint64
 	// residentOther is what lies between the chunks. listed is what smaps, a moment earlier, gave for all three.
 	residentOther, listed uint64
+	// besideStacks is what is resident of the chunks in mappings that look like stacks.
+	besideStacks uint64
 }
 
 func (t mallocTotals) resident() uint64 { return t.residentInUse + t.residentFree + t.residentOther }
@@ -81,6 +83,10 @@ func (t *mallocTotals) addChunk(m *memory, chunk span, inUse bool) {
 // walkMalloc adds up all of glibc's chunks in a process. heapEnd gives the present end of the main arena.
 func walkMalloc(ctx context.Context, m *memory, mappings []mapping, heapEnd func() uint64) (mallocTotals, error) {
 	var totals mallocTotals
+	search, err := newPageSearch(m, mappings, heapEnd)
+	if err != nil {
+		return totals, err
+	}
 	// A fork or an madvise can split the main arena's mapping in several, which are one heap.
 	walkedMain := false
 	for i, mapped := range mappings {
@@ -93,11 +99,15 @@ func walkMalloc(ctx context.Context, m *memory, mappings []mapping, heapEnd func
 		case mapped.resident == 0, use == useMainArena && walkedMain:
 		case use == useMainArena:
 			walkedMain = true
-			found, err = walkChunks(m, mapped.start, heapEnd)
+			found, err = walkHeap(m, mapped.start, heapEnd)
 		case use == useThreadArena:
-			found, err = walkThreadHeaps(m, mapped.span)
+			found, err = walkThreadHeaps(m, mapped.span, search)
 		case use == useUnknown && mapped.isWritable():
-			found = findMappedChunks(m, mapped.span)
+			found = search.findChunks(mapped.span)
+		case use == useStack && mapped.isAnonymous():
+			// Before Linux 6.7, a thread's stack is joined with the blocks above it.
+			found = search.findChunks(mapped.span)
+			totals.besideStacks += found.residentInUse + found.residentFree
 		default:
 			continue
 		}
@@ -108,24 +118,24 @@ func walkMalloc(ctx context.Context, m *memory, mappings []mapping, heapEnd func
 		totals.listed += mapped.resident
 	}
 	// The two figures differ by what the program did in between. A fork that is under way hides every page.
-	if max(totals.resident(), totals.listed)-min(totals.resident(), totals.listed) > mostDrift+totals.listed/10 {
+	if max(totals.resident(), totals.listed)-min(totals.resident(), totals.listed) > mostDrift+totals.listed/10 || search.missedSegments() {
 		return totals, errChanged
 	}
 	return totals, nil
 }
 
 // walkThreadHeaps walks a mapping that may be one heap, or several full ones that the kernel has joined.
-func walkThreadHeaps(m *memory, mapped span) (totals mallocTotals, err error) {
+func walkThreadHeaps(m *memory, mapped span, search *pageSearch) (totals mallocTotals, err error) {
 	for start := mapped.start; start < mapped.end; start += threadHeapSize {
 		first, err := firstChunk(m, start)
 		if errors.Is(err, errNoHeap) {
-			totals.add(findMappedChunks(m, span{start, mapped.end}))
+			totals.add(search.findChunks(span{start, mapped.end}))
 			break
 		}
 		if err != nil {
 			return totals, err
 		}
-		found, err := walkChunks(m, first, func() uint64 {
+		found, err := walkHeap(m, first, func() uint64 {
 			size, _ := m.word(start+threadHeapSizeAt, wordSize) // With a size of 0 the walk fails.
 			return start + min(size, threadHeapSize)
 		})
@@ -172,12 +182,18 @@ type walk struct {
 	// last is the chunk that is not yet in totals, since only the next header says whether it is free.
 	last   span
 	totals mallocTotals
+	// isSegment lets the walk end before the given end, at the fence that closes a segment.
+	isSegment bool
 }
 
-// walkChunks adds up one heap. The program runs on meanwhile, so a header can be stale. The walk
+func walkHeap(m *memory, first uint64, heapEnd func() uint64) (mallocTotals, error) {
+	w, err := walk{last: span{first, first}}.finish(m, heapEnd)
+	return w.totals, err
+}
+
+// finish adds up the rest of a heap. The program runs on meanwhile, so a header can be stale. The walk
 // notices that, and goes back to a place that it has passed.
-func walkChunks(m *memory, first uint64, heapEnd func() uint64) (mallocTotals, error) {
-	w := walk{last: span{first, first}}
+func (w walk) finish(m *memory, heapEnd func() uint64) (walk, error) {
 	passed := []walk{w}
 	end := heapEnd()
 	for setbacks := 0; ; {
@@ -194,7 +210,7 @@ func walkChunks(m *memory, first uint64, heapEnd func() uint64) (mallocTotals, e
 			w = passed[len(passed)-1]
 			passed = passed[:max(len(passed)-1, 1)]
 		case done || err != nil:
-			return w.totals, err
+			return w, err
 		case w.last.start > passed[len(passed)-1].last.start+windowSize:
 			passed = append(passed, w)
 		}
@@ -225,11 +241,13 @@ func (w *walk) step(m *memory, end uint64) (done bool, err error) {
 		return false, errChanged
 	}
 	w.last = span{at, at + size}
-	// Any other ends in its free space.
-	if w.last.end == end {
+	// Any other ends in its free space, or in a fence of chunks that are only a header.
+	isFence := w.isSegment && size == chunkHeader && w.last.end%m.pageSize == 0
+	done = w.last.end == end || isFence
+	if done {
 		w.totals.addChunk(m, w.last, false)
 	}
-	return w.last.end == end, nil
+	return done, nil
 }
 
 // readHeader reads ahead only behind a small chunk, since the next header is then likely to be near.
@@ -244,31 +262,4 @@ func readHeader(m *memory, at, lastSize uint64) (sizeBelow, header uint64, err e
 	}
 	header, err = m.word(at+wordSize, ahead)
 	return sizeBelow, header, err
-}
-
-// findMappedChunks finds the large blocks that malloc mapped one by one, which the kernel joins with
-// their neighbours. Each starts a page, with a word of 0 and a size in whole pages.
-func findMappedChunks(m *memory, mapped span) (totals mallocTotals) {
-	for at := mapped.start; at < mapped.end; {
-		size := mappedChunkAt(m, at)
-		if size == 0 || size > mapped.end-at {
-			totals.residentOther += m.residentBytes(span{at, at + m.pageSize})
-			at += m.pageSize
-			continue
-		}
-		totals.addChunk(m, span{at, at + size}, true)
-		at += size
-	}
-	return totals
-}
-
-func mappedChunkAt(m *memory, at uint64) (size uint64) {
-	if below, err := m.word(at, chunkHeader); err != nil || below != 0 {
-		return 0
-	}
-	header, err := m.word(at+wordSize, wordSize)
-	if err != nil || header%m.pageSize != isMapped {
-		return 0
-	}
-	return header - isMapped
 }

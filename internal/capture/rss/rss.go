@@ -139,6 +139,7 @@ func split(known Known, mappings []mapping, malloc mallocTotals, unknown error) 
 		s.MallocInUse = max(float64(malloc.allocated)-known.Buffers, 0)
 		s.MallocFree = float64(malloc.residentFree)
 		s.Holes = int64(malloc.holes)
+		resident[useStack] -= float64(malloc.besideStacks)
 		// Buffers come from malloc, and have their share of what was never touched of its large blocks.
 		share := min(known.Buffers/float64(max(malloc.allocatedLarge, 1)), 1)
 		buffers = min(math.Round(known.Buffers-share*float64(malloc.untouchedLarge)), float64(malloc.residentInUse))

@@ -77,21 +77,27 @@ func TestWatchTellsANativeLeakFromFragmentation(t *testing.T) {
 
 func TestNodeRSSPartsAgreeWithWhatWasTaken(t *testing.T) {
 	t.Parallel()
-	node := testkit.Node(t, testkit.Data("native", "kinds.js"), testkit.Addon(t, "kinds.cc"))
-	before := watchCycles(t, node, "0", "1")
-	node.Eval("takeOfEachKind()")
-	after := watchCycles(t, node, "0", "1")
-	for name, mebibytes := range map[string]float64{
-		"js_heap_used": 16, "buffers": 24, "wasm": 32, "malloc_in_use": 40, "other": 48, "thread_stacks": 4,
+	addon := testkit.Addon(t, "kinds.cc")
+	ofEachKind := map[string]float64{"js_heap_used": 16, "buffers": 24, "wasm": 32, "malloc_in_use": 40, "other": 48, "thread_stacks": 4}
+	for take, gains := range map[string]map[string]float64{
+		"takeOfEachKind()":                    ofEachKind,
+		"addon.blockHeap(), takeOfEachKind()": ofEachKind,
+		"addon.takeAboveGuard()":              {"malloc_in_use": 40, "other": 0, "thread_stacks": 0},
 	} {
-		if gain := (after.part(name).Bytes - before.part(name).Bytes) / mebibyte; math.Abs(gain-mebibytes) > 2 {
-			t.Errorf("%s gained %.1f MiB, want %.0f", name, gain, mebibytes)
+		node := testkit.Node(t, testkit.Data("native", "kinds.js"), addon)
+		before := watchCycles(t, node, "0", "1")
+		node.Eval(take)
+		after := watchCycles(t, node, "0", "1")
+		for name, mebibytes := range gains {
+			if gain := (after.part(name).Bytes - before.part(name).Bytes) / mebibyte; math.Abs(gain-mebibytes) > 2 {
+				t.Errorf("%s: %s gained %.1f MiB, want %.0f", take, name, gain, mebibytes)
+			}
 		}
-	}
-	// glibc's own figure has the Buffers too.
-	own, _ := node.Eval("addon.inUse() - process.memoryUsage().arrayBuffers").(float64)
-	if got := *after.Native[0].InUse; math.Abs(got-own) > 2*mebibyte {
-		t.Errorf("%.0f bytes are in use, and mallinfo2 says %.0f", got, own)
+		// glibc's own figure has the Buffers too.
+		own, _ := node.Eval("addon.inUse() - process.memoryUsage().arrayBuffers").(float64)
+		if got := *after.Native[0].InUse; math.Abs(got-own) > 2*mebibyte {
+			t.Errorf("%s: %.0f bytes are in use, and mallinfo2 says %.0f", take, got, own)
+		}
 	}
 }
 
