@@ -32,7 +32,8 @@ func OwnPID(pid int) int {
 
 // shares compares an entry of /proc with heapspy's own. A kernel without that kind of namespace has no such entry.
 func shares(pid int, entry string) bool {
-	ours, err := os.Stat("/proc/self/" + entry)
+	// /proc/self is the main thread, which inNetworkOf may have moved to another network.
+	ours, err := os.Stat("/proc/thread-self/" + entry)
 	if err != nil {
 		return true
 	}
