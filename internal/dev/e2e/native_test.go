@@ -156,7 +156,7 @@ func TestNodeNativeNamesTheFunctionAndItsCaller(t *testing.T) {
 		}
 	}
 	traces := testkit.Pprof(t, dir, "-traces", "-lines", "-tagfocus", "heap=native", "heap.pb.gz")
-	if !regexp.MustCompile(`decode_image \S*thumbs\.c:10\s+thumbs\.makeThumbnail \S*thumbs\.js:4\s`).MatchString(traces) {
+	if !regexp.MustCompile(`decode_image \S*thumbs\.c:12\s+thumbs\.makeThumbnail \S*thumbs\.js:4\s`).MatchString(traces) {
 		t.Errorf("got %s", traces)
 	}
 	if raw := testkit.Pprof(t, dir, "-raw", "heap.pb.gz"); !strings.Contains(raw, "thumbs.node") {
