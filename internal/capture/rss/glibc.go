@@ -105,7 +105,7 @@ func walkMalloc(ctx context.Context, m *memory, mappings []mapping, heapEnd func
 		case use == useUnknown && mapped.isWritable():
 			found = search.findChunks(mapped.span)
 		case use == useStack && mapped.isAnonymous():
-			// Before Linux 6.7, a thread's stack is joined with the blocks above it.
+			// A kernel that lets stacks have huge pages, as before Linux 6.7, can join one with the blocks above it.
 			found = search.findChunks(mapped.span)
 			totals.besideStacks += found.residentInUse + found.residentFree
 		default:
@@ -117,8 +117,11 @@ func walkMalloc(ctx context.Context, m *memory, mappings []mapping, heapEnd func
 		totals.add(found)
 		totals.listed += mapped.resident
 	}
+	if search.missedSegments() {
+		return totals, errChanged
+	}
 	// The two figures differ by what the program did in between. A fork that is under way hides every page.
-	if max(totals.resident(), totals.listed)-min(totals.resident(), totals.listed) > mostDrift+totals.listed/10 || search.missedSegments() {
+	if max(totals.resident(), totals.listed)-min(totals.resident(), totals.listed) > mostDrift+totals.listed/10 {
 		return totals, errChanged
 	}
 	return totals, nil

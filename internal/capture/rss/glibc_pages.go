@@ -33,7 +33,11 @@ func newPageSearch(m *memory, mappings []mapping, heapEnd func() uint64) (*pageS
 	var inHeap uint64
 	s.arenaSize, _ = m.word(lastBin+sizeAboveLastBin, wordSize)
 	if i := slices.IndexFunc(mappings, func(m mapping) bool { return m.name == "[heap]" }); i >= 0 {
-		inHeap = max(heapEnd(), mappings[i].end) - mappings[i].start
+		inHeap = mappings[i].size()
+		// Reading the present end takes another pass over the process's mappings, which is seldom needed.
+		if s.arenaSize > inHeap {
+			inHeap = max(heapEnd(), mappings[i].end) - mappings[i].start
+		}
 	}
 	if s.arenaSize <= inHeap {
 		return s, nil
@@ -95,7 +99,8 @@ func (s *pageSearch) chunksAt(rest span) (totals mallocTotals, end uint64) {
 	if below, err := s.word(rest.start, chunkHeader); err == nil && below == 0 {
 		header, _ = s.word(rest.start+wordSize, wordSize)
 	}
-	if size := header - isMapped; header%s.pageSize == isMapped && size > 0 && size <= rest.size() {
+	size := header &^ flagBits
+	if header%s.pageSize == isMapped && size > 0 && size <= rest.size() {
 		totals.addChunk(s.memory, span{rest.start, rest.start + size}, true)
 		return totals, rest.start + size
 	}

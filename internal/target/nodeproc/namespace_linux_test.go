@@ -7,17 +7,15 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/heapspy/heapspy/internal/dev/testkit"
 )
 
 // Any thread may be in the other network at the moment, and so may the main one, which /proc/self speaks of.
 func TestWorkAtTheSameTimeAllRunsInTheOtherNetwork(t *testing.T) {
-	contained := exec.CommandContext(t.Context(), "sleep", "600")
+	contained := exec.Command("sleep", "600")
 	contained.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-	if err := contained.Start(); err != nil {
-		t.Fatalf("this test needs root, to make a network namespace: %v", err)
-	}
-	t.Cleanup(func() { _ = contained.Wait() })
-	pid := contained.Process.Pid
+	pid := testkit.StartCmd(t, contained).PID()
 	want, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", pid))
 	check := func() error {
 		if got, _ := os.Readlink("/proc/thread-self/ns/net"); got == "" || got != want {
