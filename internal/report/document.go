@@ -7,6 +7,8 @@ package report
 import (
 	"encoding/json"
 	"io"
+
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 )
 
 // Document is a result, ready to be shown.
@@ -104,7 +106,7 @@ type Chart struct {
 type PageOnly struct{ Block }
 
 // Point is one value of a Chart.
-type Point struct{ Second, Value float64 }
+type Point = trend.Point
 
 // Mark is a named moment of a Chart.
 type Mark struct {

@@ -60,24 +60,9 @@ func cycleClockOf(run leak.Run, warmUp leak.Checkpoint) *cycleClock {
 	return &cycleClock{run.CycleEnds, warmUp.At}
 }
 
-// byCycle keeps the last reading of each cycle, with the cycle's number in place of its second.
-func (c *cycleClock) byCycle(readings []trend.Point) (points []Point) {
-	for _, end := range c.ends {
-		taken := 0
-		for taken < len(readings) && readings[taken].Second <= end.Second {
-			taken++
-		}
-		if taken > 0 {
-			points = append(points, Point{float64(end.Cycle), readings[taken-1].Value})
-		}
-		readings = readings[taken:]
-	}
-	return points
-}
-
 // slopeOf gives the pace after the warm-up, for a series that grows or had too few readings to say.
 func (c *cycleClock) slopeOf(s trend.Series) string {
-	points := slices.DeleteFunc(c.byCycle(s.Floor), func(p Point) bool { return p.Second < c.warmUp })
+	points := slices.DeleteFunc(leak.ByCycle(s.Floor, c.ends), func(p Point) bool { return p.Second < c.warmUp })
 	isTelling := s.Verdict == trend.Growing || s.Reason == trend.TooFewReadings
 	if len(points) < 2 || !isTelling {
 		return noSlope
@@ -88,7 +73,7 @@ func (c *cycleClock) slopeOf(s trend.Series) string {
 
 // redraw drops the marks, which lie within cycles and are left to their table.
 func (c *cycleClock) redraw(chart *Chart, s trend.Series) {
-	chart.Points = c.byCycle(s.Outline)
+	chart.Points = leak.ByCycle(s.Outline, c.ends)
 	chart.Marks = nil
 	chart.InCycles = true
 	chart.WarmUp = c.warmUp

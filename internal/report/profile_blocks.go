@@ -156,11 +156,11 @@ func allocationChart(profile *heap.Heap) Chart {
 	var level float64
 	for i, second := range slices.Sorted(maps.Keys(steps)) {
 		if i > 0 {
-			chart.Points = append(chart.Points, Point{float64(second), max(level, 0)})
+			chart.Points = append(chart.Points, Point{Second: float64(second), Value: max(level, 0)})
 		}
 		level += steps[second]
 		if i < len(steps)-1 {
-			chart.Points = append(chart.Points, Point{float64(second), max(level, 0)})
+			chart.Points = append(chart.Points, Point{Second: float64(second), Value: max(level, 0)})
 		}
 	}
 	return chart

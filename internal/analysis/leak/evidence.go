@@ -61,6 +61,21 @@ type CycleEnd struct {
 	Second float64 `json:"second"`
 }
 
+// ByCycle keeps the last reading of each cycle, with the cycle's number in place of its second.
+func ByCycle(readings []trend.Point, ends []CycleEnd) (points []trend.Point) {
+	for _, end := range ends {
+		taken := 0
+		for taken < len(readings) && readings[taken].Second <= end.Second {
+			taken++
+		}
+		if taken > 0 {
+			points = append(points, trend.Point{Second: float64(end.Cycle), Value: readings[taken-1].Value})
+		}
+		readings = readings[taken:]
+	}
+	return points
+}
+
 // Isolate is the evidence about one JavaScript heap.
 type Isolate struct {
 	Name string `json:"-"`

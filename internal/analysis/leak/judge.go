@@ -26,7 +26,9 @@ type judgement struct {
 	*Isolate
 	clock   Clock
 	isSuite bool
-	history *trend.History
+	// fileEnds is set if the cycles are test files.
+	fileEnds []CycleEnd
+	history  *trend.History
 	// series are the isolate's own.
 	series []trend.Series
 
@@ -59,6 +61,9 @@ func Judge(e *Evidence) *Findings {
 	all, series := &judgement{}, e.History.Series()
 	for _, isolate := range isolates {
 		j := &judgement{Isolate: isolate, clock: e.Run.Clock, isSuite: e.Run.TestSuite, history: e.History, listed: map[Function]bool{}}
+		if j.isSuite && j.clock == Cycles {
+			j.fileEnds = e.Run.CycleEnds
+		}
 		j.series = slices.DeleteFunc(slices.Clone(series), func(s trend.Series) bool { return s.Target != isolate.Name })
 		for _, examine := range examiners {
 			examine(j)
@@ -85,7 +90,7 @@ func Judge(e *Evidence) *Findings {
 	switch f.Verdict {
 	case NoLeak:
 		f.Explained = all.explained
-		f.LeastRate = leastRate(e.Run.Clock, isolates)
+		f.LeastRate = leastRate(e.Run, isolates)
 	case Inconclusive:
 		f.Needs = f.needs(e)
 	default:
@@ -216,14 +221,18 @@ func (f *Findings) decide(rulings []ruling, tooShort *Reason) {
 }
 
 // leastRate is the slowest leak that would have shown in the isolate that was examined least closely.
-func leastRate(clock Clock, isolates []*Isolate) (least float64) {
+func leastRate(run Run, isolates []*Isolate) (least float64) {
+	j := judgement{clock: run.Clock}
 	for _, i := range isolates {
-		j := judgement{clock: clock}
 		if p := i.profile(JSHeap); i.heapCount() >= MinHeaps {
-			w := window{clock, i.Heaps.Checkpoints}
-			least = max(least, j.rate(w.material(), w.span()))
+			w := window{run.Clock, i.Heaps.Checkpoints}
+			material := w.material()
+			if run.TestSuite {
+				material = max(material, suiteBytes)
+			}
+			least = max(least, j.rate(material, w.span()))
 		} else if p != nil && i.sawEnough() && len(p.Checkpoints) > 1 {
-			least = max(least, j.rate(trend.Material(trend.JSHeap, 0), window{clock, p.Checkpoints}.span()))
+			least = max(least, j.rate(trend.Material(trend.JSHeap, 0), window{run.Clock, p.Checkpoints}.span()))
 		}
 	}
 	return least

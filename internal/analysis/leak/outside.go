@@ -50,7 +50,8 @@ func (j *judgement) fragmenting(inUse, free *trend.Series) []trend.Point {
 		size[k].Value += inUse.Floor[k].Value
 	}
 	stretch := size
-	grows := j.risesSteadily(size, free.Last, fragmentsPerStep) && j.keepsRising(size) && j.outgrowsWarmUp(size)
+	rises := len(size) > minSteps && j.risesSteadily(size, free.Last, fragmentsPerStep)
+	grows := rises && j.keepsRising(size) && j.outgrowsWarmUp(size)
 	if !grows {
 		stretch = j.undisturbed(size)
 		holes := nativeheap.TalliesOf(j.history, nativeheap.TypeHoles, j.Name)
@@ -69,7 +70,7 @@ func (j *judgement) outgrowsWarmUp(size []trend.Point) bool {
 	if j.clock == Seconds {
 		return lastOf(size).Value-size[len(size)/2].Value >= arenasSettleBytes
 	}
-	steps := sortedSteps(size)
+	steps := j.sortedSteps(size)
 	return len(steps) >= MinHeaps && j.usualRise(size) >= slowingPace*steps[len(steps)*3/4]
 }
 
@@ -127,7 +128,7 @@ func (j *judgement) examinePart(part *trend.Series, knowsMalloc bool) {
 
 func (j *judgement) keepsMappingFiles() bool {
 	mapped := nativeheap.TalliesOf(j.history, nativeheap.TypeMappedFiles, j.Name)
-	return len(mapped) > minSteps && j.risesSteadily(mapped, lastOf(mapped).Value, outsidePerStep)
+	return len(mapped) > 0 && j.risesSteadily(mapped, lastOf(mapped).Value, outsidePerStep)
 }
 
 func (j *judgement) seriesOf(metric string) *trend.Series {
@@ -150,6 +151,9 @@ func (j *judgement) less(points []trend.Point, metrics ...string) []trend.Point 
 
 // risesSteadily tells a leak, which gains at nearly every step, from a warm-up, which does so in a few lumps.
 func (j *judgement) risesSteadily(points []trend.Point, level, leastStep float64) bool {
+	if j.fileEnds != nil {
+		return j.risesByTheFile(points)
+	}
 	if len(points) <= minSteps {
 		return false
 	}
@@ -170,7 +174,7 @@ func (j *judgement) mayHideGrowth(points []trend.Point, level float64) bool {
 
 // usualRise is what three steps in four gain. By the clock, where readings can come faster than the work, it is what half do.
 func (j *judgement) usualRise(points []trend.Point) float64 {
-	steps := sortedSteps(points)
+	steps := j.sortedSteps(points)
 	switch {
 	case len(steps) == 0:
 		return 0
@@ -185,20 +189,27 @@ func (j *judgement) undisturbed(points []trend.Point) []trend.Point {
 	return slices.DeleteFunc(slices.Clone(points), func(p trend.Point) bool { return len(snapshots) > 0 && p.Second > snapshots[0].Second })
 }
 
-// keepsRising reports points whose last third gains about as fast as their middle one. There are over minSteps.
+// keepsRising reports points whose last third gains about as fast as their middle one. They rise steadily.
 func (j *judgement) keepsRising(points []trend.Point) bool {
+	if j.fileEnds != nil {
+		gains := j.gainsPerFile(points)
+		return lastOf(gains) >= slowingPace*gains[len(gains)-2]
+	}
 	third := len(points) / 3
 	middle, last := points[third:2*third+1], points[2*third:]
 	pace := func(stretch []trend.Point) float64 {
 		if j.clock == Seconds {
 			return risePerMinute(stretch)
 		}
-		return sortedSteps(stretch)[(len(stretch)-1)/2]
+		return j.sortedSteps(stretch)[(len(stretch)-1)/2]
 	}
 	return pace(last) > 0 && pace(last) >= slowingPace*pace(middle)
 }
 
-func sortedSteps(points []trend.Point) (steps []float64) {
+func (j *judgement) sortedSteps(points []trend.Point) (steps []float64) {
+	if j.fileEnds != nil {
+		return slices.Sorted(slices.Values(j.gainsPerFile(points)))
+	}
 	for k := 1; k < len(points); k++ {
 		steps = append(steps, points[k].Value-points[k-1].Value)
 	}

@@ -1,10 +1,13 @@
 package leak
 
+import (
+	"slices"
+
+	"github.com/heapspy/heapspy/internal/analysis/trend"
+)
+
 // A test runner keeps results, names and transformed modules for every file. That grows by the file just as a leak
 // does, and is neither the program's doing nor what fills a heap.
-
-// suiteBytes is the least gain that counts if it keeps no test file whole.
-const suiteBytes = 1 << 20
 
 // countRealms notes how many global scopes each growth keeps. Jest gives one to each test file.
 func (c *Comparison) countRealms() {
@@ -26,4 +29,20 @@ func (j *judgement) weighSuite(c *candidate, _ window) {
 	case !keepsOwnObjects:
 		c.dismissed = &Reason{Code: TestRecords}
 	}
+}
+
+// gainsPerFile has one figure for each step between two readings, which get further apart as the suite goes on.
+func (j *judgement) gainsPerFile(readings []trend.Point) (gains []float64) {
+	points := ByCycle(readings, j.fileEnds)
+	for k := 1; k < len(points); k++ {
+		gains = append(gains, (points[k].Value-points[k-1].Value)/(points[k].Second-points[k-1].Second))
+	}
+	return gains
+}
+
+// risesByTheFile goes by the steps between the heaps that are compared. A suite has too few readings for more.
+func (j *judgement) risesByTheFile(readings []trend.Point) bool {
+	const steps = MaxHeaps - 1
+	gains := j.gainsPerFile(readings)
+	return len(gains) >= steps && slices.Min(gains[len(gains)-steps:]) >= outsidePerFile
 }

@@ -99,3 +99,11 @@ const (
 	// calmSeconds of readings are needed by the clock: RSS rises for a while in any process.
 	calmSeconds = 20
 )
+
+// What counts in a test suite, whose runner keeps something of every file.
+const (
+	// suiteBytes is the least gain that counts if it keeps no test file whole.
+	suiteBytes = 1 << 20
+	// outsidePerFile is the least gain outside JavaScript, for each file.
+	outsidePerFile = 256 << 10
+)

@@ -30,6 +30,8 @@ const (
 	// TypeDisturbance says that heapspy did something that moves a process's native memory, such as a
 	// snapshot. The step from the reading before it to the one after is not the program's.
 	TypeDisturbance = "disturbance"
+	// TypeRestart says that the readings so far were of a test runner's start. Each series begins anew with its next value.
+	TypeRestart = "restart"
 )
 
 // The metrics of a series.

@@ -174,6 +174,10 @@ func (h *History) apply(event Event) error {
 		for _, a := range h.series {
 			a.disturb()
 		}
+	case TypeRestart:
+		for _, a := range h.series {
+			a.outdated = true
+		}
 	case TypeEnd:
 		h.ended = true
 		return nil
@@ -257,6 +261,9 @@ func (h *History) addReading(event Event, reading Reading) error {
 
 func (h *History) accumulator(key seriesKey) *accumulator {
 	if a := h.byKey[key]; a != nil {
+		if a.outdated {
+			*a = accumulator{seriesKey: key}
+		}
 		return a
 	}
 	if len(h.series) == maxSeries {

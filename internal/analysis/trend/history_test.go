@@ -58,6 +58,21 @@ func TestGarbageIsNotGrowth(t *testing.T) {
 	}
 }
 
+func TestReadingsBeforeARestartAreNotJudged(t *testing.T) {
+	r := NewHistory(Header{})
+	for i := range 30 {
+		addHeap(r, float64(i), "main", float64(i*mib))
+	}
+	addHeap(r, 30, "ended", mib)
+	_, _ = r.Append(Event{Type: TypeRestart, Second: 30}, nil)
+	addHeap(r, 31, "main", 31*mib)
+	addHeap(r, 32, "main", 31*mib)
+	series := r.Series()
+	if main := series[0]; main.Readings != 2 || main.First != 31*mib || main.Verdict == Growing || series[1].Last != mib {
+		t.Errorf("got %+v", series)
+	}
+}
+
 func TestChangeAfterEachMark(t *testing.T) {
 	r := NewHistory(Header{})
 	addHeap(r, 0, "main", 100)

@@ -59,6 +59,8 @@ type accumulator struct {
 	limit    float64
 	// updated is the second of the last value, whether or not it was kept.
 	updated float64
+	// outdated is set from a restart to the next value.
+	outdated bool
 
 	parts []Part
 	// byPart follows each part of RSS, by its name.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/target"
 )
 
@@ -72,6 +73,7 @@ func (r *Run) followSuite(ctx context.Context) error {
 	r.sparing.Store(false)
 	r.warmedUp.Store(false)
 	r.schedule = schedule{churnAt: 1, heapsAt: []float64{2}, open: true, inFiles: true}
+	r.recorder.Add(trend.TypeRestart, "", nil)
 	r.eachAlive(func(t *tracker) { t.startAfresh(ctx) })
 	for {
 		select {
@@ -98,4 +100,7 @@ func (t *tracker) startAfresh(ctx context.Context) {
 	t.restart(ctx, warmUp, warmUpInterval)
 	t.sampling = sampling{phase: t.phase, interval: t.interval, starts: t.starts}
 	t.heapSeries = heapSeries{hasSlot: t.hasSlot}
+	now := t.levels()
+	now.readings = 0
+	t.latest.Store(&now)
 }

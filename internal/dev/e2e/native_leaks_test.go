@@ -91,3 +91,12 @@ func TestLeaksNamesThePartThatMmapFills(t *testing.T) {
 		t.Errorf("got %s, %+v, %+v", found.Reason, found.Parts, found.Native)
 	}
 }
+
+func TestTheHelpersTablesAreNotTheProgramsMemory(t *testing.T) {
+	t.Parallel()
+	found := leaksNatively(t, 0, "--eval", "action()", "--cycles", "30", "--", "node", testkit.Data("native", "scripts.js"))
+	// Node has under 1 MiB there, and the tables grow to over 2.
+	if other := found.part("other"); other.Name == "" || other.Bytes > 2*mebibyte {
+		t.Errorf("got %+v", found.Parts)
+	}
+}

@@ -23,6 +23,8 @@ func TestNPMPackage(t *testing.T) {
 		"action throws":  actionsErrorReachesTheTest,
 		"runners":        leakFailsInEachRunner,
 		"Jest suite":     jestSuiteIsExplained,
+		"long suite":     longSuiteIsCleared,
+		"native suite":   suitesNativeLeakIsFound,
 		"Vitest suite":   vitestSuiteIsExplained,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -96,15 +98,32 @@ func leakFailsInEachRunner(t *testing.T, project testkit.Project) {
 	}
 }
 
-func jestSuiteIsExplained(t *testing.T, project testkit.Project) {
-	for n := range 9 {
-		testkit.WriteFile(t, project.Dir, fmt.Sprintf("suite/%d.test.js", n), `
-			const { counts } = require("./metrics.js");
-			test("has counts", () => expect(counts.length).toBeGreaterThan(0));`)
+// jestSuite fills a folder with equal test files, and returns the arguments with which Node looks for leaks in them.
+func jestSuite(t *testing.T, project testkit.Project, folder string, files int, source string) []string {
+	for n := range files {
+		testkit.WriteFile(t, project.Dir, fmt.Sprintf("%s/%d.test.js", folder, n), source)
 	}
-	suite := []string{launcher, "leaks", "-o", "suite.jsonl", "--", "node", "node_modules/jest/bin/jest.js", "--runInBand", "suite/"}
+	return []string{launcher, "leaks", "-o", folder + ".jsonl", "--", "node", "node_modules/jest/bin/jest.js", "--runInBand", folder + "/"}
+}
+
+const countsTest = `
+	const { counts } = require("../suite/metrics.js");
+	test("has counts", () => expect(counts.length).toBeGreaterThan(0));`
+
+func jestSuiteIsExplained(t *testing.T, project testkit.Project) {
+	suite := jestSuite(t, project, "short", 9, countsTest)
 	project.Start(t, true, "node", suite...).Wait().Expect(3, "countSockets", "globalAgent", "finished test files")
 	project.Start(t, false, "node", suite...).Wait().Expect(0, "8 test files")
+}
+
+func longSuiteIsCleared(t *testing.T, project testkit.Project) {
+	suite := jestSuite(t, project, "long", 28, countsTest)
+	project.Start(t, false, "node", suite...).WaitFor(3*testkit.Patience).Expect(0, "27 test files")
+}
+
+func suitesNativeLeakIsFound(t *testing.T, project testkit.Project) {
+	suite := jestSuite(t, project, "mapping", 6, fmt.Sprintf(`test("maps", () => { require(%q).mapMiB(); });`, testkit.Addon(t, "kinds.cc")))
+	project.Start(t, false, "node", suite...).Wait().Expect(3, `"other"`)
 }
 
 func vitestSuiteIsExplained(t *testing.T, project testkit.Project) {

@@ -1,9 +1,11 @@
 // Everything has a fixed size and lies in one mapping, whose pages are touched as they fill and given back after a run.
 #include "helper.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { MOST_RECORDS = 1 << 16, RECORD_WORDS = 2 << 20, RECORD_BUCKET_BITS = 14, MOST_LIVE = 1 << 18 };
 
@@ -45,7 +47,11 @@ static bool enter(uint32_t run) {
 
 bool reset_store(void) {
   if (store == NULL) {
-    void *mapped = mmap(NULL, sizeof(*store), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    // As the mapping of a file, the tables are not taken for memory that the program has mapped.
+    int zeros = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+    int source = zeros < 0 ? MAP_ANONYMOUS : MAP_FILE;
+    void *mapped = mmap(NULL, sizeof(*store), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE | source, zeros, 0);
+    if (zeros >= 0) close(zeros);
     if (mapped == MAP_FAILED) return false;
     // Huge pages would make each of the tables resident at its first entry.
     madvise(mapped, sizeof(*store), MADV_NOHUGEPAGE);
