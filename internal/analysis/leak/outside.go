@@ -37,7 +37,7 @@ func (j *judgement) examineMalloc(inUse, free *trend.Series) {
 	}
 	if stretch := j.fragmenting(inUse, free); stretch != nil {
 		j.rule(Fragmentation, Reason{Code: MallocFragmented, Rate: risePerMinute(stretch)})
-	} else if j.risesSteadily(inUse.Floor, inUse.Last, outsidePerStep) {
+	} else if j.risesSteadily(j.readingsOf(inUse), inUse.Last, outsidePerStep) {
 		j.examineUnnamedUse(inUse)
 	}
 }
@@ -90,7 +90,7 @@ func (j *judgement) examineUnnamedUse(inUse *trend.Series) {
 	case j.profile(NativeHeap) != nil:
 		reason.Code = NoFunction
 		j.rule(Inconclusive, reason)
-	case j.whyMayEnd() != nil || !j.keepsRising(inUse.Floor):
+	case j.whyMayEnd() != nil || !j.keepsRising(j.readingsOf(inUse)):
 		j.rule(Inconclusive, reason)
 	default:
 		j.rule(Leak, reason)
@@ -108,18 +108,19 @@ func (j *judgement) mayBeSamplers(inUse *trend.Series, js *Profile) bool {
 
 // examinePart judges the parts that no other examiner has a series for.
 func (j *judgement) examinePart(part *trend.Series, knowsMalloc bool) {
+	readings := j.readingsOf(part)
 	reason := Reason{Code: PartRises, Subject: part.Instance, Rate: risePerMinute(part.Floor)}
-	rises := j.risesSteadily(part.Floor, part.Last, outsidePerStep)
+	rises := j.risesSteadily(readings, part.Last, outsidePerStep)
 	switch {
 	case part.Instance == trend.PartOther && !knowsMalloc:
-		if j.mayHideGrowth(part.Floor, part.Last) {
+		if j.mayHideGrowth(readings, part.Last) {
 			reason.Code = GrowsOutside
 			j.rule(Inconclusive, reason)
 		}
 	case !rises || !slices.Contains([]string{trend.PartOther, trend.PartStacks, trend.PartFiles}, part.Instance):
 	// The pages of a file come in as it is used, as Node's own do in any warm-up. Only new mappings have no bound.
 	case part.Instance == trend.PartFiles && !j.keepsMappingFiles():
-	case !j.keepsRising(part.Floor):
+	case !j.keepsRising(readings):
 		j.rule(Inconclusive, reason)
 	default:
 		j.rule(Leak, reason)

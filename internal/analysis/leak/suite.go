@@ -31,6 +31,15 @@ func (j *judgement) weighSuite(c *candidate, _ window) {
 	}
 }
 
+// readingsOf leaves a suite's series as it was read. There every step follows a heap, so no usual step
+// could stand in for those that V8's snapshot has disturbed.
+func (j *judgement) readingsOf(s *trend.Series) []trend.Point {
+	if j.fileEnds != nil {
+		return s.Outline
+	}
+	return s.Floor
+}
+
 // gainsPerFile has one figure for each step between two readings, which get further apart as the suite goes on.
 func (j *judgement) gainsPerFile(readings []trend.Point) (gains []float64) {
 	points := ByCycle(readings, j.fileEnds)
