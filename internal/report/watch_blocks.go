@@ -163,7 +163,7 @@ func chartWithMarks(s trend.Series, marks []trend.MarkEvent) Chart {
 }
 
 func chartOf(s trend.Series) Chart {
-	chart := Chart{Title: seriesName(s) + " of " + s.Target, Caption: string(s.Verdict), Format: formatOf(s), Zoom: leastSpan(s)}
+	chart := Chart{Title: seriesName(s) + " of " + s.Target, Caption: string(s.Verdict), Points: s.Outline, Format: formatOf(s), Zoom: leastSpan(s)}
 	switch s.Verdict {
 	case trend.Growing:
 		chart.Tone = Bad
@@ -171,9 +171,6 @@ func chartOf(s trend.Series) Chart {
 	case trend.Inconclusive:
 		chart.Tone = Unsure
 	case trend.Plateau:
-	}
-	for _, point := range s.Outline {
-		chart.Points = append(chart.Points, Point(point))
 	}
 	return chart
 }
