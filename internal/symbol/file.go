@@ -9,8 +9,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/heapspy/heapspy/internal/symbol/outline"
 )
 
 // SourcesDir is the folder, beside a profile, for sources that are not on disk. All go in here, so
@@ -96,7 +99,20 @@ func (s *filePlacer) place(f *file) string {
 	if text == "" || !s.copies || holds(filepath.Join(s.root, name), text) {
 		return name
 	}
+	if s.mayRunAsTest(f, name) {
+		name += ".txt"
+	}
 	return s.copy(name, text)
+}
+
+// testPath matches what Jest, Vitest, Playwright and node --test look for by default.
+var testPath = regexp.MustCompile(`(?i)(^|[/._-])(tests?|spec|bench|mocks__)[/._-]`)
+
+// mayRunAsTest reports a name that a test runner could find even in SourcesDir. The compiled twin of a file in the
+// project matches whatever pattern that file does.
+func (s *filePlacer) mayRunAsTest(f *file, name string) bool {
+	_, err := os.Lstat(filepath.Join(s.root, name))
+	return outline.Reads(name) && (testPath.MatchString(name) || f.compiled && err == nil)
 }
 
 func (s *filePlacer) relative(disk string) string {

@@ -103,3 +103,28 @@ func FuzzPathInAMapStaysInTheSourcesFolder(f *testing.F) {
 		}
 	})
 }
+
+func TestNoCopyIsNamedSoThatATestRunnerWouldRunIt(t *testing.T) {
+	for name, want := range map[string]string{
+		"src/cart.js": "src/cart.js", "latest/contest.js": "latest/contest.js",
+		"cart.test.js": "cart.test.js.txt", "cart.spec.tsx": "cart.spec.tsx.txt", "test-cart.mjs": "test-cart.mjs.txt",
+		"test/cart.js": "test/cart.js.txt", "__tests__/cart.js": "__tests__/cart.js.txt", "__mocks__/fs.js": "__mocks__/fs.js.txt",
+	} {
+		script := &Script{URL: "http://h/" + name, Source: "function f() {}", Remote: true}
+		result := Resolve(t.Context(), []Frame{frameAt(script, "f", "function f")}, Options{Root: t.TempDir()})
+		if got := result.Functions[0].File; got != SourcesDir+"/"+want || result.Sources[got] == nil {
+			t.Errorf("%s is copied to %s", name, got)
+		}
+	}
+}
+
+func TestACompiledTwinDoesNotMatchWhatItsOriginalDoes(t *testing.T) {
+	root := t.TempDir()
+	if err := os.WriteFile(filepath.Join(root, "cart.e2e.js"), []byte("export {}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	twin := &file{at: locate("http://h/cart.e2e.js"), compiled: true, text: "exports = {}"}
+	if got := newFilePlacer(root).place(twin); got != SourcesDir+"/cart.e2e.js.txt" {
+		t.Errorf("it is copied to %s", got)
+	}
+}
