@@ -247,7 +247,7 @@ func (l *launched) noteMissedProcesses() {
 		l.mu.Lock()
 		offered := l.offered[pid]
 		l.mu.Unlock()
-		if offered || nodeproc.Age(pid) < offerPatience {
+		if offered || nodeproc.Age(pid) < offerPatience || nodeproc.FlagsOf(pid).IsVitestWatchdog() {
 			continue
 		}
 		reason := errors.New("it was started without heapspy's NODE_OPTIONS; pass the environment on to it, or use --pid")

@@ -198,7 +198,10 @@ func TestStartFailure(t *testing.T) {
 
 func TestLaunchedChildWithoutTheEnvironmentIsUnseen(t *testing.T) {
 	t.Parallel()
-	const source = `require("node:child_process").spawn(process.execPath, ["-e", "process.stdin.resume()"], { env: {} })`
+	// The first child is the older one, and must not be listed.
+	const source = `for (const title of ["vitest-watchdog", "worker"]) {
+		require("node:child_process").spawn(process.execPath, ["-e", "process.title = '" + title + "'; process.stdin.resume()"], { env: {} });
+	}`
 	launched, err := target.Attach(t.Context(), target.Spec{Command: []string{"node", "-e", source}})
 	testkit.Must(t, err)
 	defer launched.Close()

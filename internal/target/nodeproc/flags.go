@@ -15,6 +15,8 @@ var (
 	portFlag       = regexp.MustCompile(`--(?:inspect(?:-brk|-wait|-port)?|debug-port)[= ](?:\S*:)?(\d+)\b`)
 	publishFlag    = regexp.MustCompile(`--"?inspect-publish-uid"?[= ](\S+)`)
 	permissionFlag = regexp.MustCompile(`(^|\s)--(experimental-)?permission(\s|$)`)
+	// Where a title replaces the command line, it is all that is left.
+	watchdogCommand = regexp.MustCompile(`^vitest-watchdog\s*$|vitest.dist.workers.watchdog\.js"?$`)
 )
 
 // ErrPermissionModel is the reason why a process that runs with --permission is out of reach.
@@ -40,6 +42,9 @@ func FlagsOf(pid int) Flags {
 
 // Inspects reports whether Node opens its inspector as it starts.
 func (f Flags) Inspects() bool { return inspectFlag.MatchString(string(f)) }
+
+// IsVitestWatchdog reports the process that ends Vitest's workers if Vitest is killed. It runs none of the program.
+func (f Flags) IsVitestWatchdog() bool { return watchdogCommand.MatchString(string(f)) }
 
 // WaitsForDebugger reports whether Node runs nothing until a debugger has come.
 func (f Flags) WaitsForDebugger() bool { return waitingFlag.MatchString(string(f)) }
