@@ -45,6 +45,7 @@ func WordFindings(f *leak.Findings) {
 
 func wordAdvice(f *leak.Findings) string {
 	var advice string
+	hasProcessForEachFile := f.TestSuite && f.Cycles == 0
 	switch {
 	case f.Grounds.Code == leak.MallocRises, f.Grounds.Code == leak.GrowsOutside:
 		return "run it with --native, which names the function that calls malloc in Node"
@@ -56,10 +57,10 @@ func wordAdvice(f *leak.Findings) string {
 		return "give the oldest first"
 	case f.CutShort == leak.ActionFailed:
 		return "mend the action, and run it again"
-	case f.Grounds.Code == leak.PartUnseen:
+	case f.Grounds.Code == leak.PartUnseen && !hasProcessForEachFile:
 		return "reach that part too, or leave it out with --only"
-	case f.TestSuite && f.Cycles > 0:
-		return "run more test files in one process, as --runInBand does"
+	case f.TestSuite:
+		return "run more test files in one process (jest --runInBand, or vitest --no-isolate --maxWorkers=1)"
 	case f.Needs == nil:
 		return "take another snapshot later, and give them all"
 	case f.Needs.Cycles > 0:
@@ -94,7 +95,7 @@ var plainReasons = map[leak.Code]string{
 	leak.OnlyNative:   "a buffer of the runtime's own",
 	leak.TwoHeaps:     "two heaps cannot tell that from a single step",
 	leak.LibrarysOwn:  "a few tiny entries of a library's own",
-	leak.TestRecords:  "the test runner keeps that much of each file",
+	leak.TestRecords:  "a test runner may keep that much of each file",
 	leak.MayWander:    "it gains too little, beside what it held already, to rule out chance",
 	leak.Shrinks:      "each snapshot is smaller than the one before",
 	leak.Stopped:      "grew, then stopped",
@@ -138,9 +139,11 @@ func WordReason(r leak.Reason) string {
 	case leak.WasmFragmented:
 		return fmt.Sprintf("the heap of %s in %s is fragmenting: it grows by %s a minute while what is in use stays level", r.Subject, r.Target, rate)
 	case leak.KeepsTestFiles:
-		return fmt.Sprintf("it keeps %.0f finished test files alive, each with all the modules that it loaded", r.Amount)
+		return fmt.Sprintf("it keeps at least %.0f finished test files alive, each with all the modules that it loaded", r.Amount)
 	case leak.FewCycles:
 		return fmt.Sprintf("a verdict takes at least %.0f cycles, and this run had %.0f", r.Limit, r.Amount)
+	case leak.FewFiles:
+		return fmt.Sprintf("a verdict takes at least %.0f test files in one process", r.Limit)
 	case leak.FewReadings:
 		return fmt.Sprintf("a verdict takes at least %.0f readings, and this run had %.0f", r.Limit, r.Amount)
 	case leak.TooSmall:

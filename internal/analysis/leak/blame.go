@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/heapspy/heapspy/internal/format/heapgraph"
+	"github.com/heapspy/heapspy/internal/symbol"
 	"github.com/heapspy/heapspy/internal/symbol/stacks"
 )
 
@@ -43,6 +44,16 @@ type Maker struct {
 	Bytes   float64    `json:"bytes"`
 	// Near counts the samples that are the holder's own entries or store, as against what hangs from them.
 	Near float64 `json:"near,omitempty"`
+}
+
+// innermost is the program's or a library's function that is nearest to the allocation.
+func (m Maker) innermost() Function {
+	for _, f := range m.Stack {
+		if f.Origin() <= symbol.Library {
+			return f
+		}
+	}
+	return unknownFunction
 }
 
 // Blame finds the functions that made each growth. It is the last step, and leaves Heaps complete. If the heaps are

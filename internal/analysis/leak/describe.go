@@ -194,7 +194,7 @@ func (c *Comparison) describe(g *Growth, sum *census) example {
 	}
 	holder := h.holderOf(g.Measure, found.entry)
 	weighsMostItself := h.objects[shown].depth <= h.objects[holder].depth
-	if g.Measure == Entries && (weighsMostItself || g.Realms >= minGain) {
+	if g.Measure == Entries && (weighsMostItself || g.Realms >= minRealms) {
 		// The entries say more than the holder's own store does, or than the largest class of a whole realm.
 		shown = found.entry
 		g.Class = ""

@@ -2,7 +2,6 @@ package leak
 
 import (
 	"math"
-	"slices"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
 	"github.com/heapspy/heapspy/internal/symbol"
@@ -45,9 +44,8 @@ func weighLibrary(c *candidate, w window) {
 	if !isTiny || isCallback || c.DOMNodes > 0 {
 		return
 	}
-	innermost := slices.IndexFunc(c.lead.Stack, func(f Function) bool { return f.Origin() <= symbol.Library })
-	if innermost >= 0 && c.lead.Stack[innermost].Origin() == symbol.Library {
-		c.dismissed = &Reason{Code: LibrarysOwn, Subject: c.lead.Stack[innermost].Package}
+	if f := c.lead.innermost(); f.Origin() == symbol.Library {
+		c.dismissed = &Reason{Code: LibrarysOwn, Subject: f.Package}
 	}
 }
 

@@ -87,10 +87,14 @@ func (j *judgement) candidates() []*candidate {
 }
 
 func (c *candidate) isMaterial(w window) bool {
+	return c.bytes >= w.material() || c.exact || c.registers(w)
+}
+
+// registers reports enough new callbacks or DOM nodes to count at any size.
+func (c *candidate) registers(w window) bool {
 	countsAtAnySize := c.kind.isCallback() || c.DOMNodes > 0
 	inMostCycles := w.clock != Cycles || c.entries >= w.span()/2
-	registers := countsAtAnySize && inMostCycles && c.entries >= minCallbacks
-	return c.bytes >= w.material() || c.exact || registers
+	return countsAtAnySize && inMostCycles && c.entries >= minCallbacks
 }
 
 func (c *candidate) hoards() bool {
@@ -137,11 +141,12 @@ func (j *judgement) accuse(group []*candidate) {
 		Class: first.Class, Entries: int(first.entries), RetainedBy: first.RetainedBy, Holder: first.Holder, Kind: first.kind,
 		OtherChains: slices.Clone(first.OtherChains), HolderID: first.HolderID, ObjectID: first.ObjectID,
 	}
-	blame, bytes := Blame{Constructor: first.Constructor, Realms: first.Realms}, 0.0
+	blame, bytes := Blame{Constructor: first.Constructor}, 0.0
 	for _, c := range group {
 		bytes += c.bytes
 		holding.DOMNodes += c.DOMNodes
 		blame.Sampled += c.Sampled
+		blame.Realms += c.Realms
 		blame.Adder = cmp.Or(blame.Adder, c.Adder)
 		blame.Closure = cmp.Or(blame.Closure, c.Closure)
 		for _, maker := range c.Makers {
@@ -153,6 +158,9 @@ func (j *judgement) accuse(group []*candidate) {
 		} else if c != first && !c.isWeak() {
 			holding.OtherChains = append(holding.OtherChains, c.RetainedBy)
 		}
+	}
+	if first.remark != nil && first.remark.Code == KeepsTestFiles {
+		first.remark.Amount = float64(blame.Realms)
 	}
 	sortMakers(blame.Makers)
 	lead := leadOf(blame, first.kind)
@@ -206,7 +214,7 @@ func leadOf(b Blame, kind Kind) Maker {
 		enough = b.Sampled / 2
 	}
 	switch {
-	case b.Realms >= minGain && b.Closure.isOwn():
+	case b.Realms >= minRealms && b.Closure.isOwn():
 		// Any function keeps its whole realm, so who made the bytes says nothing.
 		return named(b.Closure)
 	case len(own) > 0 && own[0].Bytes >= enough:

@@ -161,7 +161,10 @@ func whyTooShort(run Run, isolates []*Isolate) *Reason {
 		return &Reason{Code: NoEvidence}
 	case readings == 0:
 		return &Reason{Code: NothingRead}
-	case run.TestSuite && run.Clock == Cycles && slices.ContainsFunc(isolates, (*Isolate).sawEnough):
+	case run.TestSuite && run.Clock == Cycles:
+		if run.Cycles < MinCycles && !slices.ContainsFunc(isolates, (*Isolate).sawEnough) {
+			return &Reason{Code: FewFiles, Limit: minFiles}
+		}
 	case run.Clock == Cycles && run.Cycles < MinCycles:
 		return &Reason{Code: FewCycles, Amount: float64(run.Cycles), Limit: MinCycles}
 	case run.Clock != Cycles && readings < trend.MinReadings && !hasHeaps:

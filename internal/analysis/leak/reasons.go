@@ -44,6 +44,7 @@ const (
 	Shrinks          Code = "shrinks"            // each file is smaller than the one before
 	NothingRead      Code = "nothing-read"
 	NoEvidence       Code = "no-evidence"  // the recording ends before the first checkpoint
+	FewFiles         Code = "few-files"    // Limit
 	FewCycles        Code = "few-cycles"   // Amount of Limit
 	FewReadings      Code = "few-readings" // Amount of Limit
 )

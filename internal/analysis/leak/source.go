@@ -29,11 +29,13 @@ func NewSource(script *symbol.Script, text string) *Source {
 // What may follow the name of a holder in the source.
 var (
 	// The last form replaces the holder by a longer one, as in x = Buffer.concat([x, more]) and x = [...x, more].
-	adds     = regexp.MustCompile(`^(\.(push|unshift|add|set)\(|\[[^\]\n]+\]\s*=[^=]|\s*\+=|\s*=\s*([\w$.#]+\.concat\(|[\[{]\s*\.\.\.))`)
-	removes  = regexp.MustCompile(`^(\.(delete|shift|pop|splice|clear)\(|\.length\s*=[^=]|\s*=\s*[\w$.#]+\.filter\()`)
-	isOver   = regexp.MustCompile(`^\.(?:size|length)\s*(?:>=?|===?)\s*([\w$.#]+)`)
-	isUnder  = regexp.MustCompile(`^\.(?:size|length)\s*<=?\s*([\w$.#]+)\s*\)`)
-	keepsEnd = regexp.MustCompile(`^\s*=[^=;\n]*\.slice\(\s*-\s*([\w$.#]+)`)
+	adds = regexp.MustCompile(`^(\.(push|unshift|add|set)\(|\[[^\]\n]+\]\s*=[^=]|\s*\+=|\s*=\s*([\w$.#]+\.concat\(|[\[{]\s*\.\.\.))`)
+	// addsToNew is for a holder that is made on first use, as in (x ??= []).push(item).
+	addsToNew = regexp.MustCompile(`^\s*(\?\?|\|\|)=\s*(\[\]|new \w+(\(\))?)\)\.(push|unshift|add|set)\(`)
+	removes   = regexp.MustCompile(`^(\.(delete|shift|pop|splice|clear)\(|\.length\s*=[^=]|\s*=\s*[\w$.#]+\.filter\()`)
+	isOver    = regexp.MustCompile(`^\.(?:size|length)\s*(?:>=?|===?)\s*([\w$.#]+)`)
+	isUnder   = regexp.MustCompile(`^\.(?:size|length)\s*<=?\s*([\w$.#]+)\s*\)`)
+	keepsEnd  = regexp.MustCompile(`^\s*=[^=;\n]*\.slice\(\s*-\s*([\w$.#]+)`)
 	// hasOptions finds a collection of a library's, which may have a bound.
 	hasOptions = regexp.MustCompile(`^\s*[=:]\s*new\s+[\w$.]+\(\s*[{\d]`)
 )
@@ -60,7 +62,9 @@ func (u use) statement() string {
 	return line + "\n"
 }
 
-func (u use) adds() bool { return adds.MatchString(u.statement()) }
+func (u use) adds() bool {
+	return adds.MatchString(u.statement()) || addsToNew.MatchString(u.statement())
+}
 
 func (u use) removes() bool {
 	inPath := func(r rune) bool { return r == '.' || r == '#' || unicode.IsLetter(r) }

@@ -1,6 +1,8 @@
 package leak
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 
 	"github.com/heapspy/heapspy/internal/analysis/trend"
@@ -18,17 +20,48 @@ func (c *Comparison) countRealms() {
 	}
 }
 
-// weighSuite dismisses what the runner keeps, unless that is whole test files or much of what they made.
-func (j *judgement) weighSuite(c *candidate, _ window) {
-	keepsFiles := c.Realms >= minGain
-	keepsOwnObjects := c.lead.isOwn() && c.bytes >= suiteBytes
+var (
+	// runnerPackage matches Jest, Vitest, and what they compile, map and cover a test file with.
+	runnerPackage = regexp.MustCompile(
+		`^(@(jest|vitest|babel|jridgewell)/.+|(jest|babel|istanbul|source-map)(-.+)?|vitest|vite|vite-node|tinyspy|ts-jest|typescript)(@|$)`)
+	bufferClass = regexp.MustCompile(`^(Buffer|(Shared)?ArrayBuffer|\w+\d+(Clamped)?Array)$`)
+)
+
+// weighSuite dismisses what a runner may keep, unless that is whole test files or much of what they made.
+func (j *judgement) weighSuite(c *candidate, w window) {
+	keepsFiles := c.Realms >= minGain || c.Realms >= minRealms && c.bytes >= suiteBytes
 	switch {
 	case !j.isSuite:
 	case keepsFiles:
 		c.remark = &Reason{Code: KeepsTestFiles, Amount: float64(c.Realms)}
-	case !keepsOwnObjects:
+	case c.mayBeRunners(w):
 		c.dismissed = &Reason{Code: TestRecords}
 	}
+}
+
+func (c *candidate) mayBeRunners(w window) bool {
+	isLargeForEachFile := w.clock == Cycles && c.bytes >= suiteBytes*w.span()
+	repeats := c.Timeout != nil && c.Timeout.Repeats
+	leavesCallbacks := (c.kind == Listener || repeats) && c.Closure.isOwn() && c.registers(w)
+	switch {
+	case runnerPackage.MatchString(c.Package), runnerPackage.MatchString(c.lead.Package):
+		return !isLargeForEachFile || c.isMadeByRunner()
+	case leavesCallbacks:
+		return false
+	// The contents of buffers are not sampled, so there may be no function to go by.
+	case c.lead.isOwn(), bufferClass.MatchString(c.Class):
+		return c.bytes < suiteBytes
+	}
+	return !isLargeForEachFile
+}
+
+// isMadeByRunner goes by the innermost frames, since a runner decodes a source map within the test that needs it.
+func (c *candidate) isMadeByRunner() bool {
+	if len(c.Makers) == 0 {
+		return false
+	}
+	heaviest := slices.MaxFunc(c.Makers, func(a, b Maker) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	return runnerPackage.MatchString(heaviest.innermost().Package)
 }
 
 // readingsOf leaves a suite's series as it was read. There every step follows a heap, so no usual step

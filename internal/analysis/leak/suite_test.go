@@ -1,6 +1,7 @@
 package leak
 
 import (
+	"cmp"
 	"math"
 	"testing"
 
@@ -56,5 +57,72 @@ func TestASuitesLeastRateAllowsForWhatIsSetAside(t *testing.T) {
 	f := Judge(suiteOf(t, []int{2, 3, 5, 10}, trend.PartOther, func(float64) float64 { return 0 }, false))
 	if f.LeastRate != 128<<10 {
 		t.Errorf("under 1 MiB in 8 files is the runner's, but the least rate is %.0f", f.LeastRate)
+	}
+}
+
+func TestWhatARunnerMayKeepIsToldFromALeak(t *testing.T) {
+	const KiB, MiB = 1 << 10, 1 << 20
+	own := Function{Name: "app.start", File: "app.js"}
+	of := func(pkg string) Function { return Function{Name: "lib.work", File: "index.js", Package: pkg} }
+	ipc := Function{Name: "node.serialization.parse", File: "node:internal/child_process/serialization"}
+	for name, c := range map[string]struct {
+		perFile       uint64
+		class, holder string
+		// stack has the innermost function first.
+		stack   []Function
+		verdict Verdict
+	}{
+		"a little of the program's":            {perFile: 10 * KiB, stack: []Function{own}, verdict: NoLeak},
+		"much of the program's":                {perFile: 100 * KiB, stack: []Function{own}, verdict: Leak},
+		"the program's, held by a library":     {perFile: 100 * KiB, holder: "prom-client@15.0.0", stack: []Function{own}, verdict: Leak},
+		"buffers, which have no samples":       {perFile: 100 * KiB, class: "Buffer", verdict: Leak},
+		"results from the runner's workers":    {perFile: 100 * KiB, stack: []Function{ipc}, verdict: NoLeak},
+		"a little of an unknown tool's":        {perFile: 100 * KiB, stack: []Function{of("swc@1.0.0")}, verdict: NoLeak},
+		"much of a library's":                  {perFile: 2 * MiB, stack: []Function{of("pg@8.0.0")}, verdict: Leak},
+		"the runner's compiled modules":        {perFile: 2 * MiB, stack: []Function{of("@jest/transform@30.0.0")}, verdict: NoLeak},
+		"source maps decoded within a test":    {perFile: 2 * MiB, holder: "vite-node@3.2.4", stack: []Function{of("vite-node@3.2.4"), own}, verdict: NoLeak},
+		"mocks":                                {perFile: 100 * KiB, holder: "@vitest/spy@3.2.7", stack: []Function{own}, verdict: NoLeak},
+		"much of the program's, held by mocks": {perFile: 2 * MiB, holder: "@vitest/spy@3.2.7", stack: []Function{own}, verdict: Leak},
+	} {
+		files := []int{18, 27, 41, 62}
+		e := evidenceAt(t, files, "", func(file int) []ref {
+			return []ref{{"kept", list(0, file, func(int) *thing { return instance(cmp.Or(c.class, "Entry"), c.perFile) })}}
+		})
+		e.Run = Run{Clock: Cycles, Cycles: lastOf(files), TestSuite: true}
+		g := e.Isolates[0].Heaps.Growths[0]
+		g.Package = c.holder
+		if c.stack != nil {
+			g.Sampled = gainOf(g.Bytes)
+			g.Makers = []Maker{{Function: siteOf(c.stack), Stack: c.stack, Samples: 20, Bytes: g.Sampled}}
+		}
+		if f := Judge(e); f.Verdict != c.verdict {
+			t.Errorf("%s: got %s %+v", name, f.Verdict, f.Grounds)
+		}
+	}
+}
+
+func TestATimerForEachFileIsFoundInAShortSuite(t *testing.T) {
+	e := evidenceAt(t, []int{2, 3, 5}, "", func(files int) []ref {
+		ring := []*thing{instance("TimersList", 64)}
+		for range files {
+			ring = append(ring, instance("Timeout", 128, ref{"app", instance("Buffer", 4<<20)}))
+		}
+		for i, link := range ring {
+			next := ring[(i+1)%len(ring)]
+			link.refs = append(link.refs, ref{"_idleNext", next})
+			next.refs = append(next.refs, ref{"_idlePrev", link})
+		}
+		return []ref{{"timers", ring[0]}}
+	})
+	e.Run = Run{Clock: Cycles, Cycles: 6, TestSuite: true}
+	if culprit := Judge(e).Culprit(); culprit == nil || culprit.Kind != Timer || culprit.Rate() != 4<<20+128 {
+		t.Errorf("want a timer and its 4 MiB for each file, got %+v", culprit)
+	}
+}
+
+func TestAHolderThatIsMadeOnFirstUseHasItsAdder(t *testing.T) {
+	e := evidenceOf(t, "function keep(s) { (globalThis.sessions ??= []).push(s); }", growing)
+	if adder := e.Isolates[0].Heaps.Growths[0].Adder; adder == nil || adder.Name != "app.keep" {
+		t.Errorf("got %+v", adder)
 	}
 }

@@ -149,6 +149,10 @@ func (h *Heap) labelOf(holder heapgraph.Node, e heapgraph.Edge, inDictionary boo
 		if inDictionary || looksLikeKey(g.EdgeName(e)) && !h.isNumberedField(holder, e) {
 			return anyKey
 		}
+		if g.EdgeName(e) == "_idlePrev" {
+			// Node's timers are a ring. As two halves, a few new ones would pass for chance.
+			return labelOf("_idleNext") | isProperty
+		}
 		return labelOf(g.EdgeName(e)) | isProperty
 	case heapgraph.ContextEdge:
 		return labelOf(g.EdgeName(e))

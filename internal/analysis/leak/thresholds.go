@@ -102,7 +102,12 @@ const (
 
 // What counts in a test suite, whose runner keeps something of every file.
 const (
-	// suiteBytes is the least gain that counts if it keeps no test file whole.
+	// minFiles give MinHeaps heaps, since no heap follows the last file.
+	minFiles = 6
+	// minRealms that one holder keeps show that it keeps whole files.
+	minRealms = 2
+	// suiteBytes is the least gain that counts if it keeps no test file whole: in all if the objects are the
+	// program's, and otherwise for each file.
 	suiteBytes = 1 << 20
 	// outsidePerFile is the least gain outside JavaScript, for each file.
 	outsidePerFile = 256 << 10
