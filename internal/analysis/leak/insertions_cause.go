@@ -65,8 +65,8 @@ func (j *judgement) causeOf(group []*candidate, makers []Maker) Cause {
 		// An emitter only keeps what it is given.
 	case first.Package != "":
 		cause.HolderOwner = first.Package
-	case first.Adder.isOwn():
-		// A program may hang its own holder on one of Node's modules.
+	case first.Adder.isOwn(), j.isSuite && len(makers) == 0:
+		// A program may hang its own holder on one of Node's modules, as Jest's files must in order to share one.
 	case strings.HasPrefix(first.RetainedBy[0], "module node:") && first.kind.MayBeCache() && !first.isInClosure():
 		cause.HolderOwner = NodeOwner
 	}
