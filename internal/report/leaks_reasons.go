@@ -34,6 +34,10 @@ func WordFindings(f *leak.Findings) {
 		f.Reason = f.Sites[0].Name + " grows, but " + f.Sites[0].Doubt
 	case leak.PartUnseen:
 		f.Reason += ": " + f.Unseen[0]
+	case leak.NothingGrows:
+		if f.TestSuite {
+			f.Reason = "nothing grows by more than a test runner may keep of each file"
+		}
 	default:
 	}
 	isSaid := f.Grounds.Code == leak.NoEvidence || f.Grounds.Code == f.CutShort
