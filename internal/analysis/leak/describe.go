@@ -77,6 +77,14 @@ type census struct {
 	entry, closure, added heapgraph.Node
 	domNodes              float64
 	detached, hasOwn      bool
+	// closures counts the functions at the path of closure, which has mostClosures.
+	closures     map[functionPlace]int
+	mostClosures int
+}
+
+type functionPlace struct {
+	script       string
+	line, column uint32
 }
 
 // Describe finds for each growth the class that weighs most, a chain to one such object, and what else holds them.
@@ -84,7 +92,9 @@ func (c *Comparison) Describe(scripts Scripts) {
 	c.scripts = scripts
 	censuses := make([]census, len(c.Growths))
 	for i := range censuses {
-		censuses[i] = census{bytes: map[string]float64{}, best: map[string]heapgraph.Node{}, searched: map[string]bool{}}
+		censuses[i] = census{
+			bytes: map[string]float64{}, best: map[string]heapgraph.Node{}, searched: map[string]bool{}, closures: map[functionPlace]int{},
+		}
 	}
 	for _, n := range c.heap.paths.Order() {
 		if owner := c.owner[c.pathOf(n)]; owner > 0 {
@@ -116,9 +126,7 @@ func (c *Comparison) count(n heapgraph.Node, g *Growth, sum *census) {
 			sum.added = n
 		}
 	}
-	if _, located := graph.Location(n); located && graph.Type(n) == heapgraph.Closure && sum.closure == heapgraph.Root {
-		sum.closure = n
-	}
+	c.countClosure(n, sum)
 	owner := c.heap.ownerOf(n)
 	class := graph.Class(owner)
 	sum.bytes[class] += share * float64(c.heap.objects[n].size)
@@ -127,6 +135,22 @@ func (c *Comparison) count(n heapgraph.Node, g *Growth, sum *census) {
 	}
 	isNative := graph.Type(owner) == heapgraph.Native && !isDOM(graph, owner) && !strings.HasSuffix(class, "Listener")
 	sum.hasOwn = sum.hasOwn || !isNative
+}
+
+// countClosure finds the commonest function at the nearest path that has any. The first may be another's, even heapspy's.
+func (c *Comparison) countClosure(n heapgraph.Node, sum *census) {
+	graph := c.heap.Graph
+	at, located := graph.Location(n)
+	isElsewhere := sum.closure != heapgraph.Root && c.pathOf(n) != c.pathOf(sum.closure)
+	if !located || graph.Type(n) != heapgraph.Closure || isElsewhere {
+		return
+	}
+	// Jest compiles a script anew for each test file, so its id does not tell.
+	place := functionPlace{graph.ScriptNames()[at.ScriptID], at.Line, at.Column}
+	sum.closures[place]++
+	if sum.closures[place] > sum.mostClosures {
+		sum.closure, sum.mostClosures = n, sum.closures[place]
+	}
 }
 
 // isBetterExample prefers the path that gains most, then a Map's value to its key, the shorter chain, and the

@@ -179,7 +179,7 @@ func (j *judgement) accuse(group []*candidate) {
 		s.Remark = first.remark
 		sites = append(sites, s)
 	}
-	sites[0].Cause = j.causeOf(group, blame.Makers)
+	sites[0].Cause = j.causeOf(group, blame)
 	j.leaks = append(j.leaks, sites)
 }
 
@@ -199,6 +199,12 @@ func (c *candidate) isOtherEndOf(other *candidate) bool {
 	return isList(c.Growth) && isList(other.Growth) && c.Steps[0].Class == other.Steps[0].Class
 }
 
+// isForRealms reports a function of the program's or of a library's that keeps whole realms, as any function keeps
+// its own. Who made the bytes then says nothing, nor does any other object in them.
+func (b Blame) isForRealms() bool {
+	return b.Realms >= minRealms && b.Closure != nil && b.Closure.Origin() <= symbol.Library
+}
+
 // leadOf picks the function to blame. What libraries, the runtime and minor functions made goes to that one.
 func leadOf(b Blame, kind Kind) Maker {
 	own := slices.DeleteFunc(slices.Clone(b.Makers), func(m Maker) bool { return !m.isOwn() })
@@ -214,8 +220,7 @@ func leadOf(b Blame, kind Kind) Maker {
 		enough = b.Sampled / 2
 	}
 	switch {
-	case b.Realms >= minRealms && b.Closure.isOwn():
-		// Any function keeps its whole realm, so who made the bytes says nothing.
+	case b.isForRealms():
 		return named(b.Closure)
 	case len(own) > 0 && own[0].Bytes >= enough:
 		return own[0]
@@ -247,7 +252,7 @@ func sharesOf(b Blame, lead Maker) []Maker {
 	for _, m := range b.Makers {
 		m.Bytes /= max(b.Sampled, 1)
 		isGoodPart := m.Bytes >= minorShare && shares[0].Bytes >= 2*m.Bytes
-		if m.Function != lead.Function && m.isOwn() && isGoodPart {
+		if m.Function != lead.Function && m.isOwn() && isGoodPart && !b.isForRealms() {
 			shares[0].Bytes -= m.Bytes
 			shares = append(shares, m)
 		}

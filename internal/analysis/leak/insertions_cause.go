@@ -51,21 +51,26 @@ func (s *Site) Adder() *Call {
 const NodeOwner = "Node"
 
 // causeOf is what the heaps alone tell of a leak's cause.
-func (j *judgement) causeOf(group []*candidate, makers []Maker) Cause {
+func (j *judgement) causeOf(group []*candidate, blame Blame) Cause {
 	first := group[0]
-	cause := Cause{makers: makers, Release: first.Release}
-	if i := slices.IndexFunc(first.Kept, func(k Kept) bool { return k.In.isOwn() }); i >= 0 {
+	cause := Cause{makers: blame.Makers, Release: first.Release}
+	// No object that the program's own callback refers to would remove that callback, and a realm has objects of all sorts.
+	isOwnCallback := (first.kind == Listener || first.kind == Timer) && first.Closure.isOwn()
+	mayEndByKept := !isOwnCallback && blame.Realms < minRealms
+	if i := slices.IndexFunc(first.Kept, func(k Kept) bool { return k.In.isOwn() }); i >= 0 && mayEndByKept {
 		cause.Release = &first.Kept[i].Release
 	}
 	for _, c := range group {
 		cause.subjects = append(cause.subjects, Subject{Growth: slices.Index(j.Heaps.Growths, c.Growth)})
 	}
 	switch {
+	case blame.isForRealms():
+		cause.HolderOwner = blame.Closure.Package
 	case first.kind.isCallback():
 		// An emitter only keeps what it is given.
 	case first.Package != "":
 		cause.HolderOwner = first.Package
-	case first.Adder.isOwn(), j.isSuite && len(makers) == 0:
+	case first.Adder.isOwn(), j.isSuite && len(blame.Makers) == 0:
 		// A program may hang its own holder on one of Node's modules, as Jest's files must in order to share one.
 	case strings.HasPrefix(first.RetainedBy[0], "module node:") && first.kind.MayBeCache() && !first.isInClosure():
 		cause.HolderOwner = NodeOwner

@@ -126,3 +126,33 @@ func TestAHolderThatIsMadeOnFirstUseHasItsAdder(t *testing.T) {
 		t.Errorf("got %+v", adder)
 	}
 }
+
+func TestAdviceIsAboutTheCallbackAndNotWhatItRefersTo(t *testing.T) {
+	own := &Function{Name: "app.start.func1", File: "app.js"}
+	patch := &Function{Name: "nock.request", File: "intercept.js", Package: "nock@13.5.6"}
+	loader := Function{Name: "app.toplevel", File: "app.js"}
+	for name, c := range map[string]struct {
+		closure      *Function
+		realms       int
+		lead, owner  string
+		namesRelease bool
+	}{
+		"an own listener":                       {closure: own, lead: loader.Name},
+		"a library's listener":                  {closure: patch, lead: loader.Name, namesRelease: true},
+		"an own listener that keeps files":      {closure: own, realms: 9, lead: own.Name},
+		"a library's listener that keeps files": {closure: patch, realms: 9, lead: patch.Name, owner: patch.Package},
+	} {
+		e := evidenceOf(t, "", func(cycle int) []ref {
+			return []ref{{"listeners", list(0, cycle, func(int) *thing { return instance("Entry", 1<<20) })}}
+		})
+		e.Run.TestSuite = true
+		g := e.Isolates[0].Heaps.Growths[0]
+		g.Closure, g.Realms, g.Sampled = c.closure, c.realms, gainOf(g.Bytes)
+		g.Makers = []Maker{{Function: loader, Stack: []Function{loader}, Samples: 20, Bytes: g.Sampled / 3}}
+		g.Kept = []Kept{{Release: Release{Method: "destroy", Variable: "logger"}, In: own}}
+		s := Judge(e).Culprit()
+		if s == nil || s.Name != c.lead || s.HolderOwner != c.owner || (s.Release != nil) != c.namesRelease || s.Rate() < 1<<20 {
+			t.Errorf("%s: got %+v", name, s)
+		}
+	}
+}
