@@ -45,13 +45,16 @@ func (j *judgement) examineMalloc(inUse, free *trend.Series) {
 // fragmenting returns the readings over which malloc's heap grows by free space, or nil. V8's snapshot leaves
 // enough free space to hide that afterwards. The program then cuts it into ever more holes.
 func (j *judgement) fragmenting(inUse, free *trend.Series) []trend.Point {
+	if j.fileEnds != nil {
+		// Between any two readings of a suite heapspy reads its scripts, which leaves free space too.
+		return nil
+	}
 	size := slices.Clone(free.Floor)
 	for k := range min(len(size), len(inUse.Floor)) {
 		size[k].Value += inUse.Floor[k].Value
 	}
 	stretch := size
-	rises := len(size) > minSteps && j.risesSteadily(size, free.Last, fragmentsPerStep)
-	grows := rises && j.keepsRising(size) && j.outgrowsWarmUp(size)
+	grows := j.risesSteadily(size, free.Last, fragmentsPerStep) && j.keepsRising(size) && j.outgrowsWarmUp(size)
 	if !grows {
 		stretch = j.undisturbed(size)
 		holes := nativeheap.TalliesOf(j.history, nativeheap.TypeHoles, j.Name)

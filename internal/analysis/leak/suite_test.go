@@ -13,12 +13,12 @@ func suiteOf(t *testing.T, files []int, part string, bytesAfter func(files float
 	e := evidenceAt(t, files[len(files)-MaxHeaps:], "", unchanging)
 	e.Run = Run{Clock: Cycles, Cycles: lastOf(files), TestSuite: true}
 	for _, file := range files {
-		bytes := map[string]float64{trend.PartOther: 5 << 20, trend.MallocInUse: 4 << 20}
+		bytes := map[string]float64{trend.PartOther: 5 << 20, trend.MallocInUse: 4 << 20, trend.MallocFree: 20 << 20}
 		bytes[part] += bytesAfter(float64(file))
 		reading := trend.Reading{Values: []trend.Value{
 			{Metric: trend.RSS, Value: 100 << 20, Parts: []trend.Part{{Name: trend.PartOther, Bytes: bytes[trend.PartOther]}}},
 			{Metric: trend.MallocInUse, Value: bytes[trend.MallocInUse]},
-			{Metric: trend.MallocFree, Value: 20 << 20},
+			{Metric: trend.MallocFree, Value: bytes[trend.MallocFree]},
 		}}
 		_, _ = e.History.Append(trend.Event{Type: trend.TypeReading, Second: float64(file), Target: "main"}, reading)
 		if bySnapshots && file > 1 {
@@ -50,6 +50,13 @@ func TestGrowthOutsideJavaScriptIsJudgedByTheTestFile(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestASuiteIsNotCalledFragmented(t *testing.T) {
+	files := []int{1, 2, 3, 5, 8, 12, 18, 27}
+	if f := Judge(suiteOf(t, files, trend.MallocFree, func(files float64) float64 { return files * (1 << 20) }, false)); f.Verdict != NoLeak {
+		t.Errorf("got %s %+v", f.Verdict, f.Grounds)
 	}
 }
 
