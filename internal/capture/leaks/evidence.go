@@ -98,9 +98,14 @@ func (t *tracker) scriptRefs() []symbol.ScriptRef {
 // loadScripts reads their text from the isolate. That takes its debugger, whose start walks the whole heap, so a
 // large service's scripts are read from its disk.
 func (t *tracker) loadScripts(ctx context.Context) {
-	if t.alive() && !t.run.sparing.Load() {
-		t.isolate.Scripts.Load(ctx, t.scriptRefs())
+	if !t.alive() || t.run.sparing.Load() {
+		return
 	}
+	if t.testFiles.Load() > 1 {
+		// A runner compiles what it runs, so the disk would give wrong lines. Its Wasm is only slower for a moment.
+		defer t.isolate.Scripts.LiftBar()()
+	}
+	t.isolate.Scripts.Load(ctx, t.scriptRefs())
 }
 
 // ownSources are the program's own scripts among those that allocated.

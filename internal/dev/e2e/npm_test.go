@@ -111,8 +111,11 @@ const countsTest = `
 	test("has counts", () => expect(counts.length).toBeGreaterThan(0));`
 
 func jestSuiteIsExplained(t *testing.T, project testkit.Project) {
-	suite := jestSuite(t, project, "short", 9, countsTest)
-	project.Start(t, true, "node", suite...).Wait().Expect(3, "countSockets", "globalAgent", "finished test files")
+	// Most suites load some Wasm, as fetch does. The compiled text of their files must be read all the same.
+	const loadsWasm = `require("node:vm").runInThisContext(
+		"new WebAssembly.Instance(new WebAssembly.Module(Buffer.from('0061736d010000000503010001070501016d0200', 'hex')))");`
+	suite := jestSuite(t, project, "short", 9, loadsWasm+countsTest)
+	project.Start(t, true, "node", suite...).Wait().Expect(3, "countSockets", "metrics.js:7", "globalAgent", "finished test files")
 	project.Start(t, false, "node", suite...).Wait().Expect(0, "8 test files")
 }
 

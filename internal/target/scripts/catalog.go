@@ -245,6 +245,19 @@ func (c *Catalog) BarDebugger(barred bool) {
 	c.barred = barred
 }
 
+// LiftBar allows the Debugger domain until restore is called.
+func (c *Catalog) LiftBar() (restore func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	wasBarred := c.barred
+	c.barred = false
+	return func() {
+		if wasBarred {
+			c.BarDebugger(true)
+		}
+	}
+}
+
 func (c *Catalog) debuggerIsOff() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
