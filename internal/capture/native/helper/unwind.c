@@ -28,6 +28,8 @@ static uintptr_t handle_interrupts;
 static __attribute__((constructor)) void find_handle_interrupts(void) {
   void *found = dlsym(RTLD_DEFAULT, "_ZN2v88internal10StackGuard16HandleInterruptsENS1_14InterruptLevelE");
   if (found == NULL) found = dlsym(RTLD_DEFAULT, "_ZN2v88internal10StackGuard16HandleInterruptsEv");
+  // Some builds hide V8's internals. Node's own handler then covers the collections that the inspector forces.
+  if (found == NULL) found = dlsym(RTLD_DEFAULT, "_ZN4node11Environment21RunAndClearInterruptsEv");
   handle_interrupts = (uintptr_t)found;
   dlerror();
 }
