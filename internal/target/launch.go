@@ -247,11 +247,15 @@ func (l *launched) noteMissedProcesses() {
 		l.mu.Lock()
 		offered := l.offered[pid]
 		l.mu.Unlock()
-		if offered || nodeproc.Age(pid) < offerPatience || nodeproc.FlagsOf(pid).IsVitestWatchdog() {
+		if offered || nodeproc.Age(pid) < offerPatience {
+			continue
+		}
+		flags := nodeproc.FlagsOf(pid)
+		if flags.IsVitestWatchdog() {
 			continue
 		}
 		reason := errors.New("it was started without heapspy's NODE_OPTIONS; pass the environment on to it, or use --pid")
-		if nodeproc.FlagsOf(pid).UsesPermissions() {
+		if flags.UsesPermissions() {
 			reason = errors.New("it runs under Node's permission model; give it --allow-inspector, and launch it directly or use --pid")
 		}
 		l.target.noteUnseenProcess(pid, reason)

@@ -63,7 +63,8 @@ func (u use) statement() string {
 }
 
 func (u use) adds() bool {
-	return adds.MatchString(u.statement()) || addsToNew.MatchString(u.statement())
+	statement := u.statement()
+	return adds.MatchString(statement) || addsToNew.MatchString(statement)
 }
 
 func (u use) removes() bool {
