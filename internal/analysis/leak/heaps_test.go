@@ -204,6 +204,31 @@ func TestALeakIsToldInFull(t *testing.T) {
 	}
 }
 
+func TestAStrayObjectInALeakHidesNoHarmlessFunction(t *testing.T) {
+	e := evidenceOf(t, "", growing)
+	heaps := e.Isolates[0].Heaps
+	profile := &Profile{Heap: JSHeap, Checkpoints: heaps.Checkpoints, AllocatedIn: 5}
+	for name, made := range map[string]struct{ inLeak, live, allocated float64 }{
+		"app.cache":     {inLeak: 40_000, live: 7 << 20},
+		"app.churn":     {inLeak: 1000, live: 5000, allocated: 40 << 20},
+		"app.partOfIt":  {inLeak: 40_000, live: 70_000},
+		"app.alsoLeaks": {inLeak: 40_000, live: 40_000, allocated: 40 << 20},
+	} {
+		function := Function{Name: name, File: "app.js"}
+		heaps.Growths[0].Makers = append(heaps.Growths[0].Makers, Maker{Function: function, Samples: 1, Bytes: made.inLeak})
+		live := slices.Repeat([]float64{made.live}, MaxHeaps)
+		profile.Sites = append(profile.Sites, &SampledSite{Function: function, Live: live, Variance: live, Allocated: made.allocated})
+	}
+	e.Isolates[0].Profiles = []*Profile{profile}
+	var told []string
+	for _, s := range Judge(e).Sites {
+		told = append(told, fmt.Sprint(s.Name, " ", s.Verdict))
+	}
+	if want := []string{"app.logIn growing", "app.cache plateau", "app.churn short-lived"}; !slices.Equal(told, want) {
+		t.Errorf("got %q, want %q", told, want)
+	}
+}
+
 // The names include those that the runtime's own bounded buffers have.
 func TestRenamingHidesNoLeak(t *testing.T) {
 	names := []string{

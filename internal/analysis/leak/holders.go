@@ -151,7 +151,7 @@ func (j *judgement) accuse(group []*candidate) {
 		blame.Closure = cmp.Or(blame.Closure, c.Closure)
 		for _, maker := range c.Makers {
 			blame.Makers = addMaker(blame.Makers, maker)
-			j.listed[maker.Function] = true
+			j.leaked[maker.Function] += maker.Bytes
 		}
 		if c != first && c.isOtherEndOf(first) {
 			holding.Entries += int(c.entries)
@@ -268,7 +268,7 @@ func (j *judgement) dismiss(c *candidate) {
 		j.explain(reason.Code, trend.DOMNodes, trend.Listeners)
 	}
 	isPrograms := reason.Code != ByRule && c.lead.Origin() < symbol.Runtime
-	if isPrograms && !j.listed[c.lead.Function] && lastOf(c.Bytes) >= largePlateau/4 {
+	if isPrograms && j.mayListAsHarmless(c.lead.Function, lastOf(c.Bytes)) && lastOf(c.Bytes) >= largePlateau/4 {
 		s := j.newSite(c.lead.Function, JSHeap, Plateau, lastOf(c.Bytes), 0)
 		s.Remark = c.dismissed
 		s.Class = c.Class

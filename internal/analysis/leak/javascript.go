@@ -141,7 +141,7 @@ func listHarmlessSites(j *judgement) {
 		for _, s := range p.Sites {
 			// What a file's top level holds is mostly the code of the modules that it loads.
 			isRuntimes := p.Heap == JSHeap && s.Origin() > symbol.Library
-			if j.listed[s.Function] || isRuntimes || strings.HasSuffix(s.Name, ".toplevel") {
+			if isRuntimes || strings.HasSuffix(s.Name, ".toplevel") || !j.mayListAsHarmless(s.Function, lastOf(s.Live)) {
 				continue
 			}
 			// The warm-up's samples are few and coarse, and garbage can outlast the one collection before they are read.

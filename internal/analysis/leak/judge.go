@@ -38,8 +38,9 @@ type judgement struct {
 	dismissed []Dismissed
 	rulings   []ruling
 	explained []Reason
-	// listed are the functions that have been told of.
+	// listed are the functions that have been told of, and leaked the bytes that each function has in leaks.
 	listed map[Function]bool
+	leaked map[Function]float64
 }
 
 // ruling is a verdict that rests on no site.
@@ -60,7 +61,8 @@ func Judge(e *Evidence) *Findings {
 	turnover := slices.ContainsFunc(e.History.Targets(), func(t trend.Target) bool { return t.Gone })
 	all, series := &judgement{}, e.History.Series()
 	for _, isolate := range isolates {
-		j := &judgement{Isolate: isolate, clock: e.Run.Clock, isSuite: e.Run.TestSuite, history: e.History, listed: map[Function]bool{}}
+		j := &judgement{Isolate: isolate, clock: e.Run.Clock, isSuite: e.Run.TestSuite, history: e.History}
+		j.listed, j.leaked = map[Function]bool{}, map[Function]float64{}
 		if j.isSuite && j.clock == Cycles {
 			j.fileEnds = e.Run.CycleEnds
 		}
@@ -292,6 +294,11 @@ func (j *judgement) newSite(function Function, heap string, verdict Shape, bytes
 		s.PerCycle = new(j.rate(bytes, span))
 	}
 	return s
+}
+
+// mayListAsHarmless allows for a few stray objects in a leak, such as a hidden class that the function was first to need.
+func (j *judgement) mayListAsHarmless(function Function, held float64) bool {
+	return !j.listed[function] && j.leaked[function] < minorShare*max(held, largePlateau)
 }
 
 func (j *judgement) rule(verdict Verdict, reason Reason) {
