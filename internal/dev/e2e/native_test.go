@@ -164,6 +164,15 @@ func TestNodeNativeNamesTheFunctionAndItsCaller(t *testing.T) {
 	}
 }
 
+func TestNodeSurvivesASampleUnderARegularExpressionThatHasMoved(t *testing.T) {
+	t.Parallel()
+	result := testkit.Heapspy(t, t.TempDir(), "record", "--json", "--native", "--mode", "live",
+		"--", "node", "--compact-on-every-full-gc", testkit.Data("native", "interrupts.js"), testkit.Addon(t, "interrupts.c"))
+	if got := rankedOf(t, result.Expect(0)).mebibytesUnder("collect_and_allocate"); math.Abs(got-10) > 0.5 {
+		t.Errorf("the interrupts keep %.1f MiB, want 10: %s", got, result)
+	}
+}
+
 func TestNativeSeesEachAllocatorInALibraryThatLoadsLater(t *testing.T) {
 	t.Parallel()
 	// The addon's slots are read-only, and it calls through them with no stub.

@@ -23,6 +23,7 @@ static uintptr_t originals[HOOK_COUNT];
 // What dlsym does give. A slot that holds such a stub needs no hook of its own.
 static uintptr_t stubs[HOOK_COUNT];
 static uintptr_t in_node, in_unwinder;
+static uintptr_t node_code_start, node_code_size;
 static pthread_mutex_t rebinding = PTHREAD_MUTEX_INITIALIZER;
 
 struct object {
@@ -188,15 +189,22 @@ uint64_t loader_generation(void) {
   return generation;
 }
 
-static int learn_if_helper(struct dl_phdr_info *info, size_t size, void *unused) {
+bool is_nodes_code(uintptr_t address) { return address - node_code_start < node_code_size; }
+
+static int learn_from_object(struct dl_phdr_info *info, size_t size, void *unused) {
   if (contains(info, (uintptr_t)hooks)) visit_slots(&(struct object){info}, learn_original);
+  const Elf64_Phdr *code = segment_at(info, PT_LOAD, in_node);
+  if (code != NULL) {
+    node_code_start = info->dlpi_addr + code->p_vaddr;
+    node_code_size = code->p_memsz;
+  }
   return 0;
 }
 
 // The helper is linked to be bound at once, so its slots are final by now.
 static __attribute__((constructor)) void learn_addresses(void) {
-  dl_iterate_phdr(learn_if_helper, NULL);
   for (int hook = 0; hook < HOOK_COUNT; hook++) stubs[hook] = (uintptr_t)dlsym(RTLD_DEFAULT, hooks[hook].name);
   in_node = (uintptr_t)dlsym(RTLD_DEFAULT, "napi_create_function");
   in_unwinder = (uintptr_t)dlsym(RTLD_DEFAULT, "_Unwind_Find_FDE");
+  dl_iterate_phdr(learn_from_object, NULL);
 }

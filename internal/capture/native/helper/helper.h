@@ -37,6 +37,8 @@ void renew_lease(void);
 void rebind_all(void);
 // Changes whenever an object is loaded or unloaded.
 uint64_t loader_generation(void);
+// Reports an address in the segment that has Node's functions and V8's.
+bool is_nodes_code(uintptr_t address);
 
 // store.c: records, the totals of each stack, and the sampled blocks that are alive. native/wire.go reads these layouts.
 
