@@ -133,6 +133,42 @@ func (w window) mayBeSlowing(amounts []float64) bool {
 	return zScore > slowdownPossible && pace < slowingPace
 }
 
+// keepsPaceOfWarmUp reports counts that gain about as fast as they did before the first heap. A memo gains far more
+// slowly by then, so this shows that a dip in the pace is chance.
+func (w window) keepsPaceOfWarmUp(counts []float64) bool {
+	return w.clock == Cycles && alike(counts[0]/w.checkpoints[0].At, gainOf(counts)/w.span(), 1/slowingPace)
+}
+
+// mayPauseByChance reports counts that have risen at random since the run began, so rarely that a still last stretch proves nothing.
+func (w window) mayPauseByChance(counts []float64) bool {
+	at, last := w.at(), w.last()
+	due := counts[last-1] / at[last-1] * (at[last] - at[last-1])
+	return due < certainPause && w.keepsPaceOfWarmUp(counts) && !isExact(w.clock, at[:last], counts[:last])
+}
+
+// fitsAMemo reports counts that a memo could have, if it was empty when the run began and its keys are running out.
+// A leak in a holder that was well filled before also gains less than its first count suggests, but at an even pace.
+func (w window) fitsAMemo(counts []float64) bool {
+	if w.clock != Cycles || len(counts) < MinHeaps || w.isStraight(counts) {
+		return false
+	}
+	at := w.at()
+	pace, zScore := slowdown([]float64{0, at[0], lastOf(at)}, []float64{0, counts[0], lastOf(counts)})
+	if zScore <= slowdownCertain || pace >= slowingPace {
+		return false
+	}
+	// A memo's pace decays exponentially, and the middles of the two stretches are half of the run apart.
+	decay := -math.Log(pace) / (lastOf(at) / 2)
+	keysLeft := func(k int) float64 { return math.Exp(-decay * at[k]) }
+	logOdds := 0.0
+	for k := 1; k < len(at); k++ {
+		shareInMemo := (keysLeft(k-1) - keysLeft(k)) / (keysLeft(0) - keysLeft(w.last()))
+		shareInLeak := (at[k] - at[k-1]) / w.span()
+		logOdds += (counts[k] - counts[k-1]) * math.Log(shareInMemo/shareInLeak)
+	}
+	return logOdds > -math.Log(leakOdds)
+}
+
 // inBursts divides counts by the largest number that all their steps are multiples of. Chance goes by the bursts, and
 // not by the entries in each.
 func inBursts(counts []float64) (bursts []float64) {

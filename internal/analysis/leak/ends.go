@@ -99,11 +99,13 @@ func weighCourse(c *candidate, w window) {
 	if c.pauses {
 		counts = inBursts(counts)
 	}
-	mayBeSlowing := c.Measure == Entries && w.mayBeSlowing(counts)
+	keepsPace := c.Measure == Entries && c.course != late && w.keepsPaceOfWarmUp(counts)
+	mayBeSlowing := c.Measure == Entries && !keepsPace && w.mayBeSlowing(counts)
+	isUnsteady := c.course != steady || mayBeSlowing
 	switch {
-	case (c.course != steady || mayBeSlowing) && c.bytes < doubtfulBytes:
+	case isUnsteady && !keepsPace && c.bytes < doubtfulBytes:
 		c.dismissed = &Reason{Code: Unsteady}
-	case c.course == slowing, mayBeSlowing:
+	case c.course == slowing, mayBeSlowing, c.Measure == Entries && c.kind.MayBeCache() && w.fitsAMemo(counts):
 		c.uncertain = &Reason{Code: Slowing}
 	case c.course == late:
 		c.uncertain = &Reason{Code: BeganLate}

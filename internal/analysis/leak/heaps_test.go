@@ -2,6 +2,7 @@ package leak
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -156,6 +157,12 @@ func TestVerdictsOnBuiltHeaps(t *testing.T) {
 		{"a pool that has filled", "", upTo(120, 210, 270, 270), NoLeak, Stopped},
 		{"a cache that slows", "", upTo(1000, 1400, 1530, 1580), Inconclusive, Slowing},
 		{"a small cache that slows", "", upTo(100, 126, 135, 138), NoLeak, Unsteady},
+		{"a random leak whose pace dips", "", upTo(40, 76, 90, 95), Leak, ""},
+		{"a random leak whose pace drops", "", upTo(44, 90, 103, 108), Inconclusive, Slowing},
+		{"a rare leak that misses the last cycles", "", upTo(11, 22, 28, 28), Inconclusive, Slowing},
+		{"a pool that gains one a cycle until it is full", "", upTo(12, 21, 27, 27), NoLeak, Stopped},
+		{"a memo that has keys left", "", upTo(92, 125, 142, 148), Inconclusive, Slowing},
+		{"a random leak in a holder that was well filled", "", upTo(1092, 1125, 1142, 1148), Leak, ""},
 		{"a late start", "", upTo(100, 100, 220, 280), Inconclusive, BeganLate},
 		{"requests in flight", "", func(cycle int) []ref {
 			return []ref{{"requests", list(1000*cycle, 1000*cycle+cycle*cycle/20, session)}}
@@ -182,6 +189,14 @@ func TestVerdictsOnBuiltHeaps(t *testing.T) {
 				t.Errorf("got %s %q, want %s %q: %+v", f.Verdict, code, c.verdict, c.code, f)
 			}
 		})
+	}
+}
+
+func TestTheLeastRateAllowsForUnsteadyGrowth(t *testing.T) {
+	counts := map[int]int{12: 100, 21: 126, 27: 135, 30: 138}
+	f := Judge(evidenceOf(t, "", func(cycle int) []ref { return []ref{{"sessions", list(0, counts[cycle], session)}} }))
+	if f.Verdict != NoLeak || f.LeastRate != math.Round(38*1024/18.0) {
+		t.Errorf("got %+v", f)
 	}
 }
 

@@ -67,6 +67,9 @@ func (j *judgement) candidates() []*candidate {
 			c.course = steady
 			c.pauses = true
 		}
+		if c.course == stopped && !g.evicts() && w.mayPauseByChance(g.Counts) {
+			c.course = slowing
+		}
 		// Files have no samples that would tell a slow leak from a count that wanders.
 		mayWander := j.clock == Files && c.course == level && rises(g.Counts) && c.bytes >= doubtfulBytes
 		if mayWander {
@@ -264,6 +267,9 @@ func (j *judgement) dismiss(c *candidate) {
 	reason := *c.dismissed
 	reason.Target = j.Name
 	j.dismissed = append(j.dismissed, Dismissed{reason, int(c.entries), int64(c.bytes), c.RetainedBy})
+	if reason.Code == Unsteady {
+		j.unsteadyRate = max(j.unsteadyRate, j.rate(c.bytes, window{j.clock, j.Heaps.Checkpoints}.span()))
+	}
 	if c.DOMNodes > 0 || c.kind == Listener {
 		j.explain(reason.Code, trend.DOMNodes, trend.Listeners)
 	}

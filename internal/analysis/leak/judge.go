@@ -38,6 +38,8 @@ type judgement struct {
 	dismissed []Dismissed
 	rulings   []ruling
 	explained []Reason
+	// unsteadyRate is that of the fastest growth that was set aside for its uneven pace.
+	unsteadyRate float64
 	// listed are the functions that have been told of, and leaked the bytes that each function has in leaks.
 	listed map[Function]bool
 	leaked map[Function]float64
@@ -92,7 +94,7 @@ func Judge(e *Evidence) *Findings {
 	switch f.Verdict {
 	case NoLeak:
 		f.Explained = all.explained
-		f.LeastRate = leastRate(e.Run, isolates)
+		f.LeastRate = max(leastRate(e.Run, isolates), all.unsteadyRate)
 	case Inconclusive:
 		f.Needs = f.needs(e)
 	default:
@@ -119,6 +121,7 @@ func (j *judgement) add(other *judgement) {
 	j.dismissed = append(j.dismissed, other.dismissed...)
 	j.rulings = append(j.rulings, other.rulings...)
 	j.explained = append(j.explained, other.explained...)
+	j.unsteadyRate = max(j.unsteadyRate, other.unsteadyRate)
 }
 
 func (i *Isolate) heapCount() int {

@@ -52,6 +52,10 @@ const (
 	stoppedPace, slowingPace = 0.25, 0.6
 	// That is certain at this many standard deviations, and possible at that many.
 	slowdownCertain, slowdownPossible = 2.5, 1.5
+	// leakOdds is how much likelier a holder's counts must be for a leak than for a memo.
+	leakOdds = 3
+	// certainPause entries were due in a stretch that gained none: chance does that once in 400 times.
+	certainPause = 6
 	// burstPause is the share of the final pause that an earlier one must reach, for growth to be expected to resume.
 	burstPause = 0.8
 )
