@@ -16,7 +16,8 @@ function showProduct(request, response) {
   response.end(`${productPage(product)}<p>${priceOf(product)} cents, ${stock[0]} in stock</p>`);
 }
 
-const server = createServer(showProduct).listen(Number(process.env.PORT ?? 0), "127.0.0.1");
+// The shop is its own client, so it keeps idle sockets: closing one after a long pause could cut off a request.
+const server = createServer({ keepAliveTimeout: 0 }, showProduct).listen(Number(process.env.PORT ?? 0), "127.0.0.1");
 const address = once(server, "listening").then(() => {
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
   console.log(`ready at http://127.0.0.1:${port}/products/1`);

@@ -122,7 +122,7 @@ func (g *Growth) onlyMoved() bool {
 // isClearOfTurnover is for a path where objects come and go, as in a cache or among requests in flight. Its count
 // wanders by itself, and one request can bring hundreds of objects at once.
 func (g *Growth) isClearOfTurnover(w window, confirmed bool) bool {
-	gained, died := gainOf(g.Counts), g.Died
+	gained, died := gainOf(g.Counts), g.leastDied()
 	if died == nil {
 		// At worst all were replaced. Only a gain of the same order then counts.
 		return gained >= clearOfNoise*math.Sqrt(2*g.Counts[0]) && (confirmed || gained >= g.Counts[0]/5)
@@ -136,6 +136,14 @@ func (g *Growth) isClearOfTurnover(w window, confirmed bool) bool {
 	firstGainStays := len(died) > 1 && died[1]-died[0] <= (g.Counts[1]-g.Counts[0])/2
 	accumulates := firstGainStays && gained >= dead/2 && gained+died[0] > lastOf(died)
 	return gained >= clearOfNoise*math.Sqrt(2*dead) && (accumulates || confirmed)
+}
+
+// leastDied adds to Died what a fall in the count proves, since samples miss the deaths of a few small objects.
+func (g *Growth) leastDied() (died []float64) {
+	for k, seen := range g.Died {
+		died = append(died, max(seen, g.Counts[k]-slices.Min(g.Counts[k+1:])))
+	}
+	return died
 }
 
 // gainInLength is for a store, which grows in steps and long before it is full. Its length says more than its size.

@@ -440,8 +440,8 @@ func TestVerdictsByTheClock(t *testing.T) {
 		}
 		return g
 	}
-	timeouts := func(seconds float64) *Growth {
-		g := growth("Timeout", 4096, own, 40, 70, 90, 100)
+	timeouts := func(seconds float64, counts ...float64) *Growth {
+		g := growth("Timeout", 4096, own, counts...)
 		g.Timeout = &Timeout{Seconds: seconds}
 		return g
 	}
@@ -450,20 +450,32 @@ func TestVerdictsByTheClock(t *testing.T) {
 		growth  *Growth
 		verdict Verdict
 	}{
-		"a few small objects":           {growth("Note", 64, own, 8, 14, 18, 20), NoLeak},
-		"as few listeners":              {growth("Listener", 64, own, 8, 14, 18, 20), Leak},
-		"a table of Node's settles":     {growth("Object", 512, inNode, 40, 70, 90, 100), NoLeak},
-		"one of Node's that gains much": {growth("Object", 8192, inNode, 40, 70, 90, 100), Leak},
-		"timeouts longer than the run":  {timeouts(50), Inconclusive},
-		"timeouts of an hour":           {timeouts(3600), Leak},
-		"timeouts that renew":           {timeouts(2), Leak},
-		"a pace that clearly halves":    {growth("Note", 1024, own, 1000, 1400, 1530, 1580), Inconclusive},
+		"a count that falls on the way":         {growth("Listener", 16, own, 108, 114, 88, 122), NoLeak},
+		"one that falls far less than it gains": {growth("Listener", 16, own, 100, 190, 185, 260), Leak},
+		"copies of requests in flight":          {growth("Request", 16<<10, own, 0, 2, 2, 3), NoLeak},
+		"copies of a few larger things":         {growth("Request", 50<<10, own, 0, 2, 2, 3), Inconclusive},
+		"copies of a few very large things":     {growth("Request", 1<<20, own, 0, 2, 3, 4), Leak},
+		"copies of a few listeners":             {growth("Listener", 64, own, 8, 14, 18, 20), Leak},
+		"copies of brief timeouts":              {timeouts(0.2, 40, 46, 50, 52), NoLeak},
+		"copies of a burst of them":             {timeouts(0.002, 0, 10, 10, 15), NoLeak},
+		"copies of timeouts that renew":         {timeouts(0.2, 40, 70, 90, 100), Leak},
+		"a few small objects":                   {growth("Note", 64, own, 8, 14, 18, 20), NoLeak},
+		"as few listeners":                      {growth("Listener", 64, own, 8, 14, 18, 20), Leak},
+		"a table of Node's settles":             {growth("Object", 512, inNode, 40, 70, 90, 100), NoLeak},
+		"one of Node's that gains much":         {growth("Object", 8192, inNode, 40, 70, 90, 100), Leak},
+		"timeouts longer than the run":          {timeouts(50, 40, 70, 90, 100), Inconclusive},
+		"timeouts of an hour":                   {timeouts(3600, 40, 70, 90, 100), Leak},
+		"timeouts that renew":                   {timeouts(2, 40, 70, 90, 100), Leak},
+		"a pace that clearly halves":            {growth("Note", 1024, own, 1000, 1400, 1530, 1580), Inconclusive},
 	} {
 		heaps := &Heaps{Program: c.growth.Bytes, Engine: make([]float64, MaxHeaps), Growths: []*Growth{c.growth}}
 		for _, share := range HeapShares {
 			heaps.Checkpoints = append(heaps.Checkpoints, Checkpoint{At: 60 * share, Second: 60 * share})
 		}
 		isolate := &Isolate{Readings: trend.MinReadings, Heaps: heaps}
+		if strings.HasPrefix(name, "copies") {
+			isolate.Via = viaCopy
+		}
 		f := Judge(&Evidence{Run: Run{Clock: Seconds}, History: trend.NewHistory(trend.Header{}), Isolates: []*Isolate{isolate}})
 		if f.Verdict != c.verdict {
 			t.Errorf("%s: got %+v", name, f)

@@ -51,18 +51,19 @@ const (
 
 // Why growth is uncertain.
 const (
-	Slowing      Code = "slowing"
-	MayWander    Code = "may-wander" // it gains little beside what it held already
-	BeganLate    Code = "began-late"
-	TooSmall     Code = "too-small"      // Amount entries of Bytes in all
-	Filling      Code = "filling"        // Subject has Amount of Limit, and Bytes when full. It can also dismiss
-	Timeouts     Code = "timeouts"       // of Seconds each
-	Expires      Code = "expires"        // after Seconds, if known
-	PartlyFreed  Code = "partly-freed"   // once the program was idle
-	SameFunction Code = "same-function"  // Subject also fills a holder that will let go
-	MayBeTrimmed Code = "may-be-trimmed" // no heap was seen, and the source bounds or trims what the function adds to
-	TwoHeaps     Code = "two-heaps"
-	MayBeCode    Code = "may-be-code" // too little to tell from compiled code
+	Slowing       Code = "slowing"
+	MayWander     Code = "may-wander" // it gains little beside what it held already
+	MayBeInFlight Code = "may-be-in-flight"
+	BeganLate     Code = "began-late"
+	TooSmall      Code = "too-small"      // Amount entries of Bytes in all
+	Filling       Code = "filling"        // Subject has Amount of Limit, and Bytes when full. It can also dismiss
+	Timeouts      Code = "timeouts"       // of Seconds each
+	Expires       Code = "expires"        // after Seconds, if known
+	PartlyFreed   Code = "partly-freed"   // once the program was idle
+	SameFunction  Code = "same-function"  // Subject also fills a holder that will let go
+	MayBeTrimmed  Code = "may-be-trimmed" // no heap was seen, and the source bounds or trims what the function adds to
+	TwoHeaps      Code = "two-heaps"
+	MayBeCode     Code = "may-be-code" // too little to tell from compiled code
 )
 
 // Why growth is dismissed, or a series is explained.

@@ -28,6 +28,8 @@ const (
 	materialByClock, materialPerMinute = 16 << 10, 8 << 10
 	// minCallbacks more listeners, timers or DOM nodes count at any size: nothing registers them in order to keep them.
 	minCallbacks = 6
+	// fewEntries more can be requests in flight.
+	fewEntries = 10
 	// manyEntries that stay rule out a clean verdict, however little they weigh.
 	manyEntries = 50
 	// doubtfulBytes is the least gain whose doubt spoils a verdict. A large program always has small caches that are settling.
