@@ -48,6 +48,7 @@ func Compare(earlier []*Summary, last *Heap, clock Clock, rising bool) *Comparis
 		c.Engine = append(c.Engine, engine)
 	}
 	c.findGrowths()
+	c.joinKeysToValues()
 	slices.SortStableFunc(c.Growths, func(a, b *Growth) int {
 		return cmp.Or(compareBool(c.isClear(b), c.isClear(a)), cmp.Compare(gainOf(b.Bytes), gainOf(a.Bytes)))
 	})
@@ -105,6 +106,30 @@ func (c *Comparison) findGrowths() {
 		if !explained[at] && !gainsEntries[c.tree.nodes[at].parent] {
 			c.findSizeGrowth(at, w)
 		}
+	}
+}
+
+// keysOf is the path of the strings that name a dictionary's values, or 0 if those are no such values.
+func (c *Comparison) keysOf(values path) path {
+	node := c.tree.nodes[values]
+	keys := c.tree.children[pathStep{node.parent, unnamed}]
+	if node.label != anyKey || c.tree.nodes[keys].role != blob {
+		return 0
+	}
+	return keys
+}
+
+// joinKeysToValues makes one growth of a dictionary whose keys and values gain in step.
+func (c *Comparison) joinKeysToValues() {
+	for _, g := range slices.Clone(c.Growths) {
+		keys := c.keysOf(g.path)
+		if keys == 0 || !c.isClear(g) || !alike(c.gained(g.path), c.gained(keys), straightWithin) {
+			continue
+		}
+		for k := range g.Bytes {
+			g.Bytes[k] += c.below[k][keys]
+		}
+		c.Growths = slices.DeleteFunc(c.Growths, func(other *Growth) bool { return other.path == keys })
 	}
 }
 
@@ -174,7 +199,8 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 	}
 }
 
-// assignOwners gives each growth the paths under it. A collection's store goes with its entries, since whoever adds them makes it grow.
+// assignOwners gives each growth the paths under it. A collection's store and keys go with its entries, since whoever adds
+// those makes them grow.
 func (c *Comparison) assignOwners() {
 	c.owner = make([]uint8, len(c.tree.nodes))
 	for i, g := range c.Growths {
@@ -185,6 +211,9 @@ func (c *Comparison) assignOwners() {
 		at, hasStore := c.tree.children[pathStep{parent, inStore}]
 		if hasStore && c.owner[at] == 0 && c.tree.nodes[parent].role == collection {
 			c.owner[at] = uint8(i + 1)
+		}
+		if keys := c.keysOf(g.path); keys != 0 && c.owner[keys] == 0 {
+			c.owner[keys] = uint8(i + 1)
 		}
 	}
 	for at, node := range c.tree.nodes {

@@ -358,6 +358,21 @@ func TestKeysAreOneHolderAndAreMasked(t *testing.T) {
 
 func unchanging(int) []ref { return []ref{{"sessions", list(0, 100, session)}} }
 
+func TestADictionarysKeysAndValuesAreOneLeak(t *testing.T) {
+	f := Judge(evidenceOf(t, "", func(cycle int) []ref {
+		keys := list(0, 10*cycle, func(int) *thing { return &thing{kind: heapgraph.String, class: "key", size: 512} })
+		keys.kind, keys.class = heapgraph.Array, "(object properties)"
+		inboxes := instance("Object", 16, ref{to: keys})
+		for number := range 10 * cycle {
+			inboxes.refs = append(inboxes.refs, ref{fmt.Sprintf("user%d", 100+number), session(number)})
+		}
+		return []ref{{"inboxes", inboxes}}
+	}))
+	if len(f.Sites) != 1 || f.Sites[0].Entries != 180 || f.Sites[0].Rate() != 10*(1024+512) {
+		t.Errorf("got %+v", f.Sites)
+	}
+}
+
 func TestNoLeakMeansThatAllWasSeen(t *testing.T) {
 	addSeries := func(metric string, step float64) func(*Evidence) {
 		return func(e *Evidence) {
