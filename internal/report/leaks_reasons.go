@@ -92,7 +92,7 @@ var plainReasons = map[leak.Code]string{
 	leak.NothingRead:   "nothing could be read",
 	leak.NoEvidence:    "the recording ends before its first checkpoint",
 	leak.Slowing:       "its growth is slowing, as a cache's does",
-	leak.MayBeInFlight: "its new entries are so few that they may be requests in flight",
+	leak.MayBeInFlight: "so little that it may be requests in flight",
 	leak.BeganLate:     "it began to grow only late in the run",
 	leak.PartlyFreed:   "part of it was let go once the program was idle, as entries that expire are",
 	leak.MayBeTrimmed:  "its source has a bound, a sweep or a timeout that may end that",

@@ -25,6 +25,8 @@ type Comparison struct {
 	*alignment
 	heap  *Heap
 	clock Clock
+	// survivors is nil unless the heaps are copies of a program that is at work.
+	survivors *survivorTable
 	// owner gives each path the number of the growth that it belongs to, from 1, or 0.
 	owner []uint8
 	// examples are by growth.
@@ -46,6 +48,9 @@ func Compare(earlier []*Summary, last *Heap, clock Clock, rising bool) *Comparis
 		c.Checkpoints = append(c.Checkpoints, s.Checkpoint)
 		c.Program = append(c.Program, c.below[k][0]-engine)
 		c.Engine = append(c.Engine, engine)
+	}
+	if clock == Seconds {
+		c.followSurvivors()
 	}
 	c.findGrowths()
 	c.joinKeysToValues()
@@ -88,6 +93,7 @@ func (c *Comparison) findGrowths() {
 			continue
 		}
 		g := &Growth{Measure: Entries, path: at, Counts: column(c.counts, at), Bytes: column(c.below, at), Died: column(c.died, at)}
+		g.Survivors = c.survivors.at(at)
 		g.ShapeLost, g.ShapeGain = balances[node.shape].lost, balances[node.shape].gained
 		course := c.gainOf(c.clock, g).course
 		covered[at] = course == steady

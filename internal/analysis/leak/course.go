@@ -26,6 +26,8 @@ type window struct {
 
 func (w window) last() int { return len(w.checkpoints) - 1 }
 
+func (w window) butLast() window { return window{w.clock, w.checkpoints[:w.last()]} }
+
 func (w window) span() float64 { return w.checkpoints[w.last()].At - w.checkpoints[0].At }
 
 func (w window) seconds() float64 { return w.checkpoints[w.last()].Second - w.checkpoints[0].Second }

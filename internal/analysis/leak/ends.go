@@ -95,22 +95,6 @@ func spanOf(clock Clock, length float64) *Span {
 	return &Span{Cycles: int(min(math.Ceil(length), math.MaxInt32))}
 }
 
-// weighInFlight is for copies of a program that is at work. Copies share no ids, so only their number can tell
-// a few new entries, or those of brief timeouts, from the requests that happened to be in flight.
-func (j *judgement) weighInFlight(c *candidate, w window) {
-	isBrief := c.Timeout != nil && !c.Timeout.Repeats && c.Timeout.Seconds <= longestRest
-	mayBeInFlight := c.Measure == Entries && c.bytes < unexplainedBytes && (isBrief || c.entries < fewEntries)
-	// Requests come in bursts, so their count can also jump by more than its noise.
-	isChance := c.entries < clearOfNoise*math.Sqrt(c.Counts[0]+lastOf(c.Counts)) || !rises(c.Counts)
-	switch {
-	case w.clock != Seconds || j.Via != viaCopy || !mayBeInFlight || !isChance:
-	case c.bytes < doubtfulBytes:
-		c.dismissed = &Reason{Code: Unsteady}
-	default:
-		c.uncertain = &Reason{Code: MayBeInFlight}
-	}
-}
-
 func weighCourse(c *candidate, w window) {
 	counts := c.Counts
 	if c.pauses {

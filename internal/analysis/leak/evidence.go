@@ -208,7 +208,7 @@ func viaOfFormat1(f *Findings) string {
 	return viaNone
 }
 
-const viaNone, viaCopy = "none", "copy"
+const viaNone = "none"
 
 // WarmUp is the moment from which growth counts in the main isolate, or zero if there is none.
 func (e *Evidence) WarmUp() Checkpoint {

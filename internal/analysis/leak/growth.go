@@ -14,6 +14,9 @@ type Heaps struct {
 	Engine  []float64 `json:"engine"`
 	// Rising is set if the readings showed the whole heap growing.
 	Rising bool `json:"rising,omitempty"`
+	// Interval is the sampler's if the growths have Survivors. Turnover is then the most bytes that one heap had and the last lacks.
+	Interval float64 `json:"interval,omitempty"`
+	Turnover float64 `json:"turnover,omitempty"`
 	// Growths are the retaining paths that gained.
 	Growths []*Growth `json:"growths"`
 }
@@ -38,6 +41,8 @@ type Growth struct {
 	Bytes   []float64 `json:"bytes"`
 	// Died counts the objects of each earlier heap that the last one lacks. It is nil if nothing tells.
 	Died []float64 `json:"died,omitempty"`
+	// Survivors is set for copies of a program that is at work.
+	Survivors *Survivors `json:"survivors,omitempty"`
 	// Lengths are those of the collection, or 0 where it was not asked.
 	Lengths []float64 `json:"lengths,omitempty"`
 	// ShapeLost is what the paths that lose throughout lost in objects of this shape, and ShapeGain what all paths gained.
@@ -62,7 +67,8 @@ func (h *Heaps) isWhole() bool {
 func (g *Growth) isWhole(heaps int) bool {
 	hasAmounts := len(g.Counts) == heaps && len(g.Bytes) == heaps
 	optionalsFit := slices.Contains([]int{0, heaps - 1}, len(g.Died)) && slices.Contains([]int{0, heaps}, len(g.Lengths))
-	return hasAmounts && optionalsFit && len(g.RetainedBy) > 0
+	survivorsFit := g.Survivors == nil || heaps >= MinHeaps && len(g.Survivors.Bytes) == heaps-1 && len(g.Died) == heaps-1
+	return hasAmounts && optionalsFit && survivorsFit && len(g.RetainedBy) > 0
 }
 
 // gain is what the numbers of a Growth amount to.
@@ -89,6 +95,9 @@ func (h *Heaps) gainOf(clock Clock, g *Growth) gain {
 		found.exact = isExact(clock, w.at(), g.Counts)
 		if !g.onlyMoved() && (found.exact || g.isClearOfTurnover(w, confirmed)) {
 			found.course = w.courseOf(g.Counts)
+		}
+		if g.Survivors != nil && h.pilesUpBesideTurnover(w, g) {
+			found.course = steady
 		}
 	case Size:
 		if g.keepsGettingLarger(w, confirmed) {

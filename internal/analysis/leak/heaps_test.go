@@ -105,6 +105,10 @@ func evidenceOf(t rapid.TB, source string, globalsAt func(cycle int) []ref) *Evi
 }
 
 func evidenceAt(t rapid.TB, cycles []int, source string, globalsAt func(cycle int) []ref) *Evidence {
+	return evidenceBy(t, Cycles, cycles, source, globalsAt)
+}
+
+func evidenceBy(t rapid.TB, clock Clock, cycles []int, source string, globalsAt func(cycle int) []ref) *Evidence {
 	set := &stacks.Set{}
 	var summaries []*Summary
 	var last *Heap
@@ -113,7 +117,7 @@ func evidenceAt(t rapid.TB, cycles []int, source string, globalsAt func(cycle in
 		last.Checkpoint = Checkpoint{At: float64(cycle), Second: float64(cycle), Heap: last.Bytes()}
 		summaries = append(summaries, last.Summary)
 	}
-	c := Compare(summaries[:len(summaries)-1], last, Cycles, false)
+	c := Compare(summaries[:len(summaries)-1], last, clock, false)
 	c.Describe(Scripts{Stacks: set})
 	c.ReadSources([]*Source{NewSource(&symbol.Script{URL: "app.js"}, source)})
 	c.Blame(NewNames(set.Names(func(frames []symbol.Frame) (result symbol.Result) {
@@ -123,7 +127,7 @@ func evidenceAt(t rapid.TB, cycles []int, source string, globalsAt func(cycle in
 		return result
 	}).Of), nil)
 	return &Evidence{
-		Run: Run{Clock: Cycles, Cycles: 30}, History: trend.NewHistory(trend.Header{}),
+		Run: Run{Clock: clock, Cycles: 30}, History: trend.NewHistory(trend.Header{}),
 		Isolates: []*Isolate{{Name: "main", Runtime: Node, Readings: 30, Heaps: c.Heaps}},
 	}
 }
@@ -455,8 +459,8 @@ func TestVerdictsByTheClock(t *testing.T) {
 		}
 		return g
 	}
-	timeouts := func(seconds float64, counts ...float64) *Growth {
-		g := growth("Timeout", 4096, own, counts...)
+	timeouts := func(seconds float64) *Growth {
+		g := growth("Timeout", 4096, own, 40, 70, 90, 100)
 		g.Timeout = &Timeout{Seconds: seconds}
 		return g
 	}
@@ -467,20 +471,13 @@ func TestVerdictsByTheClock(t *testing.T) {
 	}{
 		"a count that falls on the way":         {growth("Listener", 16, own, 108, 114, 88, 122), NoLeak},
 		"one that falls far less than it gains": {growth("Listener", 16, own, 100, 190, 185, 260), Leak},
-		"copies of requests in flight":          {growth("Request", 16<<10, own, 0, 2, 2, 3), NoLeak},
-		"copies of a few larger things":         {growth("Request", 50<<10, own, 0, 2, 2, 3), Inconclusive},
-		"copies of a few very large things":     {growth("Request", 1<<20, own, 0, 2, 3, 4), Leak},
-		"copies of a few listeners":             {growth("Listener", 64, own, 8, 14, 18, 20), Leak},
-		"copies of brief timeouts":              {timeouts(0.2, 40, 46, 50, 52), NoLeak},
-		"copies of a burst of them":             {timeouts(0.002, 0, 10, 10, 15), NoLeak},
-		"copies of timeouts that renew":         {timeouts(0.2, 40, 70, 90, 100), Leak},
 		"a few small objects":                   {growth("Note", 64, own, 8, 14, 18, 20), NoLeak},
 		"as few listeners":                      {growth("Listener", 64, own, 8, 14, 18, 20), Leak},
 		"a table of Node's settles":             {growth("Object", 512, inNode, 40, 70, 90, 100), NoLeak},
 		"one of Node's that gains much":         {growth("Object", 8192, inNode, 40, 70, 90, 100), Leak},
-		"timeouts longer than the run":          {timeouts(50, 40, 70, 90, 100), Inconclusive},
-		"timeouts of an hour":                   {timeouts(3600, 40, 70, 90, 100), Leak},
-		"timeouts that renew":                   {timeouts(2, 40, 70, 90, 100), Leak},
+		"timeouts longer than the run":          {timeouts(50), Inconclusive},
+		"timeouts of an hour":                   {timeouts(3600), Leak},
+		"timeouts that renew":                   {timeouts(2), Leak},
 		"a pace that clearly halves":            {growth("Note", 1024, own, 1000, 1400, 1530, 1580), Inconclusive},
 	} {
 		heaps := &Heaps{Program: c.growth.Bytes, Engine: make([]float64, MaxHeaps), Growths: []*Growth{c.growth}}
@@ -488,9 +485,6 @@ func TestVerdictsByTheClock(t *testing.T) {
 			heaps.Checkpoints = append(heaps.Checkpoints, Checkpoint{At: 60 * share, Second: 60 * share})
 		}
 		isolate := &Isolate{Readings: trend.MinReadings, Heaps: heaps}
-		if strings.HasPrefix(name, "copies") {
-			isolate.Via = viaCopy
-		}
 		f := Judge(&Evidence{Run: Run{Clock: Seconds}, History: trend.NewHistory(trend.Header{}), Isolates: []*Isolate{isolate}})
 		if f.Verdict != c.verdict {
 			t.Errorf("%s: got %+v", name, f)

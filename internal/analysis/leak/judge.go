@@ -235,6 +235,8 @@ func leastRate(run Run, isolates []*Isolate) (least float64) {
 		if p := i.profile(JSHeap); i.heapCount() >= MinHeaps {
 			w := window{run.Clock, i.Heaps.Checkpoints}
 			material := w.material()
+			// A leak that is smaller than what comes and goes may be lost in that.
+			material = max(material, i.Heaps.Turnover)
 			if run.TestSuite {
 				material = max(material, suiteBytes)
 			}

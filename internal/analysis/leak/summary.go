@@ -16,6 +16,8 @@ type Summary struct {
 	Checkpoint
 	tree          *pathTree
 	counts, bytes []float64
+	// unsampled is the part of bytes that V8's sampler never sees, such as the contents of buffers.
+	unsampled []float64
 	// lengths are those of arrays of objects, and of the collections that were asked about.
 	lengths map[path]float64
 	// ids, objects and order are kept if the ids may last. The first two are by node, and order has each object after its holder.
@@ -52,7 +54,8 @@ type Heap struct {
 // Summarize sorts the objects of a heap by retaining path.
 func Summarize(g *heapgraph.Graph, runtime Runtime) *Heap {
 	h := &Heap{Graph: g, objects: make([]object, g.NodeCount()), ruleOf: applyRules(g, runtime), isWord: map[string]bool{}}
-	h.Summary = &Summary{tree: newPathTree(), counts: []float64{0}, bytes: []float64{0}, lengths: map[path]float64{}}
+	h.Summary = &Summary{tree: newPathTree(), counts: []float64{0}, bytes: []float64{0}, unsampled: []float64{0}}
+	h.lengths = map[path]float64{}
 	avoided := map[heapgraph.Node]bool{}
 	for n := range h.ruleOf {
 		avoided[n] = true
@@ -124,11 +127,15 @@ func (h *Heap) place(n heapgraph.Node, under path, name label) {
 		h.tree.nodes[at].shape = shapeOf(h.Graph, n)
 		h.counts = append(h.counts, 0)
 		h.bytes = append(h.bytes, 0)
+		h.unsampled = append(h.unsampled, 0)
 	}
 	o.path = at
 	o.size = uint32(min(h.Graph.SelfSize(n), math.MaxUint32))
 	h.counts[at]++
 	h.bytes[at] += float64(o.size)
+	if h.Graph.Type(n) == heapgraph.Native {
+		h.unsampled[at] += float64(o.size)
+	}
 }
 
 // labelOf names the reference e from holder as the program's source would, with no index and no key.

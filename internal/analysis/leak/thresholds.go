@@ -58,6 +58,10 @@ const (
 	leakOdds = 3
 	// certainPause entries were due in a stretch that gained none: chance does that once in 400 times.
 	certainPause = 6
+	// survivingShare of a gain must be new objects that last. It takes manySamples of those to tell their course.
+	survivingShare, manySamples = 0.3, 12
+	// In a holder that leaks, lostShare of what has lasted may die, and all deaths may come to turnoverShare of its gain.
+	lostShare, turnoverShare = 0.1, 0.75
 	// burstPause is the share of the final pause that an earlier one must reach, for growth to be expected to resume.
 	burstPause = 0.8
 )

@@ -176,7 +176,9 @@ func (g *Graph) explainsLittle(n Node) bool {
 	if g.nodeType[n] == Synthetic {
 		return isTransientRoot(g.Name(n))
 	}
-	return g.nodeType[n] == Code
+	// A suspended function's variables are stack slots too. Chains through them would change with each request in flight.
+	isSuspendedCall := g.nodeType[n] == Object && g.Name(n) == "Generator"
+	return isSuspendedCall || g.nodeType[n] == Code
 }
 
 func isTransientRoot(name string) bool {
