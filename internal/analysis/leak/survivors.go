@@ -68,10 +68,16 @@ func (s *Summary) hasSample(ordinal uint64) bool {
 	return has
 }
 
-// isBorneOut reports a growth of whose gain a good part is new objects that lasted.
+// isBorneOut reports a growth of whose gain a good part is new objects that lasted, from each earlier heap on.
 func (h *Heaps) isBorneOut(w window, g *Growth) bool {
-	due := (gainOf(g.Bytes) - g.Survivors.Unsampled) * w.butLast().span() / w.span()
-	return gainOf(g.Survivors.Bytes) >= max(survivingShare*due, minGain*h.Interval)
+	survived, at := g.Survivors.Bytes, w.at()
+	pace := (gainOf(g.Bytes) - g.Survivors.Unsampled) / w.span()
+	for k := range survived {
+		if survived[k]-survived[0] < survivingShare*pace*(at[k]-at[0]) {
+			return false
+		}
+	}
+	return gainOf(survived) >= minGain*h.Interval
 }
 
 // pilesUpBesideTurnover reports a holder in which requests come and go, while what outlasts them stays and adds to it.

@@ -28,6 +28,9 @@ func TestVerdictsOnCopiesOfAProgramAtWork(t *testing.T) {
 		"a leak beside a rush at first":   {func(s int) *thing { return joined(list(0, 10*s, session), inFlight(s, 100, 0, 30, 10)) }, Leak},
 		"a full cache beside a rush":      {func(s int) *thing { return joined(list(10*s, 10*s+200, session), inFlight(s, 0, 40, 20, 60)) }, NoLeak},
 		"a cache that has just filled":    {func(s int) *thing { return list(max(0, 10*s-250), 10*s, session) }, NoLeak},
+		"connections that idle for seconds": {func(s int) *thing {
+			return map[int]*thing{12: list(0, 4, session), 21: list(4, 9, session), 27: list(8, 30, session), 30: list(8, 60, session)}[s]
+		}, Inconclusive},
 		"old sockets on a new chain":      {unsampled(1024, 0, 14, 31, 44), NoLeak},
 		"a great deal of them":            {unsampled(16<<10, 0, 14, 31, 44), Inconclusive},
 		"a few small listeners by chance": {unsampled(16, 12, 27, 36, 45), NoLeak},
