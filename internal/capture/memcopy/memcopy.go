@@ -8,6 +8,7 @@ package memcopy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -105,13 +106,24 @@ func parseMaps(text string) (space addressSpace) {
 		mapping := memimage.Mapping{Range: memimage.Range{Start: hex(start), End: hex(end)}, Offset: hex(fields[2])}
 		mapping.Path = strings.TrimSpace(line)
 		if strings.HasPrefix(fields[1], "r") {
-			space.readable = append(space.readable, mapping)
+			space.readable = append(endBefore(space.readable, mapping.Start), mapping)
 		}
 		if strings.Contains(fields[1], "x") && mapping.Path == "" {
 			space.generated = append(space.generated, mapping.Range)
 		}
 	}
 	return space
+}
+
+// endBefore cuts mappings off at an address. The kernel lists a mapping again if it grows while the list is read.
+func endBefore(mappings []memimage.Mapping, address uint64) []memimage.Mapping {
+	for i, mapping := range slices.Backward(mappings) {
+		if mapping.Start < address {
+			mappings[i].End = min(mapping.End, address)
+			return mappings[:i+1]
+		}
+	}
+	return nil
 }
 
 func hex(text string) uint64 {

@@ -110,15 +110,28 @@ func TestSpilledCopyKeepsItsBytesInANamelessPrivateFile(t *testing.T) {
 }
 
 func TestParseMaps(t *testing.T) {
-	space := parseMaps(`00400000-00500000 r-xp 00001000 fe:00 12                         /opt/my node/node (deleted)
+	space := parseMaps(`4000-5000 r-xp 00001000 fe:00 12                         /opt/my node/node (deleted)
 10000-20000 ---p 00000000 00:00 0 
 20000-30000 rwxp 00000000 00:00 0 
 `)
 	code := memimage.Range{Start: 0x20000, End: 0x30000}
 	want := addressSpace{generated: []memimage.Range{code}, readable: []memimage.Mapping{
-		{Range: memimage.Range{Start: 0x400000, End: 0x500000}, Offset: 0x1000, Path: "/opt/my node/node (deleted)"}, {Range: code},
+		{Range: memimage.Range{Start: 0x4000, End: 0x5000}, Offset: 0x1000, Path: "/opt/my node/node (deleted)"}, {Range: code},
 	}}
 	if diff := cmp.Diff(want, space, cmp.AllowUnexported(want)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMappingThatIsListedAgainReplacesWhatItCovers(t *testing.T) {
+	space := parseMaps(`1000-3000 rw-p 00000000 00:00 0
+3000-4000 r--p 00000000 00:00 0
+4000-5000 rw-p 00000000 00:00 0
+2000-6000 rw-p 00000000 00:00 0
+2000-7000 rw-p 00000000 00:00 0
+`)
+	want := []memimage.Mapping{{Range: memimage.Range{Start: 0x1000, End: 0x2000}}, {Range: memimage.Range{Start: 0x2000, End: 0x7000}}}
+	if diff := cmp.Diff(want, space.readable); diff != "" {
 		t.Error(diff)
 	}
 }

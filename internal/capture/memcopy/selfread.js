@@ -121,10 +121,18 @@ function prepare({ id, piece }) {
    * @returns {[number, number][]} The memory that no file backs.
    */
   function anonymousRanges(maps) {
-    return [...maps.matchAll(/^(\w+)-(\w+) r..p \w+ 00:00 0 +(?:\[(?:heap|stack|anon:.*)\])?$/gm)]
-      .map(([, start, end]) => [parseInt(start, 16), parseInt(end, 16)])
-      .map(([start, end]) => /** @type {[number, number]} */ ([skipBigAllocations(start, end), end]))
-      .filter(([start, end]) => start < end);
+    const listed = [...maps.matchAll(/^(\w+)-(\w+) r..p \w+ 00:00 0 +(?:\[(?:heap|stack|anon:.*)\])?$/gm)];
+    /** @type {[number, number][]} */
+    const ranges = [];
+    // The kernel lists a mapping again if it grows while the list is read, so each ends where a later one starts.
+    let limit = Infinity;
+    for (const [, from, to] of listed.reverse()) {
+      const end = Math.min(parseInt(to, 16), limit);
+      limit = Math.min(parseInt(from, 16), limit);
+      const start = skipBigAllocations(limit, end);
+      if (start < end) ranges.push([start, end]);
+    }
+    return ranges.reverse();
   }
 
   /**

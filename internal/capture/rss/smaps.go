@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -43,12 +44,24 @@ func parseSmaps(smaps io.Reader) ([]mapping, error) {
 			if err != nil {
 				return nil, err
 			}
-			mappings = append(mappings, m)
+			mappings = append(endBefore(mappings, m.start), m)
 		} else if len(mappings) > 0 {
 			mappings[len(mappings)-1].addField(key, value)
 		}
 	}
 	return mappings, lines.Err()
+}
+
+// endBefore cuts mappings off at an address. The kernel lists a mapping again if it grows while the list is read.
+func endBefore(mappings []mapping, address uint64) []mapping {
+	for i, m := range slices.Backward(mappings) {
+		if m.start < address {
+			mappings[i].end = min(m.end, address)
+			mappings[i].resident = min(m.resident, mappings[i].size())
+			return mappings[:i+1]
+		}
+	}
+	return nil
 }
 
 // parseHeading reads "start-end permissions offset device inode name".

@@ -140,6 +140,13 @@ func TestNodeThatADebuggerHasReadsItself(t *testing.T) {
 	expectNoCopyLeftIn(t, ledger.Process)
 }
 
+func TestNodeReadsItselfAlthoughMappingsAreListedTwice(t *testing.T) {
+	t.Parallel()
+	ledger := testkit.Node(t, append([]string{"--require", testkit.Data("copy", "relisted.js")}, ledgerArgs("idle")...)...)
+	result, dir := asNobody(t, "snapshot", ledger.Address, "--via", "copy")
+	expectCopied(t, result, dir, mainAccounts)
+}
+
 func TestCopyDoesNotCutABlockedWriteShort(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
