@@ -31,10 +31,7 @@ func (m *meter) collect(ctx context.Context) (func() error, error) {
 			return wait, nil
 		}
 	}
-	err := errBusy
-	if !m.busy {
-		err = collectWhenIdle(ctx, session)
-	}
+	err := m.collectWhenIdle(ctx)
 	if errors.Is(err, errBusy) && !m.isolate.Kind.InNode() {
 		// collectNow would crash a renderer that has a Wasm table, and a page's long task ends.
 		if wait := m.readSampler(ctx); wait != nil {
@@ -42,8 +39,6 @@ func (m *meter) collect(ctx context.Context) (func() error, error) {
 		}
 		err = session.Call(ctx, "HeapProfiler.collectGarbage", nil, nil)
 	} else if errors.Is(err, errBusy) {
-		// Each request to a spinning Node would stay queued in it.
-		m.busy = true
 		if err := snapshot.CheckSearch(ctx, m.isolate); err != nil {
 			return nil, fmt.Errorf("%w: %w", errNoRoom, err)
 		}
@@ -72,10 +67,22 @@ func (m *meter) readSampler(ctx context.Context) func() error {
 
 // collectWhenIdle has V8 collect all that it can, between two tasks. It gives errBusy if the isolate
 // answers other calls meanwhile: it is then not collecting, but running on.
-func collectWhenIdle(ctx context.Context, session *cdpclient.Session) error {
+func (m *meter) collectWhenIdle(ctx context.Context) error {
+	// Each further request to a spinning isolate would stay queued in it.
+	if m.exited || m.collectionQueued.Swap(true) {
+		return errBusy
+	}
+	session := m.isolate.Session
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	collected := session.Send("HeapProfiler.collectGarbage", nil)
+	wait := session.Send("HeapProfiler.collectGarbage", nil)
+	collected := make(chan error, 1)
+	go func() {
+		// A late answer shows that the event loop turns again.
+		err := wait(context.WithoutCancel(ctx), nil)
+		m.collectionQueued.Store(false)
+		collected <- err
+	}()
 	go func() {
 		// The first answer may have overtaken the collection's by a moment.
 		for range 2 {
@@ -90,11 +97,16 @@ func collectWhenIdle(ctx context.Context, session *cdpclient.Session) error {
 		}
 		cancel(errBusy)
 	}()
-	return collected(ctx, nil)
+	select {
+	case err := <-collected:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // collectNow interrupts the program for a collection, which is a side effect of a search of the heap.
-// It returns the function that waits for it.
+// That pauses it about ten times as long as the collection alone. It returns the function that waits for it.
 func collectNow(ctx context.Context, session *cdpclient.Session) (func(context.Context, any) error, error) {
 	const group = "heapspy-collect"
 	var prototype struct{ ObjectID string }

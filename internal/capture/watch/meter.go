@@ -36,6 +36,8 @@ type meter struct {
 	stopClock context.CancelFunc
 	// signalled is set once the isolate has had a signal that can end it.
 	signalled atomic.Bool
+	// collectionQueued is set while a collection waits for the event loop.
+	collectionQueued atomic.Bool
 	// share is what the isolate last reported of its process's memory.
 	share atomic.Pointer[rss.Known]
 
@@ -53,8 +55,8 @@ type meter struct {
 	// splitDue is when the process may next be looked into, and mallocUnknown the last reason why that fell short.
 	splitDue      time.Time
 	mallocUnknown string
-	// busy is set while collections cannot wait for the event loop.
-	busy bool
+	// exited is set once a Node has ended, so that its event loop turns no more.
+	exited bool
 	// over is set once a pause costs the program nothing.
 	over bool
 	// asked is set once ReadAll has read the isolate.
@@ -241,10 +243,7 @@ func (m *meter) readLast(ctx context.Context, ending target.Ending) (answered bo
 		// The program has ended, or heapspy launched it and is about to end it.
 		collection = ForcedGC
 		m.over = true
-		// The event loop of a Node that exits turns no more.
-		if ending != target.Leaving && m.isolate.Kind.InNode() {
-			m.busy = true
-		}
+		m.exited = ending != target.Leaving && m.isolate.Kind.InNode()
 	}
 	if !m.options.Manual || !m.options.NoEvents {
 		m.readWithin(ctx, lastReadTimeout, collection)

@@ -294,6 +294,17 @@ setInterval(() => {}, 1e6); console.log("ready")`
 	}
 }
 
+// A search is the only way to collect a spinning Node, and stalls it far longer than a collection.
+func TestLeaksStopsSearchingTheHeapOnceTheEventLoopTurns(t *testing.T) {
+	t.Parallel()
+	const source = `setInterval(() => {}, 1e6); console.log("ready"); while (!globalThis.started) require("fs").existsSync(".");`
+	node := testkit.Node(t, testkit.WriteFile(t, t.TempDir(), "app.js", source))
+	heapspy := startLeaks(t, node.Address, "-d", "30s", "--no-snapshot", "--verbose")
+	heapspy.Await(`queryObjects.*heapspy-collect`)
+	node.Eval("started = true")
+	heapspy.Await(`queryObjects.*heapspy-collect(?s:.*)HeapProfiler.collectGarbage`)
+}
+
 func TestLeaksOfATargetThatDies(t *testing.T) {
 	t.Parallel()
 	const lastCycle = 28
