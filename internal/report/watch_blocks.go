@@ -188,7 +188,8 @@ func milliseconds(ms float64) string {
 func (r *WatchJSON) gcTable() []Block {
 	table := Table{Title: "Garbage collection", Columns: []Column{
 		{Name: "own", Numeric: true}, {Name: "paused", Numeric: true}, {Name: "longest", Numeric: true},
-		{Name: "forced", Numeric: true}, {Name: "paused", Numeric: true}, {Name: "of its time", Numeric: true}, {Name: "target"},
+		{Name: "forced", Numeric: true}, {Name: "paused", Numeric: true}, {Name: "longest", Numeric: true},
+		{Name: "of its time", Numeric: true}, {Name: "target"},
 	}}
 	targets := slices.Clone(r.Targets)
 	slices.SortStableFunc(targets, func(a, b trend.Target) int { return cmp.Compare(b.GCPauseMS+b.ForcedMS, a.GCPauseMS+a.ForcedMS) })
@@ -200,7 +201,7 @@ func (r *WatchJSON) gcTable() []Block {
 				own = []string{units.Count(t.GCs), milliseconds(t.GCPauseMS), milliseconds(t.LongestMS)}
 			}
 			share := units.Share(t.ForcedMS, max(t.Seconds*1000, t.ForcedMS))
-			table.Rows = append(table.Rows, append(own, units.Count(t.Forced), milliseconds(t.ForcedMS), share, t.Name))
+			table.Rows = append(table.Rows, append(own, units.Count(t.Forced), milliseconds(t.ForcedMS), milliseconds(t.LongestForcedMS), share, t.Name))
 		}
 	}
 	return unlessEmpty(table)

@@ -52,6 +52,8 @@ type Target struct {
 	LongestMS float64 `json:"gc_longest_ms"`
 	Forced    int     `json:"forced_count"`
 	ForcedMS  float64 `json:"forced_ms"`
+	// LongestForcedMS can exceed the pause of a copy of the heap.
+	LongestForcedMS float64 `json:"forced_longest_ms"`
 
 	since float64
 }
@@ -241,6 +243,7 @@ func (h *History) addReading(event Event, reading Reading) error {
 	if target := h.target(event); reading.ForcedMS > 0 {
 		target.Forced++
 		target.ForcedMS = roundSecond(target.ForcedMS + reading.ForcedMS)
+		target.LongestForcedMS = max(target.LongestForcedMS, reading.ForcedMS)
 	}
 	for _, value := range reading.Values {
 		hugePart := slices.ContainsFunc(value.Parts, func(part Part) bool { return math.Abs(part.Bytes) > maxNumber })
