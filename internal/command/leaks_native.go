@@ -15,7 +15,7 @@ const testAllowance = 10
 
 // addNative samples malloc in a command that heapspy launches. A process that was running gets native code only if that was asked for.
 func (o *LeaksOptions) addNative() (*native.Tracker, target.Hooks) {
-	options := native.Options{Interval: leaks.NativeInterval, Live: true, Quiet: !o.Native}
+	options := native.Options{Interval: leaks.NativeInterval, EarnsWhileIdle: true, Live: true, Quiet: !o.Native}
 	if o.Launched || o.Plan.HasAction() {
 		options.Allowance = testAllowance
 	}

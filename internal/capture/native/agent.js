@@ -4,7 +4,7 @@
 
 /**
  * @typedef {object} NativeHelper The addon's functions, which helper/addon.c describes.
- * @property {(interval: number, allowance: number) => void} start
+ * @property {(interval: number, allowance: number, earnsWhileIdle: number) => void} start
  * @property {() => {records: Buffer, totals: Buffer, librariesChanged: boolean, sampling: boolean, readsJavaScript: boolean}} read
  * @property {() => void} stop
  * @property {() => void} [leave] Ends the run that is under way.
@@ -17,9 +17,10 @@
  * @param {string} options.binary The helper, in base64.
  * @param {number} options.interval
  * @param {number} options.allowance
+ * @param {boolean} options.earnsWhileIdle
  * @param {number} options.leaseSeconds For how many seconds of a turning event loop it runs on without being read.
  */
-function heapspyNativeStart({ id, helperID, binary, interval, allowance, leaseSeconds }) {
+function heapspyNativeStart({ id, helperID, binary, interval, allowance, earnsWhileIdle, leaseSeconds }) {
   const { readFileSync } = require("node:fs");
   const holder = /** @type {Record<symbol, any>} */ (/** @type {unknown} */ (process));
   const key = Symbol.for(id);
@@ -45,7 +46,7 @@ function heapspyNativeStart({ id, helperID, binary, interval, allowance, leaseSe
   }
 
   helper.leave?.();
-  helper.start(interval, allowance);
+  helper.start(interval, allowance, Number(earnsWhileIdle));
   helper.leave = leave;
   const stopLease = startInterval(require("node:timers"), () => ++unreadSeconds > leaseSeconds && leave(), 1000);
   Object.defineProperty(holder, key, { value: { read: heapspyNativeRead, leave }, configurable: true });

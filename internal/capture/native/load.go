@@ -46,6 +46,7 @@ func load(ctx context.Context, process *target.Isolate, id string, options Optio
 	installed, err := process.Install(ctx, target.Invocation(target.InterruptScript+agentScript, "heapspyNativeStart", map[string]any{
 		"id": id, "helperID": fmt.Sprintf("heapspy.native.helper.%.8x", sha256.Sum256(binary)),
 		"binary": binary, "interval": options.Interval, "allowance": max(options.Allowance, 1), "leaseSeconds": leaseSeconds,
+		"earnsWhileIdle": options.EarnsWhileIdle,
 	}))
 	if err != nil {
 		return explain(err)

@@ -30,6 +30,9 @@ type Options struct {
 	Interval int64
 	// Allowance, if over 1, lets samples take that many times their usual 1% of the process's CPU time.
 	Allowance int
+	// EarnsWhileIdle lets them take the same share of the time that passes, too. Otherwise a process that mostly waits
+	// soon affords too few samples to show a trend.
+	EarnsWhileIdle bool
 	// Live makes Bytes and AddTo give what is still allocated, and not all that ever was.
 	Live bool
 	// Quiet is for a run that was not asked to sample. What goes wrong is then no warning, and only Failures tells.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -67,6 +68,16 @@ func TestLeaksLoadsNothingIntoARunningProcessUnasked(t *testing.T) {
 		t.Error("the helper was loaded")
 	}
 	testkit.Heapspy(t, t.TempDir(), append(args, "--native")...).Expect(3, "Leak: decode_image", "thumbs.node", "thumbs.makeThumbnail")
+}
+
+// The blocks that are freed use up the samples that the process's little CPU time would pay for.
+func TestLeaksNamesANativeFunctionInAProcessThatMostlyWaits(t *testing.T) {
+	t.Parallel()
+	source := fmt.Sprintf(`const addon = require(%q); setInterval(function tick() { addon.hash(); }, 5); console.log("ready")`, testkit.Addon(t, "sometimes.c"))
+	node := testkit.Node(t, testkit.WriteFile(t, t.TempDir(), "app.js", source))
+	if first := leaksNatively(t, 3, node.Address, "--native", "-d", "24s").Sites[0]; first.Name != "normalize" || first.CalledBy.Name != "app.tick" {
+		t.Errorf("got %+v", first)
+	}
 }
 
 func TestLeaksCountsTheNativeMemoryThatJavaScriptKeeps(t *testing.T) {

@@ -33,21 +33,23 @@ static void set_bytes(napi_env env, napi_value object, const char *name, const v
 
 static void switch_off(void) { STORE(sampling, 0); }
 
-// start(interval, allowance) begins a run, and ends any other.
+// start(interval, allowance, earnsWhileIdle) begins a run, and ends any other.
 static napi_value start(napi_env env, napi_callback_info call) {
-  size_t count = 2;
-  napi_value arguments[2];
+  size_t count = 3;
+  napi_value arguments[3];
   double interval = 1;
   double allowance = 1;
+  double earns_while_idle = 0;
   if (napi_get_cb_info(env, call, &count, arguments, NULL, NULL) != 0) return NULL;
   napi_get_value_double(env, arguments[0], &interval);
   napi_get_value_double(env, arguments[1], &allowance);
+  napi_get_value_double(env, arguments[2], &earns_while_idle);
   switch_off();
   if (!reset_store()) {
     napi_throw_error(env, NULL, "there is no memory for the samples");
     return NULL;
   }
-  start_sampling(++last_run, interval, allowance);
+  start_sampling(++last_run, interval, allowance, earns_while_idle != 0);
   rebind_all();
   bound_generation = 0;
   return NULL;

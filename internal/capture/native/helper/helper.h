@@ -28,7 +28,7 @@ extern const struct hook hooks[HOOK_COUNT];
 // sampling is the number of the run that is under way, or 0.
 extern uint32_t sampling;
 // The allowance multiplies the time that samples may take.
-void start_sampling(uint32_t run, double interval, double allowance);
+void start_sampling(uint32_t run, double interval, double allowance, bool while_idle);
 void renew_lease(void);
 
 // got.c: the tables through which each loaded object calls other objects.

@@ -51,6 +51,7 @@ static struct counter {
 uint32_t sampling;
 static struct account process_account;
 static double base_interval, time_allowance;
+static bool earns_while_idle;
 static int64_t lease_end;
 static uint64_t random_state;
 
@@ -62,13 +63,14 @@ static int64_t read_clock(clockid_t clock) {
 
 static int64_t now(void) { return read_clock(CLOCK_MONOTONIC); }
 
-// Accounts go by this, since a process on a busy machine, or with a quota, gets only part of the time that passes.
-static int64_t cpu_time(void) { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
+// Accounts go by CPU time, since a process on a busy machine, or with a quota, gets only part of the time that passes.
+static int64_t account_time(void) { return read_clock(CLOCK_PROCESS_CPUTIME_ID) + (earns_while_idle ? now() : 0); }
 
 void renew_lease(void) { STORE(lease_end, now() + LEASE); }
 
-void start_sampling(uint32_t run, double interval, double allowance) {
-  int64_t time = cpu_time();
+void start_sampling(uint32_t run, double interval, double allowance, bool while_idle) {
+  earns_while_idle = while_idle;
+  int64_t time = account_time();
   for (size_t i = 0; i < 1 << COUNTER_BITS; i++) {
     counters[i] = (struct counter){.interval = interval, .account = {-counter_terms.savings, time}};
   }
@@ -125,7 +127,7 @@ static __attribute__((noinline)) void *review(struct counter *counter, void *blo
     // The part of the block beyond the countdown has not had its chance yet.
     bool chosen = counter->sample_due || draw_distance(counter->interval) < overshoot;
     int64_t cost = chosen && block != NULL && size > 0 ? take_sample(run, block, size, counter->interval) : 0;
-    adjust_interval(counter, cost / time_allowance, cpu_time());
+    adjust_interval(counter, cost / time_allowance, account_time());
     double distance = draw_distance(counter->interval);
     counter->sample_due = distance <= LONGEST_STRIDE;
     counter->countdown = distance <= LONGEST_STRIDE ? distance : LONGEST_STRIDE;
