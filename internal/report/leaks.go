@@ -68,8 +68,8 @@ func (r *LeaksJSON) effort() string {
 		return fmt.Sprintf("%s, %d copies of its heap that paused it for up to %s", text, r.Snapshots, milliseconds(r.LongestPause*1000))
 	}
 	text += ", " + units.Plural(r.Snapshots, "snapshot")
-	if r.LongestPause >= 1 {
-		text += " that paused it for up to " + units.Seconds(r.LongestPause)
+	if r.LongestPause > 0 {
+		text += " that paused it for up to " + milliseconds(r.LongestPause*1000)
 	}
 	return text
 }
@@ -91,6 +91,9 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 	if len(r.Files) > 0 {
 		text = fmt.Sprintf("Leak: %s gains %s a snapshot", first.Holder, units.Bytes(first.Rate()))
 	}
+	if whole, shared := r.wholeOf(first); shared {
+		text += ", of " + units.Bytes(whole) + " that one holder gains"
+	}
 	if r.Grounds != nil && r.Grounds.Code == leak.OutOfMemory {
 		text += ", and " + r.Reason
 	}
@@ -98,6 +101,16 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 		text += ", with " + units.Plural(others, "smaller leak")
 	}
 	return text + looked, Bad
+}
+
+// wholeOf is the rate of the leak that a site is part of, and whether other functions have a share in it.
+func (r *LeaksJSON) wholeOf(part leak.Site) (rate float64, shared bool) {
+	for _, s := range r.Sites {
+		if s.Verdict == leak.Growing && s.Leak == part.Leak {
+			rate += s.Rate()
+		}
+	}
+	return rate, rate > part.Rate()
 }
 
 // leaks groups the growing sites by their holder.
