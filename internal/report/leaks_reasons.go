@@ -98,6 +98,7 @@ var plainReasons = map[leak.Code]string{
 	leak.MayBeTrimmed:  "its source has a bound, a sweep or a timeout that may end that",
 	leak.MayBeCode:     "without snapshots that cannot be told from compiled code",
 	leak.OnlyNative:    "a buffer of the runtime's own",
+	leak.Flattened:     "strings that V8 joins once, when they are first read",
 	leak.TwoHeaps:      "two heaps cannot tell that from a single step",
 	leak.LibrarysOwn:   "a few tiny entries of a library's own",
 	leak.TestRecords:   "a test runner may keep that much of each file",

@@ -179,10 +179,14 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 		owner = c.tree.nodes[at].parent
 	}
 	node, owners := c.tree.nodes[owner], c.counts[c.last()][owner]
-	if owners == 0 || node.byEngine || math.Abs(c.gained(owner)) > owners/10 {
+	if owners == 0 || node.byEngine || math.Abs(c.gained(owner)) > owners/10 || c.countsWithParts(node.parent) {
 		return
 	}
-	gained, isStore := c.bytes[c.last()][at]-c.bytes[0][at], node.role == collection && at != owner
+	bytes := column(c.bytes, at)
+	if c.countsWithParts(at) {
+		bytes = column(c.below, at)
+	}
+	gained, isStore := gainOf(bytes), node.role == collection && at != owner
 	hasLength := isStore && owners == 1 && slices.Contains(collectionShapes, node.shape)
 	// One function that is added again and again takes no memory until the store is full.
 	lengthens := hasLength && isExact(c.clock, w.at(), column(c.lengths, owner))
@@ -190,7 +194,7 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 	if !lengthens && !isMaterial && !isWorthAsking {
 		return
 	}
-	g := &Growth{Measure: Size, path: at, Counts: column(c.counts, owner), Bytes: column(c.bytes, at)}
+	g := &Growth{Measure: Size, path: at, Counts: column(c.counts, owner), Bytes: bytes}
 	isReplaced := c.bornIn != nil && c.died[0][owner] > 0
 	if isStore && (lengthens || !isReplaced) {
 		g.Measure = Capacity
@@ -198,11 +202,18 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 	if g.Measure == Capacity && hasLength {
 		g.Lengths = column(c.lengths, owner)
 	}
-	isLargerValue := isMaterial && (isStore || node.role == blob)
+	isLargerValue := isMaterial && (isStore || node.role == blob || c.countsWithParts(at))
 	isWorthListing := g.Measure == Capacity || isLargerValue
 	if isWorthListing && slices.IsSorted(g.Bytes) {
 		c.Growths = append(c.Growths, g)
 	}
+}
+
+// countsWithParts reports strings whose parts do not get more. V8 keeps the text of a string that has been joined either
+// in its place or one step down, so only their sum shows it getting longer.
+func (c *Comparison) countsWithParts(at path) bool {
+	first := c.tree.children[pathStep{at, labelOf("first")}]
+	return first != 0 && c.tree.nodes[at].shape == anyString && !rises(column(c.counts, first))
 }
 
 // assignOwners gives each growth the paths under it. A collection's store and keys go with its entries, since whoever adds

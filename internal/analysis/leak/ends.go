@@ -32,9 +32,19 @@ func weighRules(c *candidate, w window) {
 		c.dismissed = &Reason{Code: ByRule, Subject: rule.ID}
 	case c.AllNative:
 		c.dismissed = &Reason{Code: OnlyNative}
+	case c.isFlattening():
+		c.dismissed = &Reason{Code: Flattened}
 	case c.course == stopped:
 		c.dismissed = &Reason{Code: Stopped}
 	}
+}
+
+// isFlattening reports the copy that V8 makes of a concatenated string when it is first read. Each gets one at most,
+// and if those strings were getting more, they would be the growth. Strings that are also appended to get longer.
+func (c *candidate) isFlattening() bool {
+	isCopy := len(c.Steps) > 1 && c.Steps[0].Class == "(string)" && c.Steps[1].Class == "(concatenated string)"
+	keepsSize := c.bytes*c.Counts[0] <= 2*c.entries*c.Bytes[0]
+	return c.Measure == Entries && isCopy && keepsSize
 }
 
 // weighLibrary sets aside a few tiny entries that a library both makes and keeps. The program can do nothing about

@@ -179,6 +179,9 @@ func TestVerdictsOnBuiltHeaps(t *testing.T) {
 		{"a bound that is passed", "function logIn(s) { sessions.push(s); if (sessions.length > 50) sessions.shift(); }", growing, Leak, ""},
 		{"a size that trims nothing", "function warn() { if (sessions.length > 1000) log(); } function leave() { sessions.pop(); }", growing, Leak, ""},
 		{"a sweep", "setInterval(() => { while (isOld(sessions[0])) sessions.shift(); }, 5000);", growing, Inconclusive, Expires},
+		{"a timer that adds", "setInterval(() => { sessions.push(s); if (failed) sessions.pop(); }, 20);", growing, Leak, ""},
+		{"a timer that adds and flushes", "setInterval(() => { sessions.push(s); if (due < Date.now()) sessions.length = 0; }, 20);",
+			growing, Inconclusive, Expires},
 		{"a removal that never runs", `response.on("finished", () => sessions.pop());`, growing, Leak, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -305,8 +308,8 @@ func TestTinyEntriesOfALibrarysOwnAreDismissed(t *testing.T) {
 	caller, library := Function{Name: "app.onFocus", File: "app.js"}, Function{Name: "ui.dispatch", File: "ui.js", Package: "ui@1.0.0"}
 	for verdict, stack := range map[Verdict][]Function{NoLeak: {library, caller}, Leak: {caller, library}} {
 		e.Isolates[0].Heaps.Growths[0].Makers = []Maker{{Function: caller, Stack: stack, Samples: 9, Bytes: 720}}
-		if f := Judge(e); f.Verdict != verdict {
-			t.Errorf("want %s, got %+v", verdict, f)
+		if f := Judge(e); f.Verdict != verdict || IsClear(e, f) {
+			t.Errorf("want %s, which more cycles may change, got %+v", verdict, f)
 		}
 	}
 }
@@ -418,6 +421,14 @@ func TestNoLeakMeansThatAllWasSeen(t *testing.T) {
 			addSeries(trend.JSHeap, 1<<20)(e)
 			for k, c := range e.Isolates[0].Heaps.Checkpoints {
 				e.Isolates[0].Heaps.Checkpoints[k].Heap += c.At * (1 << 20)
+			}
+		}, Inconclusive, NoHolder},
+		"dropped code dents such a rise": {func(e *Evidence) {
+			addSeries(trend.JSHeap, 1<<20)(e)
+			heaps := e.Isolates[0].Heaps
+			for k, dropped := range []float64{0, 400 << 10, 0, 0} {
+				heaps.Program[k] += float64(k * 300 << 10)
+				heaps.Checkpoints[k].Heap += float64(k*300<<10) - dropped
 			}
 		}, Inconclusive, NoHolder},
 	} {

@@ -293,11 +293,16 @@ func (j *judgement) checkUnexplainedGrowth(accounted float64) {
 	heapsRise := !collected && rises(program)
 	isRising := j.growing(trend.JSHeap, trend.ArrayBuffers) != nil || heapsRise
 	totals := w.column(Checkpoint.Total)
-	isSpread := min(totals[1]-totals[0], lastOf(totals)-totals[1]) > gainOf(totals)/4 || len(totals) < MinHeaps
+	// V8 dents the totals when it drops code, which it cannot do to the program's part.
+	programPilesUp := rises(program) && gainOf(program)-accounted > unexplainedBytes
+	isSpread := min(totals[1]-totals[0], lastOf(totals)-totals[1]) > gainOf(totals)/4 || programPilesUp || len(totals) < MinHeaps
 	gained := gainOf(totals) - min(gainOf(j.Heaps.Engine), codeBytes)
 	if isRising && isSpread && gained-accounted > max(unexplainedBytes, gained/2) {
 		j.rule(Inconclusive, Reason{Code: NoHolder, Subject: trend.JSHeap, Rate: perMinute(gained, w.seconds())})
 		return
+	}
+	if isRising && rises(program) {
+		j.unsteadyRate = max(j.unsteadyRate, j.rate(gainOf(program)-accounted, w.span()))
 	}
 	j.explain(NoHolderGrew, trend.JSHeap, trend.ArrayBuffers)
 	if j.Runtime == Browser {

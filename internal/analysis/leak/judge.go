@@ -38,7 +38,7 @@ type judgement struct {
 	dismissed []Dismissed
 	rulings   []ruling
 	explained []Reason
-	// unsteadyRate is that of the fastest growth that was set aside for its uneven pace.
+	// unsteadyRate is that of the fastest growth that was set aside, for its uneven pace or for lack of a holder.
 	unsteadyRate float64
 	// listed are the functions that have been told of, and leaked the bytes that each function has in leaks.
 	listed map[Function]bool
@@ -111,8 +111,8 @@ func IsClear(e *Evidence, f *Findings) bool {
 	mayGrow := func(i *Isolate) bool {
 		return !i.Ended && (i.heapCount() < MinHeaps || gainOf(i.Heaps.Program) >= doubtfulBytes)
 	}
-	mayResume := func(d Dismissed) bool { return d.Code == Stopped || d.Code == Unsteady }
-	return f.Verdict == NoLeak && !slices.ContainsFunc(e.Isolates, mayGrow) && !slices.ContainsFunc(f.Dismissed, mayResume)
+	mayYetCount := func(d Dismissed) bool { return d.Code == Stopped || d.Code == Unsteady || d.Code == LibrarysOwn }
+	return f.Verdict == NoLeak && !slices.ContainsFunc(e.Isolates, mayGrow) && !slices.ContainsFunc(f.Dismissed, mayYetCount)
 }
 
 func (j *judgement) add(other *judgement) {

@@ -23,6 +23,9 @@ var labelSeed = maphash.MakeSeed()
 // inDocument is the shape of every DOM node that is not detached.
 var inDocument = labelOf("attached")
 
+// anyString is the shape of every string, however V8 stores it.
+var anyString = labelOf("string")
+
 func labelOf(name string) label { return label(maphash.String(labelSeed, name))&^isProperty | isNamed }
 
 // isEntry reports the label of a collection's entries.

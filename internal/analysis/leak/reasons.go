@@ -70,6 +70,7 @@ const (
 const (
 	ByRule       Code = "rule"         // Subject is its id
 	OnlyNative   Code = "only-native"  // buffers that the runtime fills up to a bound of its own
+	Flattened    Code = "flattened"    // V8's one copy of each of a fixed number of concatenated strings
 	LibrarysOwn  Code = "librarys-own" // a few tiny entries, which the package Subject makes and keeps
 	TestRecords  Code = "test-records" // what a test runner keeps of each file
 	Stopped      Code = "stopped"

@@ -44,6 +44,7 @@ var (
 var (
 	setsTimer  = regexp.MustCompile(`set(Interval|Timeout)\(\s*$`)
 	scansByAge = regexp.MustCompile(`(?s)\b(for|while|forEach|filter)\b.*([<>]=?\s*([\w.]+\.)?now\b|\bnow(\(\))?\s*[-<>])`)
+	readsClock = regexp.MustCompile(`\b(now|Date)\b`)
 	addsTo     = regexp.MustCompile(`([\w$]+)(\.(push|unshift|add|set|on|addEventListener|subscribe)\(|\[[^\]\n]+\]\s*=[^=])|setInterval\(`)
 )
 
@@ -104,7 +105,7 @@ func (c *Comparison) ReadSources(sources []*Source) {
 		}
 		uses := usesOf(found.variable, sources)
 		found.adder = c.onlyAdder(uses)
-		g.Swept = slices.ContainsFunc(uses, use.sweeps)
+		g.Swept = isSwept(uses)
 		if limit, ok := boundOf(uses, found.fields); ok {
 			g.Bound = &Bound{Limit: limit, InSource: true}
 		} else if g.Bound != nil {
@@ -138,12 +139,22 @@ func (u use) isBeside(other use) bool {
 	return u.Source == other.Source && u.function == other.function
 }
 
-// sweeps reports a removal in a timer's callback, or in a loop that compares with the time.
-func (u use) sweeps() bool {
+// isSwept reports a removal in a loop that compares with the time, or in a timer's callback. One that also adds
+// to the holder is the program's work and no sweep, unless it reads the clock.
+func isSwept(uses []use) bool {
+	return slices.ContainsFunc(uses, func(u use) bool {
+		if u.function < 0 || !u.removes() {
+			return false
+		}
+		f := u.functions()[u.function]
+		body := u.text[f.Body:f.End]
+		alsoAdds := slices.ContainsFunc(uses, func(other use) bool { return u.isBeside(other) && other.adds() })
+		return scansByAge.MatchString(body) || u.isInTimer() && (!alsoAdds || readsClock.MatchString(body))
+	})
+}
+
+func (u use) isInTimer() bool {
 	const longestCall = 24
-	if u.function < 0 || !u.removes() {
-		return false
-	}
 	for i := u.function; i >= 0; i = u.functions()[i].Parent {
 		f := u.functions()[i]
 		isNamedCallback := f.Declared != "" && strings.Contains(u.text, "setInterval("+f.Declared)
@@ -151,8 +162,7 @@ func (u use) sweeps() bool {
 			return true
 		}
 	}
-	f := u.functions()[u.function]
-	return scansByAge.MatchString(u.text[f.Body:f.End])
+	return false
 }
 
 // boundOf finds a function that trims the holder at some size, or fills it only up to one.
@@ -214,8 +224,8 @@ func habitOf(stack []Function, sources []*Source) Habit {
 		for _, match := range matches {
 			uses := usesOf(match[1], sources)
 			_, bounded := boundOf(uses, nil)
-			mayLetGo := func(u use) bool { return u.sweeps() || hasOptions.MatchString(u.statement()) }
-			if bounded || slices.ContainsFunc(uses, mayLetGo) {
+			mayBeBounded := func(u use) bool { return hasOptions.MatchString(u.statement()) }
+			if bounded || isSwept(uses) || slices.ContainsFunc(uses, mayBeBounded) {
 				return MayTrim
 			}
 		}

@@ -271,7 +271,7 @@ func shapeOf(g *heapgraph.Graph, n heapgraph.Node) label {
 	const telltaleFields = 3
 	switch kind := g.Type(n); {
 	case g.IsString(n):
-		return labelOf("string")
+		return anyString
 	case isDOM(g, n) && g.Detached(n):
 		return labelOf("detached")
 	case isDOM(g, n):

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -274,6 +275,26 @@ func TestLeaksOfACommandThatDoesNotStart(t *testing.T) {
 	testkit.Heapspy(t, dir, "leaks", "--", "node", "nonexistent.js").Expect(1, "status 1")
 	if left, _ := filepath.Glob(filepath.Join(dir, "*")); len(left) > 0 {
 		t.Errorf("it left %q", left)
+	}
+}
+
+func TestLeaksTellsStringsThatV8JoinsFromStringsThatGrow(t *testing.T) {
+	t.Parallel()
+	const source = `const prefix = "a name that is long enough to be joined only later, ";
+const rows = Array.from({ length: 20000 }, (_, id) => ({ id, name: prefix + prefix.length }));
+let next = 0, log = "";
+globalThis.action = function read() { for (let i = 0; i < 500; i++) { %s } };
+setInterval(() => {}, 1e6); console.log("ready")`
+	for work, verdict := range map[string]leak.Verdict{
+		`JSON.stringify(rows[next++]);`:                                             leak.NoLeak,
+		`const row = rows[next++ % 900]; row.name += prefix; JSON.stringify(row);`:  leak.Leak,
+		`log += "line " + i; /x$/.test(log);`:                                       leak.Leak,
+		`rows.push({ id: 0, name: prefix + next++ }); JSON.stringify(rows.at(-1));`: leak.Leak,
+	} {
+		program := testkit.WriteFile(t, t.TempDir(), "app.js", fmt.Sprintf(source, work))
+		if found := leaksOf(t, startLeaks(t, "--eval", "action()", "--", "node", program).Wait()); found.Verdict != verdict {
+			t.Errorf("%s: want %s, got %+v", work, verdict, found)
+		}
 	}
 }
 
