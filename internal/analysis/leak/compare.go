@@ -106,6 +106,10 @@ func (c *Comparison) findGrowths() {
 		isNearMiss := w.courseOf(g.Counts) == steady && gainOf(g.Bytes) >= doubtfulBytes
 		if course != level || isNearMiss {
 			c.Growths = append(c.Growths, g)
+			// A string that gains parts is not told of again for its size.
+			for whole := node.parent; c.tree.nodes[whole].shape == anyString; whole = c.tree.nodes[whole].parent {
+				explained[whole] = true
+			}
 		}
 	}
 	for at := path(1); at < c.lastPaths; at++ {
