@@ -234,6 +234,9 @@ func (c *chrome) newView(session *cdpclient.Session, event targetAttached, paren
 	if parent == nil && kind != Tab && i != c.first {
 		i.Parent = c.first
 	}
+	if kind == Worker && i.Parent != nil {
+		i.Parent.noteWorker(session)
+	}
 	// Maps are fetched at the end, when a frame may be gone. A worker has no frame to fetch for.
 	i.Scripts = scripts.New(session, scripts.InPage(c.first.Session, c.target.spec.NoDebugger))
 	v := &view{Isolate: i, targetID: info.TargetID}

@@ -3,6 +3,7 @@ package target
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -69,6 +70,7 @@ type Isolate struct {
 	// target.mu guards these.
 	name, url     string
 	named, hooked bool
+	workers       []*cdpclient.Session
 
 	// hookMu keeps hooks from overlapping, and guards the rest.
 	hookMu sync.Mutex
@@ -103,6 +105,23 @@ func (i *Isolate) Top() *Isolate {
 	}
 	return i
 }
+
+// Workers counts the isolate's running workers from the moment that they are announced.
+// The hooks get one only when it is set up, which takes several cycles on a busy machine.
+func (i *Isolate) Workers() int {
+	i.target.mu.Lock()
+	defer i.target.mu.Unlock()
+	i.workers = slices.DeleteFunc(i.workers, hasEnded)
+	return len(i.workers)
+}
+
+func (i *Isolate) noteWorker(worker *cdpclient.Session) {
+	i.target.mu.Lock()
+	defer i.target.mu.Unlock()
+	i.workers = append(slices.DeleteFunc(i.workers, hasEnded), worker)
+}
+
+func hasEnded(session *cdpclient.Session) bool { return session.Err() != nil }
 
 // IsLauncher reports whether the isolate is npm or the like, which starts the program but is not it.
 func (i *Isolate) IsLauncher() bool { return i.launcher }

@@ -46,6 +46,7 @@ func (p *process) workerStarted(event workerAttached) {
 		return
 	}
 	p.threads = append(slices.DeleteFunc(p.threads, func(other *thread) bool { return other.Session.Err() != nil }), th)
+	p.noteWorker(th.Session)
 	p.target.spawn(func() {
 		p.guarded.Do(p.guardWorkers)
 		<-p.listed

@@ -66,7 +66,7 @@ func (m *meter) addCounts(ctx context.Context, found *measurement, reading *tren
 	}
 	// At the end the workers are let go first, although they run on.
 	if slices.Contains(m.allMeters(), m) {
-		add(trend.Value{Metric: trend.Workers, Method: byIsolates, Value: m.countWorkers()})
+		add(trend.Value{Metric: trend.Workers, Method: byIsolates, Value: float64(m.isolate.Workers())})
 	}
 	if found.state != nil && found.state.Page != nil {
 		page := found.state.Page
@@ -85,16 +85,6 @@ func (m *meter) addCounts(ctx context.Context, found *measurement, reading *tren
 		value := trend.Value{Metric: trend.Listeners, Instance: instance, Method: byEventListeners, Value: m.counts.latest[instance]}
 		reading.Values = append(reading.Values, value)
 	}
-}
-
-func (m *meter) countWorkers() (workers float64) {
-	for _, other := range m.allMeters() {
-		isWorker := other.isolate.Kind == target.Worker || other.isolate.Kind == target.Thread
-		if isWorker && other.isolate.Parent == m.isolate {
-			workers++
-		}
-	}
-	return workers
 }
 
 // noteListeners gives a type a series once it has risen. A framework listens for a hundred that never change.

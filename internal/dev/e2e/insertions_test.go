@@ -61,8 +61,12 @@ globalThis.action = function startIndexer() {
 setInterval(() => {}, 1e6);
 console.log("ready");`))
 	found := leaksOf(t, startLeaks(t, node.Address, "--eval", "action()", "--cycles", "12").Wait())
-	if s := leakAddedBy(t, found.Sites, "startIndexer", "new Worker"); s.Leak != 1 || s.Kind != leak.Worker {
-		t.Errorf("the workers should be the first leak: %+v", s)
+	s := leakAddedBy(t, found.Sites, "startIndexer", "new Worker")
+	if s.Leak != 1 || s.Kind != leak.Worker || s.Counted == nil {
+		t.Fatalf("the workers should be the first leak: %+v", s)
+	}
+	if s.Counted.Rate != 1 {
+		t.Errorf("the program starts one worker a cycle, not %v", s.Counted.Rate)
 	}
 	if node.Eval(`process.getBuiltinModule("node:diagnostics_channel").hasSubscribers("worker_threads")`) != false {
 		t.Error("the channel of workers is still watched")
