@@ -15,10 +15,12 @@ func fixOf(s leak.Site) string {
 	switch {
 	case fixesByHeap[s.Heap] != "":
 		return fixesByHeap[s.Heap]
-	case s.Counted != nil && s.Kind != leak.Worker && s.Kind != leak.ObjectURL:
+	case s.Counted != nil && s.Counted.Kind() == leak.CSSRule:
 		return ownedBy(owner) + fixes[leak.CSSRule]
 	case s.Release != nil:
 		return ownedBy(owner) + wordRelease(*s.Release)
+	case owner == "" && s.Counted != nil:
+		return fixes[s.Counted.Kind()]
 	case owner == "":
 		return fixes[s.Kind]
 	case owner == leak.NodeOwner:

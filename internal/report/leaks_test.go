@@ -41,3 +41,12 @@ func TestLeaksText(t *testing.T) {
 		}
 	}
 }
+
+func TestFixGoesByWhatIsCounted(t *testing.T) {
+	for metric, want := range map[string]string{trend.Workers: "terminate()", trend.ObjectURLs: "revokeObjectURL()", trend.CSSRules: "CSS rule"} {
+		site := leak.Site{Heap: leak.JSHeap, Holding: leak.Holding{Kind: leak.Listener}, Cause: leak.Cause{Counted: &leak.Counted{Metric: metric}}}
+		if fix := fixOf(site); !strings.Contains(fix, want) {
+			t.Errorf("a listener that comes with %s gets the advice %q", metric, fix)
+		}
+	}
+}

@@ -30,6 +30,16 @@ var countedThings = []struct {
 	{trend.CSSRules, "style sheets of the document (CSSStyleSheet)", "CSSRule", CSSRule},
 }
 
+// Kind is that of the things counted. The leak that they come with may have another.
+func (c *Counted) Kind() Kind {
+	for _, thing := range countedThings {
+		if thing.metric == c.Metric {
+			return thing.kind
+		}
+	}
+	return ""
+}
+
 // examineCounts finds the workers, object URLs and CSS rules that pile up. They count at any size.
 func examineCounts(j *judgement) {
 	checkpoints := j.checkpoints()
