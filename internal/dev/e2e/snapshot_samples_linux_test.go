@@ -42,7 +42,7 @@ func TestNodeCopyHasTheSamplersProfile(t *testing.T) {
 	testkit.Must(t, err)
 	defer attached.Close()
 	main := attached.Main()
-	testkit.Must(t, sampler.Start(t.Context(), main.Session, sampler.Config{Interval: 256, Live: true}))
+	testkit.Must(t, sampler.Start(t.Context(), main.Session, sampler.Config{Interval: 64, Live: true}))
 	testkit.Must(t, main.Await(t.Context(), "new Promise((done) => { setTimeout(openAccounts); setTimeout(done); })", nil))
 
 	heap, err := snapshot.Take(t.Context(), main, snapshot.Options{Via: snapshot.Copy}, snapshot.Request{})
@@ -62,7 +62,8 @@ func TestNodeCopyHasTheSamplersProfile(t *testing.T) {
 			coins++
 		}
 	}
-	if coins < 50 || len(got) < len(samplesOf(fromV8))*9/10 {
+	// How many samples V8 takes varies threefold from run to run. Over half of the bytes are Coins.
+	if coins < max(50, len(got)/3) || len(got) < len(samplesOf(fromV8))*9/10 {
 		t.Errorf("%d samples of V8's %d, and %d of them Coins", len(got), len(samplesOf(fromV8)), coins)
 	}
 }
