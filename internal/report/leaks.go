@@ -91,7 +91,7 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 	if len(r.Files) > 0 {
 		text = fmt.Sprintf("Leak: %s gains %s a snapshot", first.Holder, units.Bytes(first.Rate()))
 	}
-	if whole, shared := r.wholeOf(first); shared {
+	if whole := leak.Total(r.leaks()[0]).Rate(); whole > first.Rate() {
 		text += ", of " + units.Bytes(whole) + " that one holder gains"
 	}
 	if r.Grounds != nil && r.Grounds.Code == leak.OutOfMemory {
@@ -101,16 +101,6 @@ func (r *LeaksJSON) verdictLine() (string, Tone) {
 		text += ", with " + units.Plural(others, "smaller leak")
 	}
 	return text + looked, Bad
-}
-
-// wholeOf is the rate of the leak that a site is part of, and whether other functions have a share in it.
-func (r *LeaksJSON) wholeOf(part leak.Site) (rate float64, shared bool) {
-	for _, s := range r.Sites {
-		if s.Verdict == leak.Growing && s.Leak == part.Leak {
-			rate += s.Rate()
-		}
-	}
-	return rate, rate > part.Rate()
 }
 
 // leaks groups the growing sites by their holder.

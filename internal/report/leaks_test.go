@@ -15,6 +15,10 @@ func TestLeaksText(t *testing.T) {
 	}}
 	suspect := leak.Site{Function: leak.Function{Name: "app.log"}, Heap: "js", Verdict: leak.Growing, PerMinute: new(1024.0), Leak: 1, Doubt: "it slows"}
 	cache := leak.Site{Function: leak.Function{Name: "app.cache"}, Verdict: leak.Plateau, Bytes: 3 << 20}
+	sharer := listener
+	sharer.Name, sharer.PerCycle = "app.useScroll", new(1024.0)
+	another := sharer
+	another.Leak = 2
 	for _, c := range []struct {
 		findings leak.Findings
 		want     []string
@@ -22,6 +26,9 @@ func TestLeaksText(t *testing.T) {
 		{leak.Findings{Verdict: leak.Leak, Cycles: 30, Snapshots: 4, LongestPause: 2.5, Sites: []leak.Site{listener, cache}}, []string{
 			"Leak: app.useSize leaks 2.0 KiB a cycle", "paused it for up to 2.5s", "mostly Fiber, in 18 more entries", "app.useSize.fit  app.js:8",
 			"window → f (Store) → Function fit → Fiber", "3.0 MiB held",
+		}},
+		{leak.Findings{Verdict: leak.Leak, Cycles: 30, Sites: []leak.Site{listener, sharer, another}}, []string{
+			"Leak: app.useSize leaks 2.0 KiB a cycle, of 3.0 KiB that one holder gains, with",
 		}},
 		{leak.Findings{Verdict: leak.Inconclusive, Reason: "app.log grows", Advice: "run it longer", Sites: []leak.Site{suspect}}, []string{
 			"Inconclusive: app.log grows", "For a verdict, run it longer.", "Suspect 1: app.log", "1.0 KiB a minute", "it slows",
