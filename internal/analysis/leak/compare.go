@@ -186,8 +186,8 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 	if owners == 0 || node.byEngine || math.Abs(c.gained(owner)) > owners/10 || c.countsWithParts(node.parent) {
 		return
 	}
-	bytes := column(c.bytes, at)
-	if c.countsWithParts(at) {
+	bytes, withParts := column(c.bytes, at), c.countsWithParts(at)
+	if withParts {
 		bytes = column(c.below, at)
 	}
 	gained, isStore := gainOf(bytes), node.role == collection && at != owner
@@ -206,7 +206,7 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 	if g.Measure == Capacity && hasLength {
 		g.Lengths = column(c.lengths, owner)
 	}
-	isLargerValue := isMaterial && (isStore || node.role == blob || c.countsWithParts(at))
+	isLargerValue := isMaterial && (isStore || node.role == blob || withParts)
 	isWorthListing := g.Measure == Capacity || isLargerValue
 	if isWorthListing && slices.IsSorted(g.Bytes) {
 		c.Growths = append(c.Growths, g)
@@ -216,8 +216,11 @@ func (c *Comparison) findSizeGrowth(at path, w window) {
 // countsWithParts reports strings whose parts do not get more. V8 keeps the text of a string that has been joined either
 // in its place or one step down, so only their sum shows it getting longer.
 func (c *Comparison) countsWithParts(at path) bool {
+	if c.tree.nodes[at].shape != anyString {
+		return false
+	}
 	first := c.tree.children[pathStep{at, labelOf("first")}]
-	return first != 0 && c.tree.nodes[at].shape == anyString && !rises(column(c.counts, first))
+	return first != 0 && !rises(column(c.counts, first))
 }
 
 // assignOwners gives each growth the paths under it. A collection's store and keys go with its entries, since whoever adds

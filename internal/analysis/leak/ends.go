@@ -43,7 +43,7 @@ func weighRules(c *candidate, w window) {
 // and if those strings were getting more, they would be the growth. Strings that are also appended to get longer.
 func (c *candidate) isFlattening() bool {
 	isCopy := len(c.Steps) > 1 && c.Steps[0].Class == "(string)" && c.Steps[1].Class == "(concatenated string)"
-	keepsSize := c.bytes*c.Counts[0] <= 2*c.entries*c.Bytes[0]
+	keepsSize := c.bytes*c.Counts[0] <= sameSize*c.entries*c.Bytes[0]
 	return c.Measure == Entries && isCopy && keepsSize
 }
 

@@ -76,6 +76,8 @@ const (
 	usualLifetime = 300
 	// Growth is dismissed, or uncertain, if this share of it dies while the program rests.
 	freedShare, partlyFreedShare = 0.6, 0.25
+	// sameSize is the factor by which V8's new copies of joined strings may exceed its earlier ones. Larger ones were appended to.
+	sameSize = 2
 )
 
 // Who is named.
